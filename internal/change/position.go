@@ -1,0 +1,85 @@
+package change
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+)
+
+// Position is a place in the oplog: the hex text of a resume token, or a
+// made-up text that sorts between tokens. Tokens start with "82" and their
+// cluster time, and sort in event order in every scope, so comparing positions
+// as strings tells whether an event has been published.
+type Position string
+
+const timeLength = len("82") + 16
+
+// At returns the position just before every event of a cluster time.
+func At(t bson.Timestamp) Position {
+	return Position(fmt.Sprintf("82%08X%08X", t.T, t.I))
+}
+
+// After returns the position just after every event of a cluster time.
+func After(t bson.Timestamp) Position { return At(t) + "F" }
+
+// Previous returns the greatest cluster time below t.
+func Previous(t bson.Timestamp) bson.Timestamp {
+	if t.I == 0 {
+		return bson.Timestamp{T: t.T - 1, I: math.MaxUint32}
+	}
+	return bson.Timestamp{T: t.T, I: t.I - 1}
+}
+
+// ParsePosition checks text from outside.
+func ParsePosition(text string) (Position, error) {
+	text = strings.ToUpper(strings.TrimSpace(text))
+	if len(text) < timeLength || !strings.HasPrefix(text, "82") || strings.Trim(text, "0123456789ABCDEF") != "" {
+		return "", fmt.Errorf("%.40q is not a resume token", text)
+	}
+	return Position(text), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Position) UnmarshalText(text []byte) (err error) {
+	*p, err = ParsePosition(string(text))
+	return err
+}
+
+// Time returns the position's cluster time, or zero for the empty position.
+func (p Position) Time() bson.Timestamp {
+	if len(p) < timeLength {
+		return bson.Timestamp{}
+	}
+	both, _ := strconv.ParseUint(string(p[2:timeLength]), 16, 64)
+	return bson.Timestamp{T: uint32(both >> 32), I: uint32(both)}
+}
+
+// Clock returns the position's cluster time to the second.
+func (p Position) Clock() time.Time { return time.Unix(int64(p.Time().T), 0).UTC() }
+
+// IsToken reports whether the server made the position, and would accept it.
+func (p Position) IsToken() bool { return len(p) > timeLength && p[timeLength] != 'F' }
+
+// UUID returns the hex UUID of the collection that an event's token names, or
+// nil. It reads the token because MongoDB 5.0 puts the UUID nowhere else.
+func UUID(token []byte) []byte {
+	const binaryOf16, hexLength = "5A1004", 32
+	// Three integers (version, kind, index in a transaction) and a flag precede
+	// it. An integer is the byte 29 for zero, or 2A+n and then n bytes.
+	at := timeLength
+	for range 3 {
+		if at+2 > len(token) || token[at] != '2' {
+			return nil
+		}
+		at += 2 + 2*max(0, int(token[at+1])-'A')
+	}
+	at += 2 + len(binaryOf16)
+	if at+hexLength > len(token) || string(token[at-len(binaryOf16):at]) != binaryOf16 {
+		return nil
+	}
+	return token[at : at+hexLength]
+}

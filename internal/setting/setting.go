@@ -1,0 +1,95 @@
+// Package setting holds the value types from which other packages declare
+// their settings. Each reads text as people type it (stray spaces, any letter
+// case, a trailing comma) and, when it cannot, says which values it takes.
+package setting
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Prefix starts the name of every variable.
+const Prefix = "TAILRACE_"
+
+// Error is a fault that only a change of settings can mend. A command that
+// ends with one exits 2.
+type Error struct {
+	Variable string // without Prefix
+	Err      error
+}
+
+// Blame returns an Error that lays err on a variable, given without Prefix.
+func Blame(variable string, err error) error {
+	return &Error{Variable: variable, Err: err}
+}
+
+func (e *Error) Error() string { return Prefix + e.Variable + ": " + e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Choose stores the one of choices that text names. It is the body of an
+// enumeration's UnmarshalText.
+func Choose[T ~string](into *T, text []byte, choices ...T) error {
+	typed := T(strings.ReplaceAll(strings.ToLower(strings.Trim(string(text), ", \t\r\n")), "_", "-"))
+	if slices.Contains(choices, typed) {
+		*into = typed
+		return nil
+	}
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	return fmt.Errorf("%q is not one of %s", text, strings.Join(names, ", "))
+}
+
+// Bool is a switch.
+type Bool bool
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (b *Bool) UnmarshalText(text []byte) error {
+	var word string
+	if err := Choose(&word, text, "true", "false", "yes", "no", "on", "off", "1", "0"); err != nil {
+		return err
+	}
+	*b = word == "true" || word == "yes" || word == "on" || word == "1"
+	return nil
+}
+
+// List is items between commas or line breaks, without empty or repeated ones.
+type List []string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (l *List) UnmarshalText(text []byte) error {
+	*l = nil
+	for item := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == ',' || r == '\n' }) {
+		if item = strings.TrimSpace(item); item != "" && !slices.Contains(*l, item) {
+			*l = append(*l, item)
+		}
+	}
+	return nil
+}
+
+// Bytes is a size such as 64MiB or "32 mb".
+type Bytes int64
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (b *Bytes) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(strings.Trim(string(text), ", \t\r\n"))
+	if err != nil || size > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size such as 64MiB or 500KB", text)
+	}
+	*b = Bytes(size)
+	return nil
+}
+
+func (b Bytes) String() string { return humanize.IBytes(uint64(b)) }
+
+// IsError reports whether only a change of settings can mend err.
+func IsError(err error) bool {
+	var bad *Error
+	return errors.As(err, &bad)
+}

@@ -1,0 +1,34 @@
+package stack
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const log4jBinding = "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5"
+
+// thriftyJVM trades peak speed for a quick, cheap start.
+var thriftyJVM = []string{"-Xms128m", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}
+
+// fullJVM is for measurements.
+var fullJVM = []string{"-Xmx2g", "-XX:+UseParallelGC"}
+
+// javaCommand returns a command line up to the main class. The jars are listed
+// in a fixed order because a class-data archive is valid for one order only.
+func javaCommand(java, jarDir string, flags ...[]string) []string {
+	jars, _ := filepath.Glob(filepath.Join(jarDir, "*.jar"))
+	classPath := strings.Join(jars, string(os.PathListSeparator))
+	return slices.Concat([]string{java, "-Dlog4j2.level=WARN", "-cp", classPath}, slices.Concat(flags...))
+}
+
+func writeProperties(path string, properties map[string]string) error {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		fmt.Fprintf(&text, "%s=%s\n", name, properties[name])
+	}
+	return writeFile(path, text.String())
+}

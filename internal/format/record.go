@@ -1,0 +1,88 @@
+package format
+
+import "tailrace/internal/change"
+
+// The headers of Tailrace's own formats.
+const (
+	HeaderOp        = "tailrace.op"
+	HeaderNamespace = "tailrace.ns"
+	HeaderPosition  = "tailrace.position"
+	HeaderRaw       = "tailrace.raw"      // the value as BSON, where its JSON is not exact
+	HeaderOversize  = "tailrace.oversize" // the size of the value that a reference stands for
+)
+
+// Header is a record header.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// Place says which partitions get a record.
+type Place uint8
+
+// The places.
+const (
+	ByKey      Place = iota
+	Everywhere       // each partition
+	First            // partition 0
+)
+
+// Record is what gets published.
+type Record struct {
+	Topic      string // "" for the collection's own
+	Key, Value []byte // a nil Value is a tombstone
+	Headers    []Header
+	Place      Place
+}
+
+// Output is a worker's scratch space, shared by its encoders. The zero value
+// works. Records point into it and into their event, and are valid until the
+// next call with the same Output.
+type Output struct {
+	// bytes only grows during a call, so a part cut from it stays intact.
+	bytes   []byte
+	headers []Header
+	records []Record
+}
+
+// keptBytes is the most that a buffer keeps after a large event has passed.
+const keptBytes = 1 << 20
+
+func emptied(buffer []byte) []byte {
+	if cap(buffer) > keptBytes && len(buffer) < cap(buffer)/4 {
+		return nil
+	}
+	return buffer[:0]
+}
+
+func (o *Output) reset() {
+	o.bytes, o.headers, o.records = emptied(o.bytes), o.headers[:0], o.records[:0]
+}
+
+// keep takes o.bytes with something appended, and returns that something,
+// which is never nil.
+func (o *Output) keep(grown []byte) []byte {
+	if grown == nil {
+		return []byte{}
+	}
+	start := len(o.bytes)
+	o.bytes = grown
+	return grown[start:len(grown):len(grown)]
+}
+
+func (o *Output) text(text string) []byte { return o.keep(append(o.bytes, text...)) }
+
+// header adds a header to the record that the next emit completes.
+func (o *Output) header(key string, value []byte) { o.headers = append(o.headers, Header{key, value}) }
+
+// emit adds a record with all the headers of this call.
+func (o *Output) emit(record Record) {
+	record.Headers = o.headers
+	o.records = append(o.records, record)
+}
+
+func (o *Output) ownHeaders(op change.Op, namespace, position []byte) {
+	o.header(HeaderOp, o.text(string(op)))
+	o.header(HeaderNamespace, namespace)
+	o.header(HeaderPosition, position)
+}

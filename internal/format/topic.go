@@ -1,0 +1,62 @@
+package format
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"tailrace/internal/change"
+)
+
+const maxTopicLength = 249
+
+// Topic returns a collection's topic. The template may hold {db}, {collection}
+// and {name}; "" is the format's default. A name that Kafka would refuse is
+// cleaned, and ends in a hash that keeps it distinct. fallback is another
+// stable name, for when Kafka holds name to collide with an existing topic.
+func (s Settings) Topic(template, connector string, namespace change.Namespace) (name, fallback string) {
+	if template = strings.TrimSpace(template); template == "" {
+		template = "{db}.{collection}"
+	}
+	wanted := expandTopic(template, connector, namespace)
+	if legalTopic(wanted) {
+		return wanted, hashedTopic(wanted, wanted)
+	}
+	return hashedTopic(wanted, wanted), hashedTopic(wanted, wanted+"\x00")
+}
+
+// CheckTopicTemplate refuses a template whose own text no topic name may hold.
+func CheckTopicTemplate(template string) error {
+	template = strings.TrimSpace(template)
+	if template != "" && !legalTopic(expandTopic(template, "n", change.Namespace{Database: "d", Collection: "c"})) {
+		return fmt.Errorf("%q is not a topic name: use up to %d letters, digits, '.', '_' and '-', and {db}, {collection} or {name}", template, maxTopicLength)
+	}
+	return nil
+}
+
+func expandTopic(template, connector string, namespace change.Namespace) string {
+	return strings.NewReplacer("{db}", namespace.Database, "{collection}", namespace.Collection, "{name}", connector).Replace(template)
+}
+
+func legalTopic(name string) bool {
+	return name != "" && name != "." && name != ".." && len(name) <= maxTopicLength && cleanTopic(name) == name
+}
+
+func cleanTopic(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '.' || r == '-' || isAlphanumeric(r) {
+			return r
+		}
+		return '_'
+	}, name)
+}
+
+func isAlphanumeric(r rune) bool {
+	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
+}
+
+func hashedTopic(name, identity string) string {
+	sum := sha256.Sum256([]byte(identity))
+	suffix, clean := fmt.Sprintf("-%x", sum[:6]), cleanTopic(name)
+	return clean[:min(len(clean), maxTopicLength-len(suffix))] + suffix
+}

@@ -1,0 +1,132 @@
+package broker
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/sasl"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"tailrace/internal/setting"
+)
+
+const tokenTimeout = 15 * time.Second
+
+var extensionSyntax = regexp.MustCompile(`^[A-Za-z]+=[ -~]+$`) // RFC 7628, section 3.1
+
+func (s Settings) validateOAuth() error {
+	if s.SASL != OAuthBearer {
+		if s.OAuthTokenURL+s.OAuthAudience != "" || len(s.OAuthScopes)+len(s.OAuthExtensions) > 0 {
+			return setting.Blame("KAFKA_SASL", errors.New("must be oauthbearer when a TAILRACE_KAFKA_OAUTH_ setting is given"))
+		}
+		return nil
+	}
+	endpoint, err := url.Parse(s.OAuthTokenURL)
+	if err != nil || endpoint.Host == "" || endpoint.User != nil || (endpoint.Scheme != "https" && endpoint.Scheme != "http") {
+		return setting.Blame("KAFKA_OAUTH_TOKEN_URL", errors.New("oauthbearer needs the http or https address of the token endpoint, without a login in it"))
+	}
+	for _, extension := range s.OAuthExtensions {
+		if !extensionSyntax.MatchString(extension) {
+			return setting.Blame("KAFKA_OAUTH_EXTENSIONS", fmt.Errorf("%q is not name=value with a name of letters only", extension))
+		}
+	}
+	return nil
+}
+
+// oauth is SASL/OAUTHBEARER (RFC 7628) with tokens from the client credentials grant.
+type oauth struct {
+	settings Settings
+
+	mu     sync.Mutex
+	secret string // that obtained token
+	token  *oauth2.Token
+}
+
+func (*oauth) Name() string { return "OAUTHBEARER" }
+
+func (o *oauth) Start(ctx context.Context) (sasl.StateMachine, []byte, error) {
+	token, err := o.currentToken(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	fields := append([]string{"n,,", "auth=Bearer " + token}, o.settings.OAuthExtensions...)
+	return o, []byte(strings.Join(fields, "\x01") + "\x01\x01"), nil
+}
+
+// Next reads the broker's verdict, which is empty when the token is accepted.
+func (o *oauth) Next(_ context.Context, verdict []byte) (bool, []byte, error) {
+	if len(verdict) == 0 {
+		return true, nil, nil
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.token = nil
+	return false, nil, fmt.Errorf("the token was not accepted, %s: %w", verdict, kafka.SASLAuthenticationFailed)
+}
+
+func (o *oauth) currentToken(ctx context.Context) (string, error) {
+	secret, err := o.settings.password()
+	if err != nil {
+		return "", err
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	// A token that does not say when it expires is not reused.
+	if !o.token.Valid() || o.token.Expiry.IsZero() || secret != o.secret {
+		if err := ctx.Err(); err != nil {
+			return "", err
+		}
+		if o.token, err = o.fetchToken(ctx, secret); err != nil {
+			return "", fmt.Errorf("get a token from TAILRACE_KAFKA_OAUTH_TOKEN_URL: %w", err)
+		}
+		o.secret = secret
+	}
+	return o.token.AccessToken, nil
+}
+
+// fetchToken outlasts the connection that asked, so that the token of a slow
+// endpoint serves the next one.
+func (o *oauth) fetchToken(ctx context.Context, secret string) (*oauth2.Token, error) {
+	client, err := o.httpClient()
+	if err != nil {
+		return nil, err
+	}
+	grant := clientcredentials.Config{
+		ClientID: o.settings.Username, ClientSecret: secret,
+		TokenURL: o.settings.OAuthTokenURL, Scopes: o.settings.OAuthScopes,
+	}
+	if o.settings.OAuthAudience != "" {
+		grant.EndpointParams = url.Values{"audience": {o.settings.OAuthAudience}}
+	}
+	token, err := grant.Token(context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, client))
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // its body may echo the secret
+		return nil, fmt.Errorf("it answered %s; check the client id in TAILRACE_KAFKA_USERNAME, the secret in TAILRACE_KAFKA_PASSWORD and the scopes",
+			strings.TrimSpace(refusal.Response.Status+" "+refusal.ErrorCode))
+	}
+	return token, err
+}
+
+// httpClient trusts the brokers' authority beside the system's: a company's own
+// token endpoint usually shares it.
+func (o *oauth) httpClient() (*http.Client, error) {
+	authorities, err := x509.SystemCertPool()
+	if err == nil && o.settings.TLSCA != "" {
+		err = o.settings.addAuthorities(authorities)
+	}
+	return &http.Client{Timeout: tokenTimeout, Transport: &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		TLSClientConfig:   &tls.Config{RootCAs: authorities, MinVersion: tls.VersionTLS12},
+		DisableKeepAlives: true,
+	}}, err
+}

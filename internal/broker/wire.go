@@ -1,0 +1,49 @@
+package broker
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+var errMalformed = errors.New("the broker's reply is malformed")
+
+// wire reads Kafka's primitive types without copying. After the first read past
+// its end it is broken, and yields only zeros.
+type wire struct {
+	rest   []byte
+	broken bool
+}
+
+// take returns nil for a negative length, which is Kafka's null.
+func (w *wire) take(n int64) []byte {
+	if n < 0 {
+		return nil
+	}
+	if n > int64(len(w.rest)) {
+		w.rest, w.broken = nil, true
+		return nil
+	}
+	taken := w.rest[:n:n]
+	w.rest = w.rest[n:]
+	return taken
+}
+
+// fixed reads a signed big-endian integer of size bytes.
+func (w *wire) fixed(size int64) (value int64) {
+	for i, b := range w.take(size) {
+		if value = value<<8 | int64(b); i == 0 {
+			value = int64(int8(b))
+		}
+	}
+	return value
+}
+
+func (w *wire) varint() int64 {
+	value, n := binary.Varint(w.rest)
+	if n <= 0 {
+		w.rest, w.broken = nil, true
+		return 0
+	}
+	w.rest = w.rest[n:]
+	return value
+}

@@ -90,12 +90,6 @@ func ModuleRoot() (string, error) {
 	return filepath.Dir(strings.TrimSpace(string(goMod))), nil
 }
 
-// Build compiles the product into the file at path.
-func Build(ctx context.Context, path string, flags ...string) error {
-	args := append(append([]string{"build", "-buildvcs=false", "-o", path}, flags...), "tailrace/cmd/tailrace")
-	return run(exec.CommandContext(ctx, "go", args...))
-}
-
 // run waits for a command, whose output is worth reading only when it fails.
 func run(cmd *exec.Cmd) error {
 	if output, err := cmd.CombinedOutput(); err != nil {

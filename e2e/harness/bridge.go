@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,18 +54,12 @@ func (s *Scenario) Command(args ...string) Result {
 // Launch starts the binary with any arguments and further settings.
 func (s *Scenario) Launch(settings []string, args ...string) *Bridge {
 	s.T.Helper()
-	address, dir := stack.FreeAddress(), s.T.TempDir()
-	env := stack.Environment(slices.Concat([]string{"HTTP=" + address}, s.settings, settings)...)
-	s.requireAny(env, "MONGO_URI", "MONGO_URI_FILE", "APPLY_URI", "APPLY_URI_FILE")
-	s.requireAny(env, "KAFKA_BROKERS")
-	s.requireAny(env, "HTTP")
-	b := &Bridge{t: s.T, URL: "http://" + address, Process: &stack.Process{
-		Command: append([]string{s.binary()}, args...),
-		Env:     slices.Concat(env, []string{"GORACE=atexit_sleep_ms=0"}, s.Env),
-		LogFile: filepath.Join(dir, "tailrace.log"),
-		OutFile: filepath.Join(dir, "stdout"),
-		Ready:   stack.Answers("http://" + address + "/readyz"),
-	}}
+	process, url := stack.Product(s.binary(), s.T.TempDir(), slices.Concat(s.settings, settings), args...)
+	process.Env = slices.Concat(process.Env, []string{"GORACE=atexit_sleep_ms=0"}, s.Env)
+	s.requireAny(process.Env, "MONGO_URI", "MONGO_URI_FILE", "APPLY_URI", "APPLY_URI_FILE")
+	s.requireAny(process.Env, "KAFKA_BROKERS")
+	s.requireAny(process.Env, "HTTP")
+	b := &Bridge{t: s.T, Process: process, URL: url}
 	Must(s.T, b.Launch())
 	s.T.Cleanup(b.finish)
 	return b

@@ -9,7 +9,10 @@ import (
 	"strings"
 )
 
-const log4jBinding = "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5"
+const (
+	log4jBinding = "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5"
+	log4jCore    = "org.apache.logging.log4j:log4j-core:2.25.5"
+)
 
 // thriftyJVM trades peak speed for a quick, cheap start.
 var thriftyJVM = []string{"-Xms128m", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}

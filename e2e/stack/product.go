@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -62,4 +63,18 @@ func Request(ctx context.Context, method, url, body string, header http.Header) 
 	defer reply.Body.Close()
 	text, err := io.ReadAll(reply.Body)
 	return reply.StatusCode, string(text), err
+}
+
+// Product prepares a run of the binary that keeps its output in dir, and
+// returns the URL of its HTTP server, which gets a free port. Start waits for /readyz.
+func Product(binary, dir string, settings []string, args ...string) (*Process, string) {
+	address := FreeAddress()
+	base, url := filepath.Join(dir, "tailrace-"+strings.TrimPrefix(address, "127.0.0.1:")), "http://"+address
+	return &Process{
+		Command: append([]string{binary}, args...),
+		Env:     Environment(append([]string{"HTTP=" + address}, settings...)...),
+		LogFile: base + ".log",
+		OutFile: base + ".out",
+		Ready:   Answers(url + "/readyz"),
+	}, url
 }

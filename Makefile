@@ -1,0 +1,47 @@
+# Every target installs what it needs: Go modules, and servers and tools into
+# the user's cache directory, under tailrace/.
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+# The MongoDB release to test against: 5.0, 6.0, 7.0, 8.0 or 8.3.
+# Unset, it is the mongod on PATH, or else 8.0.
+MONGODB ?=
+export MONGODB
+
+# Further flags, as in: make test ARGS='-run Snapshot', make bench ARGS='-workloads inserts'.
+ARGS ?=
+
+# How long make soak runs, and the seed of a run to repeat.
+DURATION ?= 15m
+SEED ?=
+
+CACHE := $(if $(filter Darwin,$(shell uname)),$(HOME)/Library/Caches,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))/tailrace
+LINTER_VERSION := 2.15.0
+LINTER := $(CACHE)/bin/golangci-lint
+
+.PHONY: build test soak lint demo dev bench
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o bin/tailrace ./cmd/tailrace
+
+# Scenarios mostly wait on servers, so more of them run at once than there are cores.
+test:
+	go test -race -tags e2e -count 1 -p 2 -parallel 6 -timeout 30m ./... $(ARGS)
+
+soak:
+	SOAK_DURATION=$(DURATION) SOAK_SEED=$(SEED) go test -tags e2e -count 1 -timeout 0 -v -run '^TestModel' ./e2e $(ARGS)
+
+lint:
+	go vet -tags e2e ./...
+	@"$(LINTER)" version 2>/dev/null | grep -qF ' $(LINTER_VERSION) ' || \
+		GOBIN="$(CACHE)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINTER_VERSION)
+	"$(LINTER)" run
+
+demo:
+	@go run ./e2e/demo
+
+dev:
+	@go run ./e2e/demo/dev
+
+bench:
+	@go run ./e2e/bench $(ARGS)

@@ -1,0 +1,183 @@
+// Demo starts MongoDB, Kafka and the bridge, kills the bridge between writes,
+// and shows that a consumer still receives every change.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"tailrace/e2e/harness"
+	"tailrace/e2e/stack"
+)
+
+const namespace = "shop.orders"
+
+// change is a write, and the operation and order that its record must name.
+type change struct {
+	op    string
+	order int
+	write mongo.WriteModel
+}
+
+func place(order int, item string, total float64) change {
+	document := bson.D{{Key: "_id", Value: order}, {Key: "item", Value: item}, {Key: "total", Value: total}, {Key: "status", Value: "placed"}}
+	return change{"insert", order, mongo.NewInsertOneModel().SetDocument(document)}
+}
+
+func ship(order int) change {
+	update := bson.M{"$set": bson.M{"status": "shipped"}}
+	return change{"update", order, mongo.NewUpdateOneModel().SetFilter(bson.M{"_id": order}).SetUpdate(update)}
+}
+
+func cancel(order int) change {
+	return change{"delete", order, mongo.NewDeleteOneModel().SetFilter(bson.M{"_id": order})}
+}
+
+var (
+	whileUp   = []change{place(1001, "kettle", 39.9), place(1002, "teapot", 24.5), ship(1001)}
+	whileDown = []change{place(1003, "two cups", 12), cancel(1002), ship(1003)}
+)
+
+type demo struct {
+	bridge   *stack.Process
+	orders   *mongo.Collection
+	consumer *kgo.Client
+	position string // the highest seen; the topic has one partition
+	replays  int
+}
+
+func main() {
+	log.SetFlags(0)
+	if err := run(); err != nil {
+		log.Fatal("The demo failed: ", err)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := stack.TempDir()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	step("Building tailrace, and starting MongoDB and Kafka")
+	binary := filepath.Join(dir, "tailrace")
+	if err := stack.Build(ctx, binary); err != nil {
+		return err
+	}
+	pair, err := stack.StartPair(ctx)
+	if err != nil {
+		return err
+	}
+	defer pair.Close()
+	client, err := mongo.Connect(options.Client().ApplyURI(pair.MongoURI))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Disconnect(ctx) }()
+	consumer, err := kgo.NewClient(kgo.SeedBrokers(pair.Brokers...), kgo.MetadataMinAge(100*time.Millisecond))
+	if err != nil {
+		return err
+	}
+	defer consumer.Close()
+
+	bridge, _ := stack.Product(binary, dir, []string{
+		"NAME=shop", "WATCH=" + namespace, "MONGO_URI=" + pair.MongoURI, "KAFKA_BROKERS=" + strings.Join(pair.Brokers, ","),
+	}, "run")
+	defer bridge.Kill()
+	d := &demo{bridge: bridge, orders: client.Database("shop").Collection("orders"), consumer: consumer}
+	return d.play(ctx)
+}
+
+func (d *demo) play(ctx context.Context) error {
+	step("TAILRACE_NAME=shop TAILRACE_WATCH=%s tailrace run", namespace)
+	if err := d.bridge.Start(ctx); err != nil {
+		return err
+	}
+	d.consumer.AddConsumeTopics(namespace)
+
+	step("Making %d changes. A consumer of the topic %s sees:", len(whileUp), namespace)
+	if err := d.write(ctx, whileUp); err != nil {
+		return err
+	}
+	if err := d.expect(ctx, whileUp); err != nil {
+		return err
+	}
+
+	step("Killing the bridge with SIGKILL, and making %d more changes while it is down", len(whileDown))
+	d.bridge.Kill()
+	if err := d.write(ctx, whileDown); err != nil {
+		return err
+	}
+
+	step("Starting it again. It takes over once Kafka has noticed the death:")
+	if err := d.bridge.Start(ctx); err != nil {
+		return err
+	}
+	if err := d.expect(ctx, whileDown); err != nil {
+		return err
+	}
+	d.bridge.Stop()
+	step("Nothing was lost: all %d changes arrived, in order. Replays, dropped by their tailrace.position header: %d.",
+		len(whileUp)+len(whileDown), d.replays)
+	return nil
+}
+
+func (d *demo) write(ctx context.Context, changes []change) error {
+	for _, change := range changes {
+		if _, err := d.orders.BulkWrite(ctx, []mongo.WriteModel{change.write}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// expect prints the next records, which must be exactly those of the changes.
+func (d *demo) expect(ctx context.Context, changes []change) error {
+	for _, change := range changes {
+		record, err := d.next(ctx)
+		if err != nil {
+			return fmt.Errorf("wait for the %s of order %d: %w\n%s", change.op, change.order, err, d.bridge.LogTail(20))
+		}
+		fmt.Printf("\n    %s %s\n    %s\n", record.Op(), record.Key, record.Value)
+		if record.Op() != change.op || string(record.Key) != fmt.Sprintf(`{"_id":%d}`, change.order) {
+			return fmt.Errorf("that record should be the %s of order %d", change.op, change.order)
+		}
+	}
+	return nil
+}
+
+// next drops replays as any consumer can.
+func (d *demo) next(ctx context.Context) (harness.Record, error) {
+	ctx, done := context.WithTimeout(ctx, harness.Patience)
+	defer done()
+	for {
+		fetches := d.consumer.PollRecords(ctx, 1)
+		if err := fetches.Err(); err != nil {
+			return harness.Record{}, err
+		}
+		for polled := range fetches.RecordsAll() {
+			if record := (harness.Record{Record: polled}); record.Position() > d.position {
+				d.position = record.Position()
+				return record, nil
+			}
+			d.replays++
+		}
+	}
+}
+
+func step(format string, args ...any) { fmt.Printf("\n==> "+format+"\n", args...) }

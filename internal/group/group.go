@@ -1,0 +1,222 @@
+// Package group spreads units of work over the instances that share a name.
+//
+// A unit is never given to a member while a live member holds it, and no unit
+// of a new plan while any of another is held. Only units that move are
+// interrupted. Membership does not fence: a member that is cut off keeps running
+// its units, and their transactions tell them when they have been replaced.
+package group
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"tailrace/internal/broker"
+)
+
+const logInterval = 30 * time.Second
+
+// Member is one instance of a connector.
+type Member struct {
+	Name     string   // the connector's; the group id is "tailrace."+Name
+	Topic    string   // unused: the group subscribes to nothing
+	Instance string   // host:pid, for people
+	Plan     string   // hash of the settings; that of the newest member runs
+	Units    []string // the plan's workers
+}
+
+// Status is a member's standing in its group.
+type Status struct {
+	Joined     bool
+	Superseded bool // it stands by because a newer member has other settings
+	Held       []string
+	Problem    error // why it has not joined
+}
+
+// Group is one member's part in a group.
+type Group struct {
+	member      Member
+	started     time.Time
+	coordinator *broker.Coordinator
+	log         *slog.Logger
+	rejoin      chan struct{} // holds a signal when the claim has changed
+
+	mu         sync.Mutex
+	holdings   map[string]*holding
+	serial     uint64        // of the latest claim
+	answered   uint64        // the serial of the claim that the latest share answers
+	shared     chan struct{} // closed and replaced at each share
+	generation int32
+	status     Status // without Held
+	loggedAt   time.Time
+}
+
+// A holding is a unit whose work has not returned.
+type holding struct {
+	ctx  context.Context //nolint:containedctx // ended when the unit is draining
+	stop context.CancelFunc
+}
+
+// New returns a member that has not joined yet.
+func New(client *broker.Client, member Member, log *slog.Logger) (*Group, error) {
+	if member.Name == "" {
+		return nil, errors.New("a group needs a name")
+	}
+	member.Units = slices.Compact(slices.Sorted(slices.Values(member.Units)))
+	return &Group{
+		member: member, started: time.Now(), coordinator: client.GroupCoordinator(member.groupID()), log: log,
+		rejoin: make(chan struct{}, 1), holdings: map[string]*holding{}, shared: make(chan struct{}),
+		status: Status{Problem: errors.New("joining the Kafka group")},
+	}, nil
+}
+
+func (m Member) groupID() string { return "tailrace." + m.Name }
+
+// Run calls work in a goroutine for each unit that this member is given, and
+// ends that context when the unit moves or ctx ends. The unit counts as held
+// until work returns. When ctx ends, Run stays in the group until every unit has
+// drained, leaves it, and returns nil.
+func (g *Group) Run(ctx context.Context, work func(ctx context.Context, unit string)) error {
+	var units sync.WaitGroup
+	s := &session{
+		group: g,
+		claim: func() claim { return g.claim(ctx.Err() != nil) },
+		apply: func(given share, answers claim, generation int32) {
+			g.apply(given, answers, generation, func(unit string) { g.hold(ctx, &units, unit, work) })
+		},
+	}
+	membership, resign := context.WithCancel(context.WithoutCancel(ctx))
+	var attending sync.WaitGroup
+	attending.Go(func() { s.attend(broker.WithObserver(membership, g.report)) })
+	<-ctx.Done()
+	g.mu.Lock()   // after this, hold sees that ctx has ended
+	g.mu.Unlock() //nolint:staticcheck // a barrier
+	units.Wait()
+	resign()
+	attending.Wait()
+	s.leave(context.WithoutCancel(ctx))
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.status = Status{Problem: errors.New("left the Kafka group")}
+	return nil
+}
+
+// Confirm returns nil once a generation that began after the call has this
+// member still holding the unit. Otherwise it blocks until ctx, the unit's, ends.
+func (g *Group) Confirm(ctx context.Context, unit string) error {
+	g.mu.Lock()
+	before := g.serial
+	g.askToRejoin()
+	g.mu.Unlock()
+	for {
+		g.mu.Lock()
+		held := g.holdings[unit]
+		confirmed, shared := g.answered > before && held != nil && held.ctx.Err() == nil, g.shared
+		g.mu.Unlock()
+		if confirmed {
+			return nil
+		}
+		select {
+		case <-shared:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Status returns the member's standing now.
+func (g *Group) Status() Status {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	status := g.status
+	status.Held = slices.Sorted(maps.Keys(g.holdings))
+	return status
+}
+
+// askToRejoin needs mu, so that claim cannot take the signal without the change.
+func (g *Group) askToRejoin() {
+	select {
+	case g.rejoin <- struct{}{}:
+	default:
+	}
+}
+
+func (g *Group) claim(leaving bool) claim {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	select {
+	case <-g.rejoin:
+	default:
+	}
+	g.serial++
+	return claim{
+		Instance: g.member.Instance, Started: g.started.UnixNano(), Plan: g.member.Plan, Units: g.member.Units,
+		Held: slices.Sorted(maps.Keys(g.holdings)), Generation: g.generation, Leaving: leaving, Serial: g.serial,
+	}
+}
+
+// apply stops the units that are not in a share and starts those that are new.
+// One that is still draining is started by the rebalance that its end asks for.
+func (g *Group) apply(given share, answers claim, generation int32, start func(unit string)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for unit, held := range g.holdings {
+		if !slices.Contains(given.Units, unit) {
+			held.stop()
+		}
+	}
+	for _, unit := range given.Units {
+		if _, known := slices.BinarySearch(g.member.Units, unit); known && g.holdings[unit] == nil {
+			start(unit)
+		}
+	}
+	if given.Superseded && !g.status.Superseded && !answers.Leaving {
+		g.log.Warn("standing by: a newer instance of this connector has other settings", "group", g.member.groupID())
+	}
+	g.status = Status{Joined: true, Superseded: given.Superseded}
+	g.generation, g.answered = generation, answers.Serial
+	close(g.shared)
+	g.shared = make(chan struct{})
+}
+
+// hold needs mu.
+func (g *Group) hold(ctx context.Context, units *sync.WaitGroup, unit string, work func(context.Context, string)) {
+	if ctx.Err() != nil {
+		return
+	}
+	unitCtx, stop := context.WithCancel(ctx)
+	g.holdings[unit] = &holding{unitCtx, stop}
+	units.Go(func() {
+		defer stop()
+		work(unitCtx, unit)
+		<-unitCtx.Done() // work that ends early is not started again
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.holdings, unit)
+		if ctx.Err() == nil {
+			g.askToRejoin()
+		}
+	})
+}
+
+// report notes why the coordinator cannot be reached, and logs that now and then.
+func (g *Group) report(problem error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.status.Problem == nil || time.Since(g.loggedAt) > logInterval {
+		g.log.Warn("cannot reach the Kafka group; retrying", "group", g.member.groupID(), "error", problem)
+		g.loggedAt = time.Now()
+	}
+	g.status.Joined, g.status.Problem = false, problem
+}
+
+// reached notes that the coordinator still counts this member in.
+func (g *Group) reached() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.status.Joined, g.status.Problem = true, nil
+}

@@ -1,0 +1,199 @@
+package group
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol/heartbeat"
+	"github.com/segmentio/kafka-go/protocol/joingroup"
+	"github.com/segmentio/kafka-go/protocol/leavegroup"
+	"github.com/segmentio/kafka-go/protocol/syncgroup"
+
+	"tailrace/internal/broker"
+)
+
+const (
+	protocolType = "tailrace"
+	protocolName = "sticky-v1"
+
+	shortestSession   = 6 * time.Second // the least that a broker takes by default
+	longestSession    = 5 * time.Minute
+	heartbeatInterval = 400 * time.Millisecond // a rebalance is noticed no sooner
+	rebalanceTimeout  = 10 * time.Second       // members join again at once; units drain meanwhile
+	leaveTimeout      = time.Second
+)
+
+// A session speaks Kafka's classic group protocol for one member. kafka-go's
+// ConsumerGroup stops its heartbeats at each rebalance, cannot cancel a join,
+// hides a heartbeat's error, and rebalances whenever a connection closes.
+type session struct {
+	group *Group
+	claim func() claim
+	apply func(given share, answers claim, generation int32)
+
+	memberID   string
+	generation int32
+	timeout    time.Duration
+}
+
+// attend keeps the member in the group until ctx ends, which alone makes Retry fail.
+func (s *session) attend(ctx context.Context) {
+	s.timeout = shortestSession
+	for broker.Retry(ctx, func() error { return s.rebalance(ctx) }) == nil {
+		s.keepAlive(ctx)
+	}
+}
+
+// rebalance makes one attempt to join a generation and take its share.
+func (s *session) rebalance(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	mine := s.claim()
+	joined, err := s.join(ctx, mine)
+	if err != nil {
+		return fmt.Errorf("join: %w", err)
+	}
+	given, err := s.sync(ctx, joined)
+	if errors.Is(err, kafka.RebalanceInProgress) { // overtaken by the next generation, which is no trouble
+		s.group.mu.Lock()
+		defer s.group.mu.Unlock()
+		s.group.askToRejoin()
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("sync: %w", err)
+	}
+	s.apply(given, mine, s.generation)
+	return nil
+}
+
+func (s *session) join(ctx context.Context, mine claim) (*joingroup.Response, error) {
+	metadata, err := json.Marshal(mine)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := broker.Ask[*joingroup.Response](ctx, s.group.coordinator, &joingroup.Request{
+		GroupID: s.group.member.groupID(), MemberID: s.memberID, ProtocolType: protocolType,
+		SessionTimeoutMS:   int32(s.timeout.Milliseconds()), //nolint:gosec // minutes at most
+		RebalanceTimeoutMS: int32(rebalanceTimeout.Milliseconds()),
+		Protocols:          []joingroup.RequestProtocol{{Name: protocolName, Metadata: metadata}},
+	}, rebalanceTimeout)
+	if err != nil {
+		return nil, err
+	}
+	err = s.fault(reply.ErrorCode)
+	switch {
+	case err == nil:
+		s.memberID, s.generation = reply.MemberID, reply.GenerationID
+	case errors.Is(err, kafka.MemberIDRequired):
+		s.memberID = reply.MemberID
+		return s.join(ctx, mine)
+	case errors.Is(err, kafka.InvalidSessionTimeout) && s.timeout < longestSession: // under group.min.session.timeout.ms
+		s.timeout += s.timeout / 2
+		return s.join(ctx, mine)
+	case errors.Is(err, kafka.InconsistentGroupProtocol):
+		err = fmt.Errorf("something other than Tailrace uses this group id; change TAILRACE_NAME: %w", err)
+	}
+	return reply, err
+}
+
+func (s *session) sync(ctx context.Context, joined *joingroup.Response) (given share, err error) {
+	request := &syncgroup.Request{GroupID: s.group.member.groupID(), MemberID: s.memberID, GenerationID: s.generation}
+	if joined.LeaderID == s.memberID {
+		if request.Assignments, err = lead(joined.Members); err != nil {
+			return given, err
+		}
+	}
+	reply, err := broker.Ask[*syncgroup.Response](ctx, s.group.coordinator, request, rebalanceTimeout)
+	if err != nil {
+		return given, err
+	}
+	if err := s.fault(reply.ErrorCode); err != nil {
+		return given, err
+	}
+	err = json.Unmarshal(reply.Assignments, &given)
+	return given, err
+}
+
+func lead(members []joingroup.ResponseMember) ([]syncgroup.RequestAssignment, error) {
+	claims := make([]claim, len(members))
+	for i, member := range members {
+		if err := json.Unmarshal(member.Metadata, &claims[i]); err != nil {
+			return nil, fmt.Errorf("read the claim of member %s: %w", member.MemberID, err)
+		}
+		claims[i].ID = member.MemberID
+	}
+	shares := assign(claims)
+	assignments := make([]syncgroup.RequestAssignment, len(members))
+	for i, member := range members {
+		encoded, err := json.Marshal(shares[member.MemberID])
+		if err != nil {
+			return nil, err
+		}
+		assignments[i] = syncgroup.RequestAssignment{MemberID: member.MemberID, Assignment: encoded}
+	}
+	return assignments, nil
+}
+
+// keepAlive returns when the member has to join again or ctx ends.
+func (s *session) keepAlive(ctx context.Context) {
+	ticker := time.NewTicker(heartbeatInterval)
+	defer ticker.Stop()
+	for current := true; current; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.group.rejoin:
+			return
+		case <-ticker.C:
+		}
+		if broker.Retry(ctx, func() (err error) { current, err = s.heartbeat(ctx); return err }) == nil && current {
+			s.group.reached()
+		}
+	}
+}
+
+// heartbeat reports whether the generation goes on.
+func (s *session) heartbeat(ctx context.Context) (current bool, err error) {
+	request := &heartbeat.Request{GroupID: s.group.member.groupID(), MemberID: s.memberID, GenerationID: s.generation}
+	reply, err := broker.Ask[*heartbeat.Response](ctx, s.group.coordinator, request, 0)
+	if err != nil {
+		return false, err
+	}
+	err = s.fault(reply.ErrorCode)
+	if errors.Is(err, kafka.RebalanceInProgress) || errors.Is(err, kafka.IllegalGeneration) || errors.Is(err, kafka.UnknownMemberId) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// leave spares the others the wait for the session to time out, if it can do so quickly.
+func (s *session) leave(ctx context.Context) {
+	if s.memberID == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+	defer cancel()
+	request := &leavegroup.Request{GroupID: s.group.member.groupID(), MemberID: s.memberID}
+	err := broker.Retry(ctx, func() error {
+		reply, err := broker.Ask[*leavegroup.Response](ctx, s.group.coordinator, request, 0)
+		if err != nil || kafka.Error(reply.ErrorCode) == kafka.UnknownMemberId {
+			return err
+		}
+		return s.fault(reply.ErrorCode)
+	})
+	if err != nil {
+		s.group.log.Warn("could not leave the Kafka group; the others take over when the session times out", "error", err)
+	}
+}
+
+func (s *session) fault(code int16) error {
+	if kafka.Error(code) == kafka.UnknownMemberId {
+		s.memberID = ""
+	}
+	return s.group.coordinator.Fault(code)
+}

@@ -1,0 +1,72 @@
+package sink
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/segmentio/kafka-go"
+)
+
+var (
+	// ErrFenced ends a producer: another has taken its transactional id, or the
+	// id has expired. The caller confirms that the work is still its own before
+	// it calls Open again.
+	ErrFenced = errors.New("another producer has taken over, or the transactional id has expired")
+
+	// ErrAborted ends a transaction that timed out, was overtaken by a newer
+	// epoch, or has an unknown outcome. The caller calls Renew, which settles it
+	// and tells whether the producer has been replaced.
+	ErrAborted = errors.New("the transaction did not commit for certain")
+
+	// ErrTooLarge is the fault of a topic that refused a record for its size.
+	ErrTooLarge = errors.New("a record is too large")
+)
+
+// RefusedError names the topics that refused records for good. Everything for
+// the other topics was acknowledged, nothing went to a partition after its
+// refused batch, and the producer or transaction stays usable.
+type RefusedError struct{ Topics map[string]error }
+
+func (e *RefusedError) Error() string {
+	var causes []string
+	for _, topic := range slices.Sorted(maps.Keys(e.Topics)) {
+		causes = append(causes, fmt.Sprintf("topic %q refused: %v", topic, e.Topics[topic]))
+	}
+	return strings.Join(causes, "; ")
+}
+
+func (e *RefusedError) Unwrap() []error { return slices.Collect(maps.Values(e.Topics)) }
+
+// refusals are the topics that have refused so far.
+type refusals map[string]error
+
+func (r refusals) err() error {
+	if len(r) == 0 {
+		return nil
+	}
+	return &RefusedError{r}
+}
+
+func tooLarge(partition, size int) error {
+	if size > largestBatch {
+		return fmt.Errorf("%w: it takes %d bytes, more than the 100 MiB of a Kafka request; compress it or leave fields out", ErrTooLarge, size)
+	}
+	return fmt.Errorf("%w: it takes %d bytes in partition %d; raise the topic's max.message.bytes (and segment.bytes) above that", ErrTooLarge, size, partition)
+}
+
+// endsEpoch reports whether a broker said that the epoch, its sequences or its
+// transaction cannot go on. Only the coordinator can tell whether that is
+// because the producer was replaced.
+func endsEpoch(err error) bool {
+	code, _ := errors.AsType[kafka.Error](err)
+	switch code {
+	case kafka.OutOfOrderSequenceNumber, kafka.UnknownProducerId, kafka.InvalidProducerEpoch,
+		kafka.ProducerFenced, kafka.InvalidTransactionState, kafka.InvalidProducerIDMapping:
+		return true
+	default:
+		return false
+	}
+}

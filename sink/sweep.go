@@ -1,0 +1,74 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"maps"
+
+	"tailrace/internal/broker"
+)
+
+// MustSweep reports whether the producer id is about to change. Writes under the
+// next one fence nobody, so a caller whose predecessor may still be running
+// calls Sweep with all its topics before it sends. Send itself sweeps only the
+// topics that it knows of.
+func (p *Producer) MustSweep() bool { return p.epoch.Load().number >= lateEpoch }
+
+// Sweep fences older epochs on every partition of these topics, given with their
+// partition counts, and returns once the markers are written. It ends any open
+// transaction. A topic that no longer exists needs no fence.
+func (p *Producer) Sweep(ctx context.Context, topics map[string]int) error {
+	return p.inTurn(ctx, func() error { return p.sweep(ctx, topics) })
+}
+
+// sweep needs the turn.
+func (p *Producer) sweep(ctx context.Context, topics map[string]int) error {
+	counts := map[string]int{}
+	if p.MustSweep() {
+		all, err := p.client.PartitionCounts(ctx)
+		if err != nil {
+			return err
+		}
+		for topic := range p.written {
+			counts[topic] = all[topic]
+		}
+	}
+	maps.Copy(counts, topics)
+	refused, err := p.writeMarkers(ctx, counts)
+	for err == nil && p.MustSweep() {
+		err = p.renew(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(refused, func(topic string, cause error) bool {
+		_, asked := topics[topic]
+		return !asked || errors.Is(cause, broker.ErrNoTopic)
+	})
+	return refused.err()
+}
+
+// writeMarkers adds every partition to an empty transaction and aborts it. The
+// marker carries this epoch, which a partition then demands of plain batches too.
+func (p *Producer) writeMarkers(ctx context.Context, topics map[string]int) (refusals, error) {
+	var partitions []destination
+	for topic, count := range topics {
+		for partition := range count {
+			partitions = append(partitions, destination{topic, partition})
+		}
+	}
+	refused := refusals{}
+	for {
+		if err := p.prepareForTransaction(ctx); err != nil {
+			return nil, err
+		}
+		empty := p.Begin()
+		empty.epoch = p.epoch.Load()
+		empty.epoch.retired.Store(true) // no other transaction may join this one
+		if err := empty.add(ctx, partitions, refused); err == nil {
+			return refused, p.renew(ctx)
+		} else if !endsEpoch(err) {
+			return nil, err
+		}
+	}
+}

@@ -102,6 +102,10 @@ func (c *Connect) boot(ctx context.Context, file string, options ConnectOptions)
 		"status.storage.replication.factor": "-1",
 		"status.storage.partitions":         "1",
 	}
+	if len(options.Plugins) > 1 {
+		// MongoDB's connector has no service manifest, and is found only by the slow scan.
+		properties["plugin.discovery"] = "hybrid_warn"
+	}
 	maps.Copy(properties, options.Properties)
 	if err := writeProperties(file, properties); err != nil {
 		return err

@@ -1,9 +1,11 @@
 package stack
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,4 +36,15 @@ func writeProperties(path string, properties map[string]string) error {
 		fmt.Fprintf(&text, "%s=%s\n", name, properties[name])
 	}
 	return writeFile(path, text.String())
+}
+
+// JavaVersion names the Java that runs Kafka and Connect. JAVA_HOME chooses it.
+func JavaVersion(ctx context.Context) (string, error) {
+	java, err := javaProgram(ctx, "java")
+	if err != nil {
+		return "", err
+	}
+	output, err := exec.CommandContext(ctx, java, "--version").Output()
+	version, _, _ := strings.Cut(string(output), "\n")
+	return version, err
 }

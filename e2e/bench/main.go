@@ -1,0 +1,129 @@
+// Bench measures Tailrace against the Kafka Connect connectors and a bare
+// cursor. All contenders meet the same servers and the same data in one run,
+// so the ratios are what carries to another machine. It needs Linux.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+type flags struct {
+	workloads, contenders []string
+	settings              []string
+	scale                 float64
+	rounds                int
+	mongoKafka, svg       string
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	if err := run(parseFlags()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func parseFlags() (f flags) {
+	var workloadNames, contenderNames []string
+	for _, w := range workloads {
+		workloadNames = append(workloadNames, w.name)
+		for _, c := range w.contenders {
+			if !slices.Contains(contenderNames, c.name) {
+				contenderNames = append(contenderNames, c.name)
+			}
+		}
+	}
+	pick("workloads", workloadNames, &f.workloads)
+	pick("contenders", contenderNames, &f.contenders)
+	flag.Func("set", "a further `NAME=value` for Tailrace, without the prefix; may be repeated", func(setting string) error {
+		f.settings = append(f.settings, setting)
+		return nil
+	})
+	flag.Float64Var(&f.scale, "scale", 1, "multiplies the number of events")
+	flag.IntVar(&f.rounds, "rounds", 2, "how often each backlog is drained; the best round counts")
+	flag.StringVar(&f.mongoKafka, "mongo-kafka", "", "a `folder` with the jars of MongoDB's Kafka connector")
+	flag.StringVar(&f.svg, "svg", "", "draws the rates into this `file`")
+	flag.Parse()
+	return f
+}
+
+// pick declares a flag that narrows a list of names.
+func pick(name string, all []string, picked *[]string) {
+	*picked = all
+	flag.Func(name, "a `list` out of "+strings.Join(all, ", "), func(list string) error {
+		*picked = strings.Fields(strings.ToLower(strings.ReplaceAll(list, ",", " ")))
+		for _, item := range *picked {
+			if !slices.Contains(all, item) {
+				return fmt.Errorf("there is no %q", item)
+			}
+		}
+		return nil
+	})
+}
+
+func run(f flags) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	b := &bench{flags: f}
+	defer b.close()
+	if err := b.open(ctx); err != nil {
+		return err
+	}
+	var (
+		report   = report{preamble: b.describe(ctx)}
+		failures []error
+	)
+	for _, w := range workloads {
+		if slices.Contains(f.workloads, w.name) && ctx.Err() == nil {
+			results, err := b.compare(ctx, w)
+			report.sections, failures = append(report.sections, section{w, results}), append(failures, err)
+		}
+	}
+	fmt.Print(report.markdown())
+	if f.svg != "" {
+		failures = append(failures, os.WriteFile(f.svg, []byte(report.svg()), 0o644))
+	}
+	return errors.Join(failures...)
+}
+
+// compare takes the contenders in turn, round after round, so that a slow spell
+// of the machine does not fall on one of them. The first round warms the JVMs.
+func (b *bench) compare(ctx context.Context, w workload) ([]result, error) {
+	field := slices.DeleteFunc(slices.Clone(w.contenders), func(c contender) bool {
+		return !slices.Contains(b.contenders, c.name) || c.name == mongoKafka.name && b.mongoKafka == ""
+	})
+	if len(field) == 0 {
+		return nil, nil
+	}
+	if err := b.load(ctx, w.data); err != nil {
+		return nil, fmt.Errorf("%s: load the data: %w", w.name, err)
+	}
+	rounds, measure := 1, w.measure
+	if measure == nil {
+		rounds, measure = max(1, b.rounds), drainRate
+	}
+	best, failures := make([]result, len(field)), []error(nil)
+	for round := range rounds {
+		for i, c := range field {
+			got, err := b.try(ctx, c, measure)
+			if err != nil {
+				failures = append(failures, fmt.Errorf("%s, %s: %w", w.name, c.name, err))
+				got = result{text: "failed"}
+			}
+			got.contender = c
+			log.Printf("%s, %s: %s", w.name, c.name, got)
+			if round == 0 || got.rate > best[i].rate {
+				best[i] = got
+			}
+		}
+	}
+	return best, errors.Join(failures...)
+}

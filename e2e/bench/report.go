@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// result is one trial's figures. Zero means not measured.
+type result struct {
+	contender contender
+	rate      float64       // events a second
+	cpu       time.Duration // for each event
+	peak      int64         // bytes
+	text      string        // in place of a rate
+}
+
+func (r result) String() string {
+	return strings.Join(strings.Fields(cmp.Or(r.text, whole(r.rate)+"/s")+" "+microseconds(r.cpu)+" "+mebibytes(r.peak)), " ")
+}
+
+type section struct {
+	workload
+	results []result
+}
+
+// fastest returns the highest rate among some of the contenders, or 0.
+func (s section) fastest(among func(contender) bool) (rate float64) {
+	for _, r := range s.results {
+		if among(r.contender) {
+			rate = max(rate, r.rate)
+		}
+	}
+	return rate
+}
+
+func isPeer(c contender) bool { return c.peer }
+
+func (c contender) is(other contender) bool { return c.name == other.name }
+
+type report struct {
+	preamble string
+	sections []section
+}
+
+func (r report) markdown() string {
+	var rates, others [][]string
+	for _, s := range r.sections {
+		title := s.title
+		for _, got := range s.results {
+			if s.measure != nil {
+				others = append(others, []string{title, got.contender.name, got.text, mebibytes(got.peak)})
+			} else {
+				rates = append(rates, []string{
+					title, got.contender.name, cmp.Or(got.text, whole(got.rate)),
+					ratio("%.1f×", got.rate, s.fastest(isPeer)),
+					ratio("%.0f%%", 100*got.rate, s.fastest(bareCursor.is)),
+					ratio("%.0f%%", 100*got.rate, s.fastest(tailrace.is)),
+					microseconds(got.cpu), mebibytes(got.peak),
+				})
+			}
+			title = ""
+		}
+	}
+	return r.preamble + "\n" +
+		table(rates, "Workload", "Contender", "Events a second", "Against the faster peer", "Of the cursor", "Of default Tailrace", "CPU an event", "Peak memory") +
+		table(others, "Workload", "Contender", "Result", "Peak memory")
+}
+
+func table(rows [][]string, headings ...string) string {
+	if len(rows) == 0 {
+		return ""
+	}
+	text := "\n"
+	for _, row := range slices.Concat([][]string{headings, slices.Repeat([]string{"---"}, len(headings))}, rows) {
+		text += "| " + strings.Join(row, " | ") + " |\n"
+	}
+	return text
+}
+
+// ratio is empty where either side was not measured.
+func ratio(format string, a, b float64) string {
+	if a == 0 || b == 0 {
+		return ""
+	}
+	return fmt.Sprintf(format, a/b)
+}
+
+func whole(n float64) string { return humanize.Comma(int64(math.Round(n))) }
+
+func microseconds(d time.Duration) string {
+	return ratio("%.1f µs", float64(d), float64(time.Microsecond))
+}
+
+func mebibytes(bytes int64) string { return ratio("%.0f MiB", float64(bytes), 1<<20) }

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"tailrace/e2e/stack"
+)
+
+const tlsListener = "TLS"
+
+// bench holds what all trials share.
+type bench struct {
+	flags
+	dir, binary string
+	authority   *stack.Authority
+	mongo       *stack.Mongo
+	kafka       *stack.Kafka
+	mongoClient *mongo.Client
+	admin       *kadm.Client
+	workers     map[string]*stack.Connect // by contender; kept, so that their JVMs stay warm
+	backlog     *backlog
+	names       int
+	closers     []func()
+}
+
+func (b *bench) open(ctx context.Context) (err error) {
+	if b.dir, err = stack.TempDir(); err != nil {
+		return err
+	}
+	b.onClose(func() { _ = os.RemoveAll(b.dir) })
+	b.binary, b.workers = filepath.Join(b.dir, "tailrace"), map[string]*stack.Connect{}
+	if slices.ContainsFunc(b.contenders, func(name string) bool { return strings.HasPrefix(name, tailrace.name) }) {
+		if err := stack.Build(ctx, b.binary); err != nil {
+			return err
+		}
+	}
+	if err := b.openMongo(ctx); err != nil {
+		return err
+	}
+	return b.openKafka(ctx)
+}
+
+func (b *bench) openMongo(ctx context.Context) (err error) {
+	if b.mongo, err = stack.StartMongo(ctx, stack.MongoOptions{CacheGB: 4, Args: []string{"--oplogSize=16384"}}); err != nil {
+		return err
+	}
+	b.onClose(b.mongo.Close)
+	if b.mongoClient, err = mongo.Connect(options.Client().ApplyURI(b.mongo.URI)); err != nil {
+		return err
+	}
+	b.onClose(func() { _ = b.mongoClient.Disconnect(ctx) })
+	return nil
+}
+
+func (b *bench) openKafka(ctx context.Context) (err error) {
+	if b.authority, err = stack.NewAuthority(b.dir); err != nil {
+		return err
+	}
+	identity, err := b.authority.Issue("kafka")
+	if err != nil {
+		return err
+	}
+	b.kafka, err = stack.StartKafka(ctx, stack.KafkaOptions{
+		FullSpeed: true,
+		Listeners: map[string]string{tlsListener: "SSL"},
+		Properties: map[string]string{
+			"ssl.keystore.type": "PEM", "ssl.keystore.location": identity.BothFile,
+			"log.segment.delete.delay.ms": "0", "log.initial.task.delay.ms": "0",
+		},
+	})
+	if err != nil {
+		return err
+	}
+	b.onClose(b.kafka.Close)
+	client, err := b.newClient()
+	if err != nil {
+		return err
+	}
+	b.admin = kadm.NewClient(client)
+	b.onClose(client.Close)
+	return nil
+}
+
+func (b *bench) newClient(further ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(further, kgo.SeedBrokers(b.kafka.Brokers()...), kgo.MetadataMinAge(time.Second))...)
+}
+
+// newName returns a name that no database, connector or topic has had.
+func (b *bench) newName() string {
+	b.names++
+	return fmt.Sprint("bench", b.names)
+}
+
+func (b *bench) onClose(action func()) { b.closers = append(b.closers, action) }
+
+func (b *bench) close() {
+	for _, action := range slices.Backward(b.closers) {
+		action()
+	}
+}
+
+// describe says what was measured on what.
+func (b *bench) describe(ctx context.Context) string {
+	build, _ := b.mongoClient.Database("admin").RunCommand(ctx, bson.M{"buildInfo": 1}).Raw()
+	mongoVersion, _ := build.Lookup("version").StringValueOK()
+	java, _ := stack.JavaVersion(ctx)
+	text := fmt.Sprintf("%d cores (%s) shared by MongoDB %s, Kafka %s and the contender. Debezium %s on Kafka Connect %s, %s. Best of %d rounds, scale %g.",
+		runtime.NumCPU(), runtime.GOARCH, mongoVersion, stack.KafkaVersion, stack.DebeziumVersion, stack.ConnectVersion, java, b.rounds, b.scale)
+	if b.settings != nil {
+		text += fmt.Sprintf(" Tailrace ran with %s.", strings.Join(b.settings, " "))
+	}
+	if b.mongoKafka == "" {
+		text += " MongoDB's connector was left out: name a folder with its jars with `-mongo-kafka`."
+	}
+	return text
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"tailrace/e2e/stack"
+)
+
+const (
+	pollInterval = 20 * time.Millisecond
+	patience     = 90 * time.Second // without progress
+)
+
+// trial is one contender's run at one backlog, into topics of its own.
+type trial struct {
+	*bench
+	contender contender
+	name      string // of the connector, and the start of its topics
+	topics    []string
+
+	// A contender's start sets these.
+	process  *stack.Process                       // nil for the bare cursor
+	progress func(context.Context) (int64, error) // events delivered; read at the broker unless replaced
+	stop     func()
+}
+
+func (b *bench) try(ctx context.Context, c contender, measure func(context.Context, *trial) (result, error)) (result, error) {
+	t := &trial{bench: b, contender: c, name: b.newName(), stop: func() {}}
+	t.progress = t.committed
+	if err := t.createTopics(ctx); err != nil {
+		return result{}, err
+	}
+	defer func() {
+		t.stop()
+		_, _ = b.admin.DeleteTopics(ctx, t.topics...)
+	}()
+	got, err := measure(ctx, t)
+	if err != nil && t.process != nil {
+		err = fmt.Errorf("%w\n%s", err, t.process.LogTail(15))
+	}
+	return got, err
+}
+
+func (t *trial) start(ctx context.Context) error { return t.contender.start(ctx, t) }
+
+// createTopics gives every contender the same topics, and keeps their creation out of the rate.
+func (t *trial) createTopics(ctx context.Context) error {
+	for _, collection := range t.backlog.names {
+		t.topics = append(t.topics, t.name+"."+t.backlog.db.Name()+"."+collection)
+	}
+	config := map[string]*string{"max.message.bytes": new("67108864"), "message.timestamp.type": new("LogAppendTime")}
+	if slices.Contains(t.contender.settings, "FORMAT=document") {
+		config["cleanup.policy"] = new("compact")
+	}
+	partitions := int32(4)
+	if len(t.topics) > 100 {
+		partitions = 1
+	}
+	created, err := t.admin.CreateTopics(ctx, partitions, 1, config, t.topics...)
+	if err := errors.Join(err, created.Error()); err != nil {
+		return err
+	}
+	return t.awaitTopics(ctx)
+}
+
+func (t *trial) awaitTopics(ctx context.Context) error {
+	return t.kafka.Nodes[0].Await(ctx, func(ctx context.Context) error {
+		_, err := t.committed(ctx)
+		return err
+	})
+}
+
+// committed sums the offsets that a read_committed consumer can reach. In
+// exactly-once that counts a marker for each transaction and partition too.
+func (t *trial) committed(ctx context.Context) (sum int64, err error) {
+	listed, err := t.admin.ListCommittedOffsets(ctx, t.topics...)
+	listed.Each(func(o kadm.ListedOffset) { sum += o.Offset })
+	return sum, errors.Join(err, listed.Error())
+}
+
+// sample is the state of a trial at one moment.
+type sample struct {
+	at     time.Time
+	events int64
+	stack.Usage
+}
+
+func (t *trial) sample(ctx context.Context) (s sample, err error) {
+	if s.events, err = t.progress(ctx); err != nil {
+		return s, err
+	}
+	if s.at = time.Now(); t.process != nil {
+		if !t.process.Running() {
+			return s, fmt.Errorf("the contender ended with %s", t.process.State())
+		}
+		s.Usage, err = t.process.Usage()
+	}
+	return s, err
+}
+
+// reach returns the first sample with at least so many events.
+func (t *trial) reach(ctx context.Context, events int) (sample, error) {
+	moved := sample{at: time.Now()}
+	for ; ; time.Sleep(pollInterval) {
+		now, err := t.sample(ctx)
+		switch {
+		case err != nil || now.events >= int64(events):
+			return now, err
+		case now.events > moved.events:
+			moved = now
+		case time.Since(moved.at) > patience:
+			return now, fmt.Errorf("stuck at %d of %d events", now.events, events)
+		}
+	}
+}

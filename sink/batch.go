@@ -53,7 +53,7 @@ func recordSize(index, payload int) int { return fieldSize(2 + varintSize(index)
 func fieldSize(length int) int          { return varintSize(length) + length }
 
 // varintSize is for a number that is not negative; -1, for null, is as long as 0.
-func varintSize(n int) int { return (bits.Len(uint(n)<<1|1) + 6) / 7 } //nolint:gosec // not negative
+func varintSize(n int) int { return (bits.Len(uint(n)<<1|1) + 6) / 7 }
 
 // begin appends a record's fields before its payload, and makes room for that.
 func (b *batch) begin(payload int) []byte {
@@ -116,8 +116,6 @@ func (b *batch) pack(with compressor, limit int) int {
 }
 
 // stamp writes the header of a packed batch, and returns it as a request carries it.
-//
-//nolint:gosec // the conversions keep the bits of Kafka's signed fields
 func (b *batch) stamp(who identity, sequence int32, flags protocol.Attributes, now time.Time) []byte {
 	const none, format = 1<<32 - 1, 2
 	all, order := b.packed.bytes, binary.BigEndian

@@ -130,7 +130,7 @@ func (d *delivery) ship(ctx context.Context, s *shipment) {
 	wait := d.grace + time.Duration(s.size)*time.Second/slowestLink
 	request := d.request(s.lanes)
 	// The broker gives up on its replicas before we give up on the broker.
-	request.Timeout = int32((wait + broker.Silence - time.Second).Milliseconds()) //nolint:gosec // minutes at most
+	request.Timeout = int32((wait + broker.Silence - time.Second).Milliseconds())
 	reply, err := broker.Call[*produce.Response](ctx, d.producer.client, s.leader, request, wait)
 	if s.err = err; err != nil {
 		return
@@ -163,7 +163,7 @@ func (d *delivery) request(lanes []*lane) *rawproduce.Request {
 		stamped := batch.stamp(d.epoch.identity, d.epoch.sequence(lane.destination), flags, time.Now())
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, rawproduce.RequestPartition{
-			Partition: int32(lane.partition), //nolint:gosec // Leader found it
+			Partition: int32(lane.partition),
 			RecordSet: protocol.RawRecordSet{Reader: bytes.NewReader(stamped)},
 		})
 	}

@@ -27,10 +27,10 @@ func compressLZ4(into *buffer, records []byte) error {
 		if err != nil {
 			return err
 		}
-		length := uint32(size) //nolint:gosec // about 64 KiB
+		length := uint32(size)
 		if size == 0 || size >= len(block) {
 			size = copy(into.bytes[start:start+bound], block)
-			length = uint32(size) | lz4Stored //nolint:gosec // 64 KiB at most
+			length = uint32(size) | lz4Stored
 		}
 		into.bytes = binary.LittleEndian.AppendUint32(into.bytes, length)[:start+size]
 	}

@@ -6,7 +6,7 @@ import "encoding/binary"
 // kafka-go has the same murmur2, but only behind a list of all partitions.
 func Partition(key []byte, partitions int) int {
 	const seed, multiplier = 0x9747b28c, 0x5bd1e995
-	hash := seed ^ uint32(len(key)) //nolint:gosec // the hash is defined on 32 bits
+	hash := seed ^ uint32(len(key))
 	for ; len(key) >= 4; key = key[4:] {
 		word := binary.LittleEndian.Uint32(key) * multiplier
 		hash = hash*multiplier ^ (word^word>>24)*multiplier

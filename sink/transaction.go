@@ -80,6 +80,9 @@ func (t *Transaction) send(ctx context.Context, lanes []*lane) error {
 	if err := t.start(ctx); err != nil {
 		return err
 	}
+	if t.epoch.retired.Load() {
+		return ErrAborted
+	}
 	var fresh []destination
 	for _, lane := range lanes {
 		if !t.added[lane.destination] {
@@ -150,7 +153,7 @@ func (t *Transaction) addRequest(ctx context.Context, partitions []destination, 
 		} else if err != nil {
 			return nil, err
 		} else {
-			byTopic[to.topic] = append(byTopic[to.topic], int32(to.partition)) //nolint:gosec // Leader found it
+			byTopic[to.topic] = append(byTopic[to.topic], int32(to.partition))
 		}
 	}
 	request := &addpartitionstotxn.Request{TransactionalID: t.producer.id, ProducerID: t.epoch.producerID, ProducerEpoch: t.epoch.number}

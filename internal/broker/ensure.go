@@ -139,8 +139,8 @@ func (s TopicSpec) request(brokers, sizeLimit int) createtopics.RequestTopic {
 	maps.Copy(config, s.Config)
 	topic := createtopics.RequestTopic{
 		Name:              s.Name,
-		NumPartitions:     int32(min(cmp.Or(s.Partitions, -1), math.MaxInt32)),                              //nolint:gosec // capped
-		ReplicationFactor: int16(min(cmp.Or(s.Replicas, min(defaultReplicas, brokers), -1), math.MaxInt16)), //nolint:gosec // capped
+		NumPartitions:     int32(min(cmp.Or(s.Partitions, -1), math.MaxInt32)),
+		ReplicationFactor: int16(min(cmp.Or(s.Replicas, min(defaultReplicas, brokers), -1), math.MaxInt16)),
 	}
 	for name, value := range config {
 		topic.Configs = append(topic.Configs, createtopics.RequestConfig{Name: name, Value: value})

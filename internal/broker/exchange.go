@@ -37,7 +37,7 @@ var newestVersions = map[protocol.ApiKey]int16{
 // request after a cancellation, and has only a fixed deadline where a large
 // transfer needs one that moves with its progress.
 type exchange struct {
-	ctx      context.Context //nolint:containedctx // RawExchange takes none
+	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	watchdog *time.Timer
 	clientID string
@@ -67,7 +67,7 @@ func (e *exchange) finish() (silent bool) {
 	return errors.Is(context.Cause(e.ctx), errSilent)
 }
 
-func (e *exchange) ApiKey() protocol.ApiKey { return e.request.ApiKey() } //nolint:revive,staticcheck // kafka-go's spelling
+func (e *exchange) ApiKey() protocol.ApiKey { return e.request.ApiKey() }
 
 func (e *exchange) Required(negotiated map[protocol.ApiKey]int16) bool {
 	e.version = negotiated[e.ApiKey()]
@@ -84,7 +84,7 @@ func (e *exchange) RawExchange(conn io.ReadWriter) (protocol.Message, error) {
 		return nil, err
 	}
 	e.conn, e.begun = conn, true
-	keep := context.AfterFunc(e.ctx, func() { _ = conn.(io.Closer).Close() }) //nolint:forcetypeassert // a *protocol.Conn
+	keep := context.AfterFunc(e.ctx, func() { _ = conn.(io.Closer).Close() })
 	err := protocol.WriteRequest(e, e.version, correlationID, e.clientID, e.request)
 	if err == nil {
 		err = e.readReply()
@@ -106,7 +106,7 @@ func (e *exchange) readReply() error {
 	if err := e.read(8, Silence+e.wait); err != nil {
 		return err
 	}
-	size := 4 + int(int32(binary.BigEndian.Uint32(e.frame))) //nolint:gosec // signed on the wire
+	size := 4 + int(int32(binary.BigEndian.Uint32(e.frame)))
 	if size < len(e.frame) || binary.BigEndian.Uint32(e.frame[4:]) != correlationID {
 		return fmt.Errorf("malformed reply to %s", e.ApiKey())
 	}

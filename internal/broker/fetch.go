@@ -108,12 +108,12 @@ func (r *logReader) fetch(ctx context.Context, offset int64) (fetched, error) {
 	if err != nil {
 		return fetched{}, err
 	}
-	limit := int32(min(max(r.maxBytes, 1), math.MaxInt32)) //nolint:gosec // capped
+	limit := int32(min(max(r.maxBytes, 1), math.MaxInt32))
 	done, err := r.client.link(leader).exchange(ctx, &fetch.Request{
 		ReplicaID: -1, SessionEpoch: -1, IsolationLevel: int8(kafka.ReadCommitted),
-		MaxWaitTime: int32(r.wait.Milliseconds()), MinBytes: 1, MaxBytes: limit, //nolint:gosec // seconds
+		MaxWaitTime: int32(r.wait.Milliseconds()), MinBytes: 1, MaxBytes: limit,
 		Topics: []fetch.RequestTopic{{Topic: r.topic, Partitions: []fetch.RequestPartition{{
-			Partition: int32(r.partition), FetchOffset: offset, PartitionMaxBytes: limit, //nolint:gosec // Leader found it
+			Partition: int32(r.partition), FetchOffset: offset, PartitionMaxBytes: limit,
 			CurrentLeaderEpoch: -1, LogStartOffset: -1,
 		}}}},
 	}, r.wait, r.frame)
@@ -145,17 +145,17 @@ func (r *logReader) outOfRange(ctx context.Context, offset int64) error {
 // parseFetch reads a reply of version 10 to a request for one partition.
 func parseFetch(body []byte) (reply fetched, err error) {
 	w := wire{rest: body}
-	w.take(4)                                            // throttle time
-	if err := Fault(int16(w.fixed(2)), ""); err != nil { //nolint:gosec // two bytes
+	w.take(4) // throttle time
+	if err := Fault(int16(w.fixed(2)), ""); err != nil {
 		return reply, err
 	}
 	w.take(4)                         // session
 	if w.fixed(4) == 0 && !w.broken { // a quota empties the reply
 		return reply, nil
 	}
-	w.take(w.fixed(2))                                   // topic
-	w.take(4 + 4)                                        // partition count and index
-	if err := Fault(int16(w.fixed(2)), ""); err != nil { //nolint:gosec // two bytes
+	w.take(w.fixed(2)) // topic
+	w.take(4 + 4)      // partition count and index
+	if err := Fault(int16(w.fixed(2)), ""); err != nil {
 		return reply, err
 	}
 	w.take(3 * 8) // high watermark, last stable offset, log start

@@ -57,7 +57,7 @@ func Call[Reply protocol.Message](ctx context.Context, c *Client, address string
 	if err != nil {
 		return none, fmt.Errorf("broker %s: %w: %w", address, ErrUnanswered, err)
 	}
-	return reply.(Reply), nil //nolint:forcetypeassert // the request's type fixes the reply's
+	return reply.(Reply), nil
 }
 
 // exchange sends a request and reads the reply's bytes, into buffer if they fit.

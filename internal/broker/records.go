@@ -50,10 +50,10 @@ func nextBatch(log *wire) (logBatch, bool, error) {
 	if format := body.fixed(1); format != 2 {
 		return batch, false, fmt.Errorf("offset %d has message format %d, from before Kafka 0.11", batch.first, format)
 	}
-	if sum := uint32(body.fixed(4)); sum != crc32.Checksum(body.rest, castagnoli) { //nolint:gosec // the same 32 bits
+	if sum := uint32(body.fixed(4)); sum != crc32.Checksum(body.rest, castagnoli) {
 		return batch, false, fmt.Errorf("the batch at offset %d fails its checksum", batch.first)
 	}
-	batch.attributes = protocol.Attributes(body.fixed(2)) //nolint:gosec // two bytes
+	batch.attributes = protocol.Attributes(body.fixed(2))
 	batch.last = batch.first + body.fixed(4)
 	batch.firstTime, batch.lastTime = body.fixed(8), body.fixed(8)
 	batch.producer = body.fixed(8)

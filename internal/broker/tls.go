@@ -71,7 +71,7 @@ func (s Settings) clientCertificate() (tls.Certificate, error) {
 
 // readPEM keeps a path that looks like PEM text out of its error: it may be a key.
 func readPEM(variable, path string) ([]byte, error) {
-	contents, err := os.ReadFile(path) //nolint:gosec // the operator names the file
+	contents, err := os.ReadFile(path)
 	if err == nil {
 		return contents, nil
 	}

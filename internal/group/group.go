@@ -51,13 +51,14 @@ type Group struct {
 	answered   uint64        // the serial of the claim that the latest share answers
 	shared     chan struct{} // closed and replaced at each share
 	generation int32
+	leaving    bool
 	status     Status // without Held
 	loggedAt   time.Time
 }
 
 // A holding is a unit whose work has not returned.
 type holding struct {
-	ctx  context.Context //nolint:containedctx // ended when the unit is draining
+	ctx  context.Context
 	stop context.CancelFunc
 }
 
@@ -84,17 +85,13 @@ func (g *Group) Run(ctx context.Context, work func(ctx context.Context, unit str
 	var units sync.WaitGroup
 	s := &session{
 		group: g,
-		claim: func() claim { return g.claim(ctx.Err() != nil) },
-		apply: func(given share, answers claim, generation int32) {
-			g.apply(given, answers, generation, func(unit string) { g.hold(ctx, &units, unit, work) })
-		},
+		start: func(unit string) { g.hold(ctx, &units, unit, work) },
 	}
 	membership, resign := context.WithCancel(context.WithoutCancel(ctx))
 	var attending sync.WaitGroup
 	attending.Go(func() { s.attend(broker.WithObserver(membership, g.report)) })
 	<-ctx.Done()
-	g.mu.Lock()   // after this, hold sees that ctx has ended
-	g.mu.Unlock() //nolint:staticcheck // a barrier
+	g.setLeaving()
 	units.Wait()
 	resign()
 	attending.Wait()
@@ -145,7 +142,14 @@ func (g *Group) askToRejoin() {
 	}
 }
 
-func (g *Group) claim(leaving bool) claim {
+// setLeaving lets no further unit start.
+func (g *Group) setLeaving() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.leaving = true
+}
+
+func (g *Group) claim() claim {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	select {
@@ -155,7 +159,7 @@ func (g *Group) claim(leaving bool) claim {
 	g.serial++
 	return claim{
 		Instance: g.member.Instance, Started: g.started.UnixNano(), Plan: g.member.Plan, Units: g.member.Units,
-		Held: slices.Sorted(maps.Keys(g.holdings)), Generation: g.generation, Leaving: leaving, Serial: g.serial,
+		Held: slices.Sorted(maps.Keys(g.holdings)), Generation: g.generation, Leaving: g.leaving, Serial: g.serial,
 	}
 }
 
@@ -170,11 +174,11 @@ func (g *Group) apply(given share, answers claim, generation int32, start func(u
 		}
 	}
 	for _, unit := range given.Units {
-		if _, known := slices.BinarySearch(g.member.Units, unit); known && g.holdings[unit] == nil {
+		if _, known := slices.BinarySearch(g.member.Units, unit); known && !g.leaving && g.holdings[unit] == nil {
 			start(unit)
 		}
 	}
-	if given.Superseded && !g.status.Superseded && !answers.Leaving {
+	if given.Superseded && !g.status.Superseded && !g.leaving {
 		g.log.Warn("standing by: a newer instance of this connector has other settings", "group", g.member.groupID())
 	}
 	g.status = Status{Joined: true, Superseded: given.Superseded}
@@ -185,9 +189,6 @@ func (g *Group) apply(given share, answers claim, generation int32, start func(u
 
 // hold needs mu.
 func (g *Group) hold(ctx context.Context, units *sync.WaitGroup, unit string, work func(context.Context, string)) {
-	if ctx.Err() != nil {
-		return
-	}
 	unitCtx, stop := context.WithCancel(ctx)
 	g.holdings[unit] = &holding{unitCtx, stop}
 	units.Go(func() {

@@ -32,8 +32,7 @@ const (
 // hides a heartbeat's error, and rebalances whenever a connection closes.
 type session struct {
 	group *Group
-	claim func() claim
-	apply func(given share, answers claim, generation int32)
+	start func(unit string)
 
 	memberID   string
 	generation int32
@@ -53,7 +52,7 @@ func (s *session) rebalance(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	mine := s.claim()
+	mine := s.group.claim()
 	joined, err := s.join(ctx, mine)
 	if err != nil {
 		return fmt.Errorf("join: %w", err)
@@ -67,7 +66,7 @@ func (s *session) rebalance(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("sync: %w", err)
 	}
-	s.apply(given, mine, s.generation)
+	s.group.apply(given, mine, s.generation, s.start)
 	return nil
 }
 
@@ -78,7 +77,7 @@ func (s *session) join(ctx context.Context, mine claim) (*joingroup.Response, er
 	}
 	reply, err := broker.Ask[*joingroup.Response](ctx, s.group.coordinator, &joingroup.Request{
 		GroupID: s.group.member.groupID(), MemberID: s.memberID, ProtocolType: protocolType,
-		SessionTimeoutMS:   int32(s.timeout.Milliseconds()), //nolint:gosec // minutes at most
+		SessionTimeoutMS:   int32(s.timeout.Milliseconds()),
 		RebalanceTimeoutMS: int32(rebalanceTimeout.Milliseconds()),
 		Protocols:          []joingroup.RequestProtocol{{Name: protocolName, Metadata: metadata}},
 	}, rebalanceTimeout)

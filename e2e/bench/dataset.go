@@ -125,7 +125,7 @@ func order(r *rand.Rand) bson.D {
 		{Key: "address", Value: bson.D{
 			{Key: "street", Value: prose(r, 30)}, {Key: "city", Value: prose(r, 12)}, {Key: "zip", Value: fmt.Sprintf("%05d", r.IntN(1e5))},
 		}},
-		{Key: "items", Value: items}, {Key: "tags", Value: bson.A{prose(r, 8), prose(r, 8), prose(r, 8)}}, {Key: "note", Value: prose(r, 150)},
+		{Key: "items", Value: items}, {Key: "tags", Value: bson.A{prose(r, 8), prose(r, 8), prose(r, 8)}}, {Key: "note", Value: prose(r, 200)},
 	}
 }
 

@@ -16,6 +16,8 @@ const (
 	// MongoVersionVariable picks a MongoDB release from conda-forge, such as 6.0.
 	MongoVersionVariable = "MONGODB"
 	defaultMongoVersion  = "8.0"
+
+	copyGoal = "org.apache.maven.plugins:maven-dependency-plugin:3.7.0:copy-dependencies"
 )
 
 var errNoInstaller = errors.New("install MongoDB 5.0 or later, Java 17 or later and Maven; " +
@@ -105,7 +107,7 @@ func fromMaven(ctx context.Context, name string, artifacts []string, flags ...st
 		if err := writeFile(pom, projectOf(artifacts)); err != nil {
 			return err
 		}
-		args := []string{"--batch-mode", "--quiet", "--file", pom, "dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=" + dir}
+		args := []string{"--batch-mode", "--quiet", "--file", pom, copyGoal, "-DincludeScope=runtime", "-DoutputDirectory=" + dir}
 		cmd := exec.CommandContext(ctx, mvn, append(args, flags...)...)
 		// A Maven from conda-forge has its Java beside it.
 		cmd.Env = append(os.Environ(), "PATH="+os.Getenv("PATH")+string(os.PathListSeparator)+filepath.Dir(mvn))

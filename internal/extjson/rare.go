@@ -15,10 +15,7 @@ import (
 func (w *walker) rareValue(dst []byte, t bsoncore.Type, at, end int) ([]byte, int) {
 	switch t {
 	case bsoncore.TypeTimestamp:
-		f, both := &w.forms[timestamp], binary.LittleEndian.Uint64(w.src[at:])
-		dst = strconv.AppendUint(append(dst, f.before...), both>>32, 10)
-		dst = strconv.AppendUint(append(dst, f.between...), both&(1<<32-1), 10)
-		return append(dst, f.after...), at + 8
+		return w.timestamp(dst, binary.LittleEndian.Uint64(w.src[at:])), at + 8
 	case bsoncore.TypeBinary:
 		return w.binary(dst, at, end)
 	case bsoncore.TypeRegex:
@@ -40,6 +37,16 @@ func (w *walker) rareValue(dst []byte, t bsoncore.Type, at, end int) ([]byte, in
 	default:
 		return dst, failed
 	}
+}
+
+func (w *walker) timestamp(dst []byte, both uint64) []byte {
+	f, seconds := &w.forms[timestamp], both>>32
+	if f.between == "" { // a form of one part takes milliseconds
+		return f.integer(dst, int64(seconds)*1000)
+	}
+	dst = strconv.AppendUint(append(dst, f.before...), seconds, 10)
+	dst = strconv.AppendUint(append(dst, f.between...), both&(1<<32-1), 10)
+	return append(dst, f.after...)
 }
 
 func (w *walker) wrappedText(dst []byte, f *form, at, end int) ([]byte, int) {

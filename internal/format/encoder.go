@@ -7,9 +7,9 @@ import (
 	"strconv"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
+	"tailrace/internal/format/fields"
 )
 
 // Collection is what an Encoder knows about its collection.
@@ -28,46 +28,92 @@ var ErrUnavailable = errors.New("the schema registry is unavailable")
 // Encoder makes one collection's records. One goroutine uses it at a time.
 type Encoder struct {
 	namespace []byte
+	skip      Operations
+	filter    *fields.Filter // nil when no field is hidden or renamed
 	keys      keys
 	values    encoding
+	summaries encoding // of references
 	layout    layout
 }
 
 // layout is a format: it emits the records of one event.
 type layout func(out *Output, event *change.Event) error
 
-// encoding turns a document into a record's value, and may add headers.
-type encoding func(out *Output, document bsoncore.Document) ([]byte, error)
-
 // New returns an Encoder for validated settings.
 func New(ctx context.Context, s Settings, c Collection) (*Encoder, error) {
+	filter, err := newFilter(s.Fields, c.ShardKey)
+	if err != nil {
+		return nil, err
+	}
 	e := &Encoder{
 		namespace: []byte(c.Namespace.String()),
+		skip:      s.Skip,
+		filter:    filter,
 		keys:      keys{kind: s.Key, idType: c.IDType},
-		values:    s.Encoding.encoding(),
+		values:    s.Encoding.schemaless(),
 	}
+	e.summaries, e.layout = e.values, e.newLayout(s, c)
+	return e, nil
+}
+
+func newFilter(s fields.Settings, shardKey []string) (*fields.Filter, error) {
+	filter, err := fields.New(s)
+	for _, name := range shardKey {
+		if filter != nil && err == nil {
+			err = filter.CheckKeyField([]byte(name))
+		}
+	}
+	return filter, err
+}
+
+func (e *Encoder) newLayout(s Settings, c Collection) layout {
 	switch s.Format {
 	case Document:
-		e.layout = e.document
+		return e.document
 	case KeyOnly:
-		e.layout = e.keyOnly
+		return e.keyOnly
+	case CloudEvents:
+		return e.newCloudEvents(s, c)
+	case Outbox:
+		return e.newOutbox(s)
+	case Debezium:
+		return newDebezium(s, c)
+	case MongoKafka:
+		return newMongoKafka(s, c)
 	default:
-		e.layout = e.event
+		return e.event
 	}
-	return e, nil
 }
 
 // Encode returns the records of a document event, a snapshot row, a drop or a
 // rename. An error names the field and the remedy, and holds no field's value.
-func (e *Encoder) Encode(out *Output, event *change.Event) ([]Record, error) {
+func (e *Encoder) Encode(out *Output, event *change.Event) (_ []Record, err error) {
 	out.reset()
-	if event.Op.OnDocument() && event.Key == nil {
-		return nil, errors.New("the event has no documentKey: let TAILRACE_PIPELINE keep it")
+	if slices.Contains(e.skip, event.Op) {
+		return nil, nil
+	}
+	if event.Op.OnDocument() && event.ID().Type == 0 {
+		return nil, errors.New("the event has no documentKey._id: let TAILRACE_PIPELINE keep it")
+	}
+	if e.filter != nil {
+		if event, err = e.filtered(out, event); err != nil {
+			return nil, err
+		}
 	}
 	if err := e.layout(out, event); err != nil {
 		return nil, err
 	}
 	return out.records, nil
+}
+
+func (e *Encoder) filtered(out *Output, event *change.Event) (*change.Event, error) {
+	dst, err := e.filter.Apply(out.bytes, event)
+	if err != nil {
+		return nil, err
+	}
+	err = out.event.Parse(out.keep(dst))
+	out.event.Op, out.event.Position, out.event.Last = event.Op, event.Position, event.Last
+	return &out.event, err
 }
 
 // Reference returns the event's records with a summary in place of each value.
@@ -83,7 +129,7 @@ func (e *Encoder) Reference(out *Output, event *change.Event) ([]Record, error) 
 		}
 		kept := slices.DeleteFunc(slices.Clone(record.Headers), func(h Header) bool { return h.Key == HeaderRaw })
 		record.Headers = append(kept, Header{HeaderOversize, strconv.AppendInt(nil, int64(len(record.Value)), 10)})
-		if record.Value, err = e.values(out, summary(out, event, "ns", "documentKey")); err != nil {
+		if record.Value, err = e.summaries(out, summary(out, event, "ns", "documentKey")); err != nil {
 			return nil, err
 		}
 	}

@@ -3,13 +3,13 @@ package format
 import (
 	"bytes"
 	"encoding/hex"
-	"errors"
 	"fmt"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
 	"tailrace/internal/extjson"
+	"tailrace/internal/format/rawbson"
 )
 
 // AppendIdentity appends the text that keys use for a well-formed value. Two
@@ -27,20 +27,15 @@ type keys struct {
 	idType string
 }
 
-var errNoID = errors.New("the event's documentKey has no _id: let TAILRACE_PIPELINE keep it")
-
 func (k *keys) of(out *Output, event *change.Event) ([]byte, error) {
-	id := event.ID()
-	switch {
-	case id.Type == 0:
-		return nil, errNoID
-	case k.kind == KeyPlain:
-		return k.plain(out, id)
-	case k.kind == KeyDocumentKey:
+	switch k.kind {
+	case KeyPlain:
+		return k.plain(out, event.ID())
+	case KeyDocumentKey:
 		dst, _, err := extjson.Identity.AppendDocument(out.bytes, event.Key)
 		return out.keep(dst), err
 	default:
-		dst, _, err := extjson.Identity.AppendValue(append(out.bytes, `{"_id":`...), id)
+		dst, _, err := extjson.Identity.AppendValue(append(out.bytes, `{"_id":`...), event.ID())
 		return out.keep(append(dst, '}')), err
 	}
 }
@@ -64,7 +59,8 @@ func bareText(out *Output, value bsoncore.Value) (text []byte, name string) {
 	case bsoncore.TypeObjectID:
 		return out.keep(hex.AppendEncode(out.bytes, value.Data)), "objectId"
 	case bsoncore.TypeString, bsoncore.TypeSymbol:
-		return stringBytes(value), "string"
+		text, _ = rawbson.Text(value)
+		return text, "string"
 	case bsoncore.TypeInt32, bsoncore.TypeInt64, bsoncore.TypeDouble:
 		return bareNumber(out.keep(AppendIdentity(out.bytes, value))), "number"
 	case bsoncore.TypeDecimal128: // a type of its own, because the decimal 0.1 is not the double 0.1
@@ -73,8 +69,6 @@ func bareText(out *Output, value bsoncore.Value) (text []byte, name string) {
 		return nil, ""
 	}
 }
-
-func stringBytes(value bsoncore.Value) []byte { return value.Data[4 : len(value.Data)-1] }
 
 func namespaceKey(out *Output, namespace []byte) []byte {
 	return out.keep(append(extjson.Lossless.AppendQuoted(append(out.bytes, `{"ns":`...), namespace), '}'))

@@ -6,7 +6,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
-	"tailrace/internal/extjson"
+	"tailrace/internal/format/rawbson"
 )
 
 func (e *Encoder) event(out *Output, event *change.Event) error {
@@ -20,20 +20,26 @@ func (e *Encoder) keyOnly(out *Output, event *change.Event) error {
 	return e.emit(out, event, summary(out, event))
 }
 
-var errNoDocument = errors.New("the event has no fullDocument, which this format needs: let TAILRACE_PIPELINE keep it")
-
 func (e *Encoder) document(out *Output, event *change.Event) error {
 	switch {
+	case !event.Op.OnDocument():
+		return nil
 	case event.Op == change.Delete:
 		return e.emit(out, event, nil)
-	case event.Document != nil:
-		return e.emit(out, event, event.Document)
-	case event.Op == change.Update || !event.Op.OnDocument():
-		// An update without a document is followed by that document's delete.
-		return nil
+	case event.Document == nil:
+		return missingDocument(event)
 	default:
-		return errNoDocument
+		return e.emit(out, event, event.Document)
 	}
+}
+
+// missingDocument is the outcome of a write without its document in a format
+// that publishes nothing else. A lookup finds none only if a delete follows.
+func missingDocument(event *change.Event) error {
+	if event.Op == change.Update {
+		return nil
+	}
+	return errors.New("the event has no fullDocument, which this format needs: let TAILRACE_PIPELINE keep it")
 }
 
 // emit adds the event's record with body as its value, or its tombstone for nil.
@@ -61,37 +67,14 @@ func summary(out *Output, event *change.Event, fields ...string) bsoncore.Docume
 	start, dst := bsoncore.AppendDocumentStart(out.bytes)
 	dst = bsoncore.AppendStringElement(dst, "operationType", string(event.Op))
 	for _, name := range fields {
-		if value := event.Raw.Lookup(name); value.Type != 0 {
-			dst = bsoncore.AppendValueElement(dst, name, value)
-		}
+		dst = appendIfPresent(dst, event.Raw, name)
 	}
-	return out.keep(endDocument(dst, start))
+	return out.keep(rawbson.End(dst, start))
 }
 
-func endDocument(dst []byte, start int32) []byte {
-	dst = append(dst, 0)
-	return bsoncore.UpdateLength(dst, start, int32(len(dst))-start)
-}
-
-func (e Encoding) encoding() encoding {
-	switch e {
-	case BSON:
-		return func(_ *Output, document bsoncore.Document) ([]byte, error) { return document, nil }
-	case Canonical:
-		return asJSON(extjson.Canonical)
-	case Plain:
-		return asJSON(extjson.Plain)
-	default:
-		return asJSON(extjson.Relaxed)
+func appendIfPresent(dst []byte, from bsoncore.Document, name string) []byte {
+	if value := from.Lookup(name); value.Type != 0 {
+		return bsoncore.AppendValueElement(dst, name, value)
 	}
-}
-
-func asJSON(dialect *extjson.Dialect) encoding {
-	return func(out *Output, document bsoncore.Document) ([]byte, error) {
-		dst, exact, err := dialect.AppendDocument(out.bytes, document)
-		if !exact {
-			out.header(HeaderRaw, document)
-		}
-		return out.keep(dst), err
-	}
+	return dst
 }

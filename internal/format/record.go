@@ -43,6 +43,8 @@ type Output struct {
 	bytes   []byte
 	headers []Header
 	records []Record
+	inner   []byte       // JSON on its way into a JSON string
+	event   change.Event // after the field filter
 }
 
 // keptBytes is the most that a buffer keeps after a large event has passed.
@@ -57,6 +59,7 @@ func emptied(buffer []byte) []byte {
 
 func (o *Output) reset() {
 	o.bytes, o.headers, o.records = emptied(o.bytes), o.headers[:0], o.records[:0]
+	o.inner = emptied(o.inner)
 }
 
 // keep takes o.bytes with something appended, and returns that something,

@@ -5,17 +5,33 @@
 package format
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"time"
 
 	"tailrace/internal/change"
+	"tailrace/internal/format/fields"
 	"tailrace/internal/setting"
 )
 
 // Settings choose the shape of a collection's records.
 type Settings struct {
-	Format   Format   `env:"FORMAT" envDefault:"event"`
-	Encoding Encoding `env:"ENCODING" envDefault:"relaxed"`
-	Key      Key      `env:"KEY" envDefault:"id"`
+	Format   Format     `env:"FORMAT" envDefault:"event"`
+	Encoding Encoding   `env:"ENCODING" envDefault:"relaxed"`
+	Key      Key        `env:"KEY" envDefault:"id"`
+	Skip     Operations `env:"SKIP_OPERATIONS"`
+
+	Fields fields.Settings
+	Outbox OutboxSettings
+
+	// The rest belongs to the debezium and mongo-kafka formats.
+	KeyConverter   Converter     `env:"KEY_CONVERTER"`
+	ValueConverter Converter     `env:"VALUE_CONVERTER"`
+	HeartbeatEvery time.Duration `env:"HEARTBEAT_INTERVAL"`
+	HeartbeatTopic string        `env:"HEARTBEAT_TOPIC"`
+	Debezium       DebeziumSettings
+	MongoKafka     MongoKafkaSettings
 }
 
 // Format says what a record holds.
@@ -34,8 +50,11 @@ const (
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (f *Format) UnmarshalText(text []byte) error {
-	return setting.Choose(f, text, Event, Document, KeyOnly)
+	return setting.Choose(f, text, Event, Document, KeyOnly, CloudEvents, Outbox, Debezium, MongoKafka)
 }
+
+// imitates reports whether the records are those of a Kafka Connect connector.
+func (f Format) imitates() bool { return f == Debezium || f == MongoKafka }
 
 // Encoding says how a value's BSON becomes bytes.
 type Encoding string
@@ -69,29 +88,62 @@ func (k *Key) UnmarshalText(text []byte) error {
 	return setting.Choose(k, text, KeyID, KeyDocumentKey, KeyPlain)
 }
 
-// Validate refuses settings that contradict each other.
-func (s Settings) Validate() error { return nil }
+// Operations is a list of the stream's operations on documents.
+type Operations []change.Op
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (o *Operations) UnmarshalText(text []byte) error {
+	var names setting.List
+	err := names.UnmarshalText(text)
+	*o = make(Operations, len(names))
+	for i, name := range names {
+		err = cmp.Or(err, setting.Choose(&(*o)[i], []byte(name), change.Insert, change.Update, change.Replace, change.Delete))
+	}
+	return err
+}
+
+// Validate refuses malformed settings, and settings that contradict each other.
+func (s Settings) Validate() error {
+	return cmp.Or(s.validateFormat(), s.validateConverters(), s.validateHeartbeat(), s.Fields.Validate(), s.Outbox.validate(), s.Debezium.validate())
+}
+
+func (s Settings) validateFormat() error {
+	ownKey := s.Format.imitates() || s.Format == Outbox
+	switch {
+	case s.Format.imitates() && cmp.Or(s.Encoding, Relaxed) != Relaxed:
+		return setting.Blame("ENCODING", fmt.Errorf("the %s format writes that connector's encoding: see TAILRACE_VALUE_CONVERTER", s.Format))
+	case ownKey && cmp.Or(s.Key, KeyID) != KeyID:
+		return setting.Blame("KEY", fmt.Errorf("the %s format has its own key", s.Format))
+	case s.Format == Document && len(s.Skip) > 0:
+		return setting.Blame("SKIP_OPERATIONS", errors.New("a document topic equals its collection only with every operation"))
+	}
+	return nil
+}
 
 // Traits are what the rest of the bridge must know about a format.
 type Traits struct {
 	Document bool // updates need the whole document
-	Folds    bool // the topic, folded by key, equals the collection
-	KeyOnly  bool // only token, operationType, times, ns, to and documentKey are read
-	Routed   bool // every record names its own topic
+	// OnlyDocument says that an update without its document gives no record, so
+	// that FULL_DOCUMENT=off, or an image that has expired, would lose it.
+	OnlyDocument bool
+	Folds        bool // the topic, folded by key, equals the collection
+	KeyOnly      bool // only token, operationType, times, ns, to and documentKey are read
+	Routed       bool // every record names its own topic
 }
 
 // Traits describes the format.
 func (s Settings) Traits() Traits {
-	return Traits{Document: s.Format == Document, Folds: s.Format == Document, KeyOnly: s.Format == KeyOnly}
+	debezium := s.Format == Debezium
+	t := Traits{
+		OnlyDocument: s.Format == Document || debezium && s.Debezium.Transform == Unwrap ||
+			s.Format == MongoKafka && s.MongoKafka.Publish.onlyDocument(),
+		Folds:   s.Format == Document,
+		KeyOnly: s.Format == KeyOnly,
+		Routed:  s.Format == Outbox || debezium && s.Debezium.Transform == Route,
+	}
+	t.Document = t.OnlyDocument || debezium && !t.Routed
+	return t
 }
 
 // Hides reports whether s hides every field that other hides.
-func (s Settings) Hides(other Settings) bool { return true }
-
-// HeartbeatInterval is how often Heartbeat's record is due, or 0 for never.
-func (s Settings) HeartbeatInterval() time.Duration { return 0 }
-
-// Heartbeat returns the format's heartbeat, if it has one.
-func (s Settings) Heartbeat(out *Output, connector string, position change.Position) (Record, bool) {
-	return Record{}, false
-}
+func (s Settings) Hides(other Settings) bool { return s.Fields.Hides(other.Fields) }

@@ -16,22 +16,34 @@ const maxTopicLength = 249
 // stable name, for when Kafka holds name to collide with an existing topic.
 func (s Settings) Topic(template, connector string, namespace change.Namespace) (name, fallback string) {
 	if template = strings.TrimSpace(template); template == "" {
-		template = "{db}.{collection}"
+		template = s.defaultTopic(connector)
 	}
 	wanted := expandTopic(template, connector, namespace)
-	if legalTopic(wanted) {
-		return wanted, hashedTopic(wanted, wanted)
+	// Debezium cleans a name without a hash, and its consumers subscribe to that.
+	if clean := cleanTopic(wanted); legalTopic(clean) && (clean == wanted || s.Format == Debezium) {
+		return clean, hashedTopic(wanted, wanted)
 	}
 	return hashedTopic(wanted, wanted), hashedTopic(wanted, wanted+"\x00")
+}
+
+func (s Settings) defaultTopic(connector string) string {
+	if s.Format == Debezium {
+		return s.Debezium.prefix(connector) + ".{db}.{collection}"
+	}
+	return "{db}.{collection}"
 }
 
 // CheckTopicTemplate refuses a template whose own text no topic name may hold.
 func CheckTopicTemplate(template string) error {
 	template = strings.TrimSpace(template)
 	if template != "" && !legalTopic(expandTopic(template, "n", change.Namespace{Database: "d", Collection: "c"})) {
-		return fmt.Errorf("%q is not a topic name: use up to %d letters, digits, '.', '_' and '-', and {db}, {collection} or {name}", template, maxTopicLength)
+		return fmt.Errorf("%w, and {db}, {collection} or {name}", notATopic(template))
 	}
 	return nil
+}
+
+func notATopic(name string) error {
+	return fmt.Errorf("%q is not a topic name: use up to %d letters, digits, '.', '_' and '-'", name, maxTopicLength)
 }
 
 func expandTopic(template, connector string, namespace change.Namespace) string {

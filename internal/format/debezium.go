@@ -1,0 +1,95 @@
+package format
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"time"
+
+	"tailrace/internal/change"
+	"tailrace/internal/setting"
+)
+
+// DebeziumSettings mirror the options of Debezium and of its two transforms.
+type DebeziumSettings struct {
+	Prefix     string       `env:"DEBEZIUM_PREFIX"`                       // topic.prefix; NAME when empty
+	Tombstones setting.Bool `env:"DEBEZIUM_TOMBSTONES" envDefault:"true"` // tombstones.on.delete
+	Headers    setting.Bool `env:"DEBEZIUM_HEADERS" envDefault:"true"`    // extended.headers.enabled
+	Transform  Transform    `env:"DEBEZIUM_TRANSFORM" envDefault:"none"`
+	Deletes    Deletes      `env:"DEBEZIUM_DELETES" envDefault:"tombstone"`
+	DeletesID  setting.Bool `env:"DEBEZIUM_DELETES_WITH_ID"` // delete.tombstone.handling.mode.rewrite-with-id
+}
+
+func (s DebeziumSettings) prefix(connector string) string { return cmp.Or(s.Prefix, connector) }
+
+func (s DebeziumSettings) validate() error {
+	if s.Prefix != "" && !legalTopic(s.Prefix) {
+		return setting.Blame("DEBEZIUM_PREFIX", notATopic(s.Prefix))
+	}
+	return nil
+}
+
+// Transform is the transform that Debezium ran with.
+type Transform string
+
+// The transforms.
+const (
+	NoTransform Transform = "none"
+	Unwrap      Transform = "unwrap" // ExtractNewDocumentState
+	Route       Transform = "outbox" // MongoEventRouter
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (t *Transform) UnmarshalText(text []byte) error {
+	return setting.Choose(t, text, NoTransform, Unwrap, Route)
+}
+
+type debezium struct {
+	DebeziumSettings
+	key, value Converter
+	headers    []Header
+	name       string // of the collection's schemas
+	// The constant text of source, before and after its times.
+	sourceName, sourceDatabase, sourceCollection string
+	outbox                                       *outbox
+}
+
+func newDebezium(s Settings, c Collection) layout {
+	prefix := s.Debezium.prefix(c.Connector)
+	d := &debezium{DebeziumSettings: s.Debezium}
+	d.key, d.value = s.converters()
+	d.name, _ = s.Topic("", c.Connector, c.Namespace)
+	d.describeSource(prefix, c.Namespace)
+	if d.Headers {
+		d.headers = []Header{
+			{"__debezium.context.connectorLogicalName", []byte(prefix)},
+			{"__debezium.context.taskId", []byte("0")},
+			{"__debezium.context.connectorName", []byte("mongodb")},
+			{"__debezium.context.runId", runID()},
+		}
+	}
+	encode := d.envelope
+	switch d.Transform {
+	case Unwrap:
+		encode = d.unwrapped
+	case Route:
+		d.outbox, encode = newOutbox(s.Outbox), d.routed
+	}
+	return func(out *Output, event *change.Event) error {
+		if !event.Op.OnDocument() {
+			return nil
+		}
+		out.headers = append(out.headers, d.headers...)
+		return encode(out, event)
+	}
+}
+
+// runID is a version 7 UUID that stands for this process.
+var runID = sync.OnceValue(func() []byte {
+	var random [10]byte
+	_, _ = rand.Read(random[:]) // it never fails
+	random[0], random[2] = random[0]&0x0f|0x70, random[2]&0x3f|0x80
+	now := time.Now().UnixMilli()
+	return fmt.Appendf(nil, "%08x-%04x-%x-%x-%x", now>>16, now&0xffff, random[:2], random[2:4], random[4:])
+})

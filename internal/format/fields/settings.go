@@ -1,0 +1,100 @@
+// Package fields excludes, masks and renames fields in a change event's BSON,
+// before any encoding sees it. A hidden field's value survives in no image and
+// no delta, whichever path a write reached it by.
+package fields
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tailrace/internal/setting"
+)
+
+// Settings name fields by dotted paths.
+type Settings struct {
+	Exclude     setting.List   `env:"FIELDS_EXCLUDE"`
+	Mask        setting.List   `env:"FIELDS_MASK"`
+	Rename      setting.List   `env:"FIELDS_RENAME"` // path=name
+	MaskValue   string         `env:"MASK_VALUE" envDefault:"***"`
+	MaskKey     setting.Secret `env:"MASK_KEY"` // when set, a mask is a keyed hash
+	MaskKeyFile string         `env:"MASK_KEY_FILE"`
+}
+
+// Validate refuses malformed paths, and paths into _id.
+func (s Settings) Validate() error {
+	_, err := New(s)
+	return err
+}
+
+// Hides reports whether s hides every field that other hides.
+func (s Settings) Hides(other Settings) bool {
+	hidden := slices.Concat(s.Exclude, s.Mask)
+	for _, path := range slices.Concat(other.Exclude, other.Mask) {
+		if !slices.ContainsFunc(hidden, func(parent string) bool { return strings.HasPrefix(path+".", parent+".") }) {
+			return false
+		}
+	}
+	return true
+}
+
+// Action is what happens to a field. Where rules meet, the greatest wins.
+type Action uint8
+
+// The actions.
+const (
+	Keep Action = iota
+	Rename
+	Mask
+	Exclude
+)
+
+var variables = [...]string{Rename: "FIELDS_RENAME", Mask: "FIELDS_MASK", Exclude: "FIELDS_EXCLUDE"}
+
+type rule struct {
+	path    []string
+	action  Action
+	newName string
+}
+
+func (r rule) String() string { return strings.Join(r.path, ".") }
+
+func (s Settings) rules() (rules []rule, err error) {
+	for action, items := range [...]setting.List{Rename: s.Rename, Mask: s.Mask, Exclude: s.Exclude} {
+		for _, item := range items {
+			parsed, err := parseRule(Action(action), item)
+			if err != nil {
+				return nil, setting.Blame(variables[action], fmt.Errorf("%q %w", item, err))
+			}
+			rules = append(rules, parsed)
+		}
+	}
+	return rules, nil
+}
+
+func parseRule(action Action, path string) (rule, error) {
+	r := rule{action: action}
+	if action == Rename {
+		path, r.newName, _ = strings.Cut(path, "=")
+		if r.newName = strings.TrimSpace(r.newName); r.newName == "" || strings.Contains(r.newName, ".") {
+			return r, errors.New("is not path=name, such as address.zip=postcode")
+		}
+	}
+	r.path = strings.Split(strings.TrimSpace(path), ".")
+	switch {
+	case slices.ContainsFunc(r.path, isPattern):
+		return r, errors.New("is not a dotted path such as address.street; a path passes through arrays by itself, and has no wildcards")
+	case r.path[0] == "_id":
+		return r, errors.New("is in _id, which keys and resume tokens hold")
+	case len(r.path) > 1 && (r.path[0] == "fullDocument" || r.path[0] == "fullDocumentBeforeChange"):
+		return r, fmt.Errorf("starts at the event; start at the document: %s", strings.Join(r.path[1:], "."))
+	}
+	return r, nil
+}
+
+// isPattern spots what people write to mean "every item", which would
+// otherwise match nothing and so hide nothing.
+func isPattern(part string) bool {
+	return part == "" || part == "$" || part != strings.TrimSpace(part) || strings.Contains(part, "*") || strings.HasSuffix(part, "[]")
+}

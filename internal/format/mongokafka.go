@@ -1,0 +1,155 @@
+package format
+
+import (
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"tailrace/internal/change"
+	"tailrace/internal/extjson"
+	"tailrace/internal/format/rawbson"
+	"tailrace/internal/setting"
+)
+
+// MongoKafkaSettings mirror the options of MongoDB's connector.
+type MongoKafkaSettings struct {
+	JSON     Formatter    `env:"MONGO_KAFKA_JSON" envDefault:"default"`
+	Publish  Publish      `env:"MONGO_KAFKA_PUBLISH" envDefault:"event"`
+	TokenKey setting.Bool `env:"MONGO_KAFKA_TOKEN_KEY"` // change.stream.document.key.as.key=false
+}
+
+// Formatter is output.json.formatter.
+type Formatter string
+
+// The formatters.
+const (
+	DefaultJSON    Formatter = "default"
+	ExtendedJSON   Formatter = "extended"
+	SimplifiedJSON Formatter = "simplified"
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (f *Formatter) UnmarshalText(text []byte) error {
+	return setting.Choose(f, text, DefaultJSON, ExtendedJSON, SimplifiedJSON)
+}
+
+func (f Formatter) dialect() *extjson.Dialect {
+	switch f {
+	case ExtendedJSON:
+		return extjson.MongoKafkaExtended
+	case SimplifiedJSON:
+		return extjson.MongoKafkaSimplified
+	default:
+		return extjson.MongoKafkaDefault
+	}
+}
+
+// Publish is publish.full.document.only and its tombstone option.
+type Publish string
+
+// What the mongo-kafka format can publish.
+const (
+	PublishEvent      Publish = "event"
+	PublishDocument   Publish = "document"
+	PublishTombstones Publish = "document-and-tombstone"
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Publish) UnmarshalText(text []byte) error {
+	return setting.Choose(p, text, PublishEvent, PublishDocument, PublishTombstones)
+}
+
+func (p Publish) onlyDocument() bool { return p == PublishDocument || p == PublishTombstones }
+
+type mongoKafka struct {
+	MongoKafkaSettings
+	namespace  change.Namespace
+	key, value Converter
+}
+
+func newMongoKafka(s Settings, c Collection) layout {
+	m := &mongoKafka{MongoKafkaSettings: s.MongoKafka, namespace: c.Namespace}
+	m.key, m.value = s.converters()
+	return m.encode
+}
+
+func (m *mongoKafka) encode(out *Output, event *change.Event) (err error) {
+	if event.Op == change.Rename && event.Namespace() != m.namespace {
+		return nil // it goes to the old name's topic only
+	}
+	body := event.Document
+	switch {
+	case !m.Publish.onlyDocument():
+		body = m.changeEvent(out, event)
+	case event.Op == change.Delete || !event.Op.OnDocument():
+		if body = nil; m.Publish != PublishTombstones {
+			return nil
+		}
+	case body == nil:
+		return missingDocument(event)
+	}
+	key := event.Key
+	if !event.Op.OnDocument() || bool(m.TokenKey) {
+		start, dst := bsoncore.AppendDocumentStart(out.bytes)
+		key = out.keep(rawbson.End(appendEventID(dst, event), start))
+	}
+	var record Record
+	if record.Key, err = m.convert(out, m.key, key); err == nil && body != nil {
+		record.Value, err = m.convert(out, m.value, body)
+	}
+	out.emit(record)
+	return err
+}
+
+func (m *mongoKafka) convert(out *Output, c Converter, document bsoncore.Document) ([]byte, error) {
+	if c == BytesConverter {
+		return document, nil
+	}
+	dst, _, err := m.JSON.dialect().AppendDocument(out.bytes, document)
+	return c.text(out, out.keep(dst), stringSchema), err
+}
+
+// changeEvent returns the event as the connector would have had it.
+func (m *mongoKafka) changeEvent(out *Output, event *change.Event) bsoncore.Document {
+	if event.Op != change.Snapshot {
+		return out.keep(appendUnexpanded(out.bytes, event.Raw))
+	}
+	start, dst := bsoncore.AppendDocumentStart(out.bytes)
+	dst = bsoncore.AppendStringElement(appendEventID(dst, event), "operationType", string(change.Insert))
+	for _, name := range [...]string{"documentKey", "fullDocument", "ns"} {
+		dst = appendIfPresent(dst, event.Raw, name)
+	}
+	for name, value := range rawbson.Fields(event.Raw) {
+		switch string(name) {
+		case "_id", "operationType", "documentKey", "fullDocument", "ns":
+		default: // added by a pipeline
+			dst = rawbson.AppendField(dst, name, value)
+		}
+	}
+	return out.keep(rawbson.End(dst, start))
+}
+
+// appendEventID appends the _id field: the token, or what stands for it in a copy.
+func appendEventID(dst []byte, event *change.Event) []byte {
+	if event.Op != change.Snapshot {
+		return appendIfPresent(dst, event.Raw, "_id")
+	}
+	start, dst := bsoncore.AppendDocumentElementStart(dst, "_id")
+	return rawbson.End(bsoncore.AppendBooleanElement(appendIfPresent(dst, event.Key, "_id"), "copyingData", true), start)
+}
+
+// appendUnexpanded leaves out what only showExpandedEvents adds to an event.
+func appendUnexpanded(dst, document []byte) []byte {
+	start, dst := bsoncore.AppendDocumentStart(dst)
+	for name, value := range rawbson.Fields(document) {
+		switch string(name) {
+		case "collectionUUID", "operationDescription", "commitTimestamp", "disambiguatedPaths":
+			continue
+		case "updateDescription":
+			if rawbson.IsContainer(value) {
+				dst = appendUnexpanded(rawbson.AppendName(dst, value.Type, name), value.Data)
+				continue
+			}
+		}
+		dst = rawbson.AppendField(dst, name, value)
+	}
+	return rawbson.End(dst, start)
+}

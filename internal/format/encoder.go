@@ -9,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tailrace/internal/change"
+	"tailrace/internal/format/avro"
 	"tailrace/internal/format/fields"
 )
 
@@ -20,10 +21,11 @@ type Collection struct {
 	Options   bson.Raw // as listCollections gives them, or nil
 	ShardKey  []string // if known
 	IDType    string   // the stored result of Encoder.IDType
+	DryRun    bool     // register no schema, for commands that store nothing
 }
 
 // ErrUnavailable marks an error of New that may pass by itself.
-var ErrUnavailable = errors.New("the schema registry is unavailable")
+var ErrUnavailable = avro.ErrUnavailable
 
 // Encoder makes one collection's records. One goroutine uses it at a time.
 type Encoder struct {
@@ -53,7 +55,27 @@ func New(ctx context.Context, s Settings, c Collection) (*Encoder, error) {
 		values:    s.Encoding.schemaless(),
 	}
 	e.summaries, e.layout = e.values, e.newLayout(s, c)
+	if s.Encoding == Avro {
+		if err := e.useAvro(ctx, s, c); err != nil {
+			return nil, err
+		}
+	}
 	return e, nil
+}
+
+func (e *Encoder) useAvro(ctx context.Context, s Settings, c Collection) error {
+	subject := avro.Subject{Namespace: c.Namespace, Options: c.Options, Filter: e.filter, Events: s.Format != Document}
+	codec, err := avro.New(s.Avro, subject)
+	if err != nil {
+		return err
+	}
+	if e.values = exactly(codec.AppendDocument); subject.Events {
+		e.summaries = e.values // a document's schema has no room for one
+	}
+	if c.DryRun {
+		return nil
+	}
+	return codec.Register(ctx, s.Avro, c.Topic)
 }
 
 func newFilter(s fields.Settings, shardKey []string) (*fields.Filter, error) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tailrace/internal/change"
+	"tailrace/internal/format/avro"
 	"tailrace/internal/format/fields"
 	"tailrace/internal/setting"
 )
@@ -24,6 +25,7 @@ type Settings struct {
 
 	Fields fields.Settings
 	Outbox OutboxSettings
+	Avro   avro.Settings
 
 	// The rest belongs to the debezium and mongo-kafka formats.
 	KeyConverter   Converter     `env:"KEY_CONVERTER"`
@@ -70,7 +72,7 @@ const (
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (e *Encoding) UnmarshalText(text []byte) error {
-	return setting.Choose(e, text, Relaxed, Canonical, Plain, BSON)
+	return setting.Choose(e, text, Relaxed, Canonical, Plain, BSON, Avro)
 }
 
 // Key says what a record's key holds.
@@ -116,6 +118,10 @@ func (s Settings) validateFormat() error {
 		return setting.Blame("KEY", fmt.Errorf("the %s format has its own key", s.Format))
 	case s.Format == Document && len(s.Skip) > 0:
 		return setting.Blame("SKIP_OPERATIONS", errors.New("a document topic equals its collection only with every operation"))
+	case s.Encoding == Avro && (s.Format == Outbox || s.Format == CloudEvents):
+		return setting.Blame("ENCODING", errors.New("avro goes with the event, document and key formats"))
+	case s.Encoding == Avro:
+		return s.Avro.Validate()
 	}
 	return nil
 }

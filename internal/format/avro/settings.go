@@ -1,0 +1,65 @@
+// Package avro writes BSON as Avro in Confluent's wire format. The schema is
+// given, never guessed, and a value is written exactly or refused by name.
+package avro
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"tailrace/internal/setting"
+)
+
+// Settings choose the schema and the registry.
+type Settings struct {
+	Schema       Source         `env:"AVRO_SCHEMA" envDefault:"envelope"`
+	Registry     string         `env:"SCHEMA_REGISTRY_URL"`
+	Username     string         `env:"SCHEMA_REGISTRY_USERNAME"`
+	Password     setting.Secret `env:"SCHEMA_REGISTRY_PASSWORD"`
+	PasswordFile string         `env:"SCHEMA_REGISTRY_PASSWORD_FILE"`
+	CA           string         `env:"SCHEMA_REGISTRY_TLS_CA"`
+}
+
+// Source is where a document's schema comes from: one of these, or a file.
+type Source string
+
+// The sources other than a file.
+const (
+	Envelope  Source = "envelope"  // the document is JSON text
+	Validator Source = "validator" // the collection's $jsonSchema
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Source) UnmarshalText(text []byte) error {
+	if setting.Choose(s, text, Envelope, Validator) != nil {
+		*s = Source(strings.TrimSpace(string(text)))
+	}
+	return nil
+}
+
+// Validate checks all that can be checked without a server.
+func (s Settings) Validate() error {
+	_, err := s.newRegistry()
+	if s.Schema != Envelope && s.Schema != Validator {
+		_, fileErr := s.readSchema()
+		err = cmp.Or(err, fileErr)
+	}
+	return err
+}
+
+func (s Settings) readSchema() (string, error) {
+	text, err := os.ReadFile(string(s.Schema))
+	if err != nil {
+		return "", setting.Blame("AVRO_SCHEMA", fmt.Errorf("it takes %s, %s or the path of an Avro schema: %w", Envelope, Validator, err))
+	}
+	root, err := compile(string(text))
+	if err == nil && root.fields == nil {
+		err = errors.New("a document's schema must be a record")
+	}
+	if err != nil {
+		return "", setting.Blame("AVRO_SCHEMA", fmt.Errorf("%s: %w", s.Schema, err))
+	}
+	return string(text), nil
+}

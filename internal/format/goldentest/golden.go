@@ -1,0 +1,136 @@
+// Package goldentest reads records captured from Debezium and from MongoDB's
+// connector, and compares ours with them. The capture is not in the repository.
+package goldentest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"tailrace/internal/extjson"
+)
+
+// Settings are ours for each captured configuration, without the variables' prefix.
+var Settings = map[string][]string{
+	"debezium-default":        debezium("dz", "*"),
+	"debezium-change-streams": debezium("dzdelta", "*", "FULL_DOCUMENT=off"),
+	"debezium-heartbeat":      debezium("dzbeat", "outbox", "HEARTBEAT_INTERVAL=1s"),
+	"debezium-outbox":         debezium("dzoutbox", "outbox", "DEBEZIUM_TRANSFORM=outbox"),
+	"debezium-pre-images":     debezium("dzpre", "*", "BEFORE=when-available"),
+	"debezium-schemas":        debezium("dzschemas", "*", "KEY_CONVERTER=json-schemas", "VALUE_CONVERTER=json-schemas"),
+	"debezium-unwrap":         debezium("dzunwrap", "orders", "DEBEZIUM_TRANSFORM=unwrap"),
+	"debezium-unwrap-rewrite": debezium("dzrewrite", "orders", "DEBEZIUM_TRANSFORM=unwrap", "DEBEZIUM_DELETES=rewrite"),
+
+	"mongo-kafka-default":                  mongoKafka(""),
+	"mongo-kafka-bson":                     mongoKafka("mkbson.", "KEY_CONVERTER=bytes", "VALUE_CONVERTER=bytes"),
+	"mongo-kafka-copy-existing":            mongoKafka("mkcopy.", "SNAPSHOT=initial"),
+	"mongo-kafka-extended":                 mongoKafka("mkextended.", "MONGO_KAFKA_JSON=extended"),
+	"mongo-kafka-full-document":            mongoKafka("mkfull.", "MONGO_KAFKA_PUBLISH=document-and-tombstone"),
+	"mongo-kafka-heartbeat":                mongoKafka("mkbeat.", "WATCH=shop.outbox", "HEARTBEAT_INTERVAL=1s"),
+	"mongo-kafka-json":                     mongoKafka("mkjson.", "KEY_CONVERTER=json", "VALUE_CONVERTER=json"),
+	"mongo-kafka-json-schemas":             mongoKafka("mkschemas.", "KEY_CONVERTER=json-schemas", "VALUE_CONVERTER=json-schemas"),
+	"mongo-kafka-simplified":               mongoKafka("mksimple.", "MONGO_KAFKA_JSON=simplified"),
+	"mongo-kafka-simplified-full-document": mongoKafka("mksimplefull.", "MONGO_KAFKA_JSON=simplified", "MONGO_KAFKA_PUBLISH=document-and-tombstone"),
+	"mongo-kafka-update-lookup":            mongoKafka("mklookup.", "FULL_DOCUMENT=lookup"),
+}
+
+func debezium(prefix, collections string, further ...string) []string {
+	return append([]string{"FORMAT=debezium", "DEBEZIUM_PREFIX=" + prefix, "WATCH=shop." + collections}, further...)
+}
+
+func mongoKafka(prefix string, further ...string) []string {
+	return append([]string{"FORMAT=mongo-kafka", "TOPIC=" + prefix + "{db}.{collection}", "WATCH=shop.*", "SNAPSHOT=never"}, further...)
+}
+
+// Folder returns the capture's folder, and skips the test if GOLDEN names none.
+func Folder(t testing.TB) string {
+	folder := os.Getenv("GOLDEN")
+	if folder == "" {
+		t.Skip("GOLDEN does not name the folder of the connectors' captured records")
+	}
+	configurations, _ := filepath.Glob(filepath.Join(folder, "*", "config.json"))
+	if len(configurations) != len(Settings) {
+		t.Fatalf("%s has %d configurations, and the test knows %d", folder, len(configurations), len(Settings))
+	}
+	return folder
+}
+
+// ReadLines parses a file with one JSON value on each line.
+func ReadLines[T any](t testing.TB, path ...string) (all []T) {
+	text, err := os.ReadFile(filepath.Join(path...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range bytes.Lines(text) {
+		var item T
+		if err := json.Unmarshal(line, &item); err != nil {
+			t.Fatal(err)
+		}
+		all = append(all, item)
+	}
+	return all
+}
+
+// Record is a captured record, or one of ours.
+type Record struct {
+	Step       *int // of the input; 0 for a copied row and nil for a heartbeat
+	Topic      string
+	Partition  int32
+	Key, Value *string
+	KeyBSON    []byte `json:"key_base64"`
+	ValueBSON  []byte `json:"value_base64"`
+	Headers    [][2]string
+}
+
+// NewRecord returns one of our records, to which the caller adds the headers.
+func NewRecord(topic string, key, value []byte) Record {
+	text := func(data []byte) (*string, []byte) {
+		if data == nil || bsoncore.Document(data).Validate() == nil {
+			return nil, data
+		}
+		return new(string(data)), nil
+	}
+	r := Record{Topic: topic}
+	r.Key, r.KeyBSON = text(key)
+	r.Value, r.ValueBSON = text(value)
+	return r
+}
+
+// varying is what differs between two runs of one connector: times, tokens and
+// sessions. Each is kept up to the start of its value, however deeply quoted.
+var varying = regexp.MustCompile(strings.NewReplacer("Q", `\\*"`, "_", `: ?`).Replace(strings.Join([]string{
+	`(Q(?:ts.ms|ts.us|ts.ns|ord|txnNumber)Q_(?:\{Q\$numberLongQ_Q)?)\d+`,
+	`(Q.dataQ_Q)82[0-9A-F]+`,
+	`(QclusterTimeQ_\{Q\$timestampQ_)\{QtQ_\d+, ?QiQ_\d+\}`,
+	`(QwallTimeQ_(?:\{Q\$dateQ_)?(?:\{Q\$numberLongQ_)?(?:Q)?)\d[-+.TZ:\d]+`,
+	`(QlsidQ_(?:Q)?\{QidQ_(?:\{Q\$binaryQ_)?(?:\{Qbase64Q_)?Q)[\w+/]{22}==`,
+	`(runId )[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}`,
+}, "|")))
+
+// Comparable is the record's topic, key, value and headers, less what varies
+// between runs. A copy's last row is any row, since that depends on the order of reading.
+func (r Record) Comparable() string {
+	text := fmt.Sprintf("%s\nkey %s\nvalue %s\nheaders %v", r.Topic, show(r.Key, r.KeyBSON), show(r.Value, r.ValueBSON), r.Headers)
+	return varying.ReplaceAllString(strings.Replace(text, `"snapshot":"last"`, `"snapshot":"true"`, 1), "$1$2$3$4$5$6…")
+}
+
+// KeyVaries reports whether the key, and so the partition, differs between runs.
+func (r Record) KeyVaries() bool { return varying.MatchString(show(r.Key, r.KeyBSON)) }
+
+func show(text *string, document []byte) string {
+	if document != nil {
+		canonical, _, err := extjson.Canonical.AppendDocument(nil, document)
+		return fmt.Sprint("BSON ", string(canonical), err)
+	}
+	if text == nil {
+		return "(none)"
+	}
+	return *text
+}

@@ -1,6 +1,11 @@
 package change
 
-import "go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+import (
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+)
 
 // AppendRow appends the event that stands for a copied document.
 func AppendRow(dst []byte, op Op, namespace Namespace, key, document bsoncore.Document) []byte {
@@ -38,4 +43,28 @@ func AppendWithDocument(dst []byte, event, document bsoncore.Document) []byte {
 func end(dst []byte, start int32) []byte {
 	dst = append(dst, 0)
 	return bsoncore.UpdateLength(dst, start, int32(len(dst))-start)
+}
+
+// FieldNames returns the names of a document's fields.
+func FieldNames(document bsoncore.Document) (names []string) {
+	fields, _ := document.Elements()
+	for _, field := range fields {
+		names = append(names, field.Key())
+	}
+	return names
+}
+
+// AppendKey appends the documentKey that the server gives a document: the
+// fields of the shard key that it has, under their dotted names, and _id.
+func AppendKey(dst []byte, document bsoncore.Document, shardKey []string) []byte {
+	start, dst := bsoncore.AppendDocumentStart(dst)
+	for _, path := range shardKey {
+		if value, err := document.LookupErr(strings.Split(path, ".")...); err == nil {
+			dst = bsoncore.AppendValueElement(dst, path, value)
+		}
+	}
+	if !slices.Contains(shardKey, "_id") {
+		dst = bsoncore.AppendValueElement(dst, "_id", document.Lookup("_id"))
+	}
+	return end(dst, start)
 }

@@ -22,6 +22,10 @@ const (
 	Delete       Op = "delete"
 	Snapshot     Op = "snapshot" // ours: a copied document
 	Create       Op = "create"
+	Modify       Op = "modify"
+	Shard        Op = "shardCollection"
+	Reshard      Op = "reshardCollection"
+	RefineKey    Op = "refineCollectionShardKey"
 	Drop         Op = "drop"
 	Rename       Op = "rename"
 	DropDatabase Op = "dropDatabase"
@@ -54,6 +58,9 @@ type Event struct {
 }
 
 var errMalformed = errors.New("malformed change event")
+
+// ErrNoKey says that a pipeline took from an event what its record is built from.
+var ErrNoKey = errors.New("the event has lost its _id, operationType, ns or documentKey; change TAILRACE_PIPELINE to keep them")
 
 // Parse points the view at raw. It allocates nothing for a document event.
 func (e *Event) Parse(raw bsoncore.Document) error {
@@ -106,7 +113,7 @@ func (e *Event) To() Namespace {
 func (e *Event) ID() bsoncore.Value { return e.Key.Lookup("_id") }
 
 // Time returns the event's cluster time.
-func (e *Event) Time() bson.Timestamp { return Position(e.Position[:timeLength]).Time() }
+func (e *Event) Time() bson.Timestamp { return timeOf(e.Position) }
 
 // Sharded reports whether the document's key has more fields than _id.
 func (e *Event) Sharded() bool {

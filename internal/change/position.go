@@ -50,12 +50,23 @@ func (p *Position) UnmarshalText(text []byte) (err error) {
 }
 
 // Time returns the position's cluster time, or zero for the empty position.
-func (p Position) Time() bson.Timestamp {
-	if len(p) < timeLength {
+func (p Position) Time() bson.Timestamp { return timeOf(p) }
+
+func timeOf[Text Position | []byte](position Text) bson.Timestamp {
+	if len(position) < timeLength {
 		return bson.Timestamp{}
 	}
-	both, _ := strconv.ParseUint(string(p[2:timeLength]), 16, 64)
+	both, _ := strconv.ParseUint(string(position[2:timeLength]), 16, 64)
 	return bson.Timestamp{T: uint32(both >> 32), I: uint32(both)}
+}
+
+// Settled returns the greatest cluster time that is certain to have no event
+// after the position.
+func (p Position) Settled() bson.Timestamp {
+	if len(p) > timeLength && !p.IsToken() {
+		return p.Time()
+	}
+	return Previous(p.Time())
 }
 
 // Clock returns the position's cluster time to the second.

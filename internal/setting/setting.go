@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -70,6 +71,19 @@ func (l *List) UnmarshalText(text []byte) error {
 			*l = append(*l, item)
 		}
 	}
+	return nil
+}
+
+// Count is a whole number that is not negative.
+type Count int
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (c *Count) UnmarshalText(text []byte) error {
+	number, err := strconv.ParseUint(strings.Trim(string(text), ", \t\r\n"), 10, 31)
+	if err != nil {
+		return fmt.Errorf("%q is not a whole number such as 3", text)
+	}
+	*c = Count(number)
 	return nil
 }
 

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"tailrace/connector"
+	"tailrace/internal/broker"
+	"tailrace/internal/config"
+	"tailrace/internal/source"
+)
+
+// load reads the environment, and validates the parts that a command needs.
+func load(validate func(config.Config) error) (config.Config, error) {
+	settings, err := config.Load(os.Environ())
+	if err != nil {
+		return settings, err
+	}
+	tuneCollector(int64(settings.Connector.Buffer))
+	return settings, validate(settings)
+}
+
+// tuneCollector lets garbage, which is mostly spent replies, pile up to a
+// ceiling above BUFFER rather than to twice a heap of a few megabytes.
+func tuneCollector(buffer int64) {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(300)
+		debug.SetMemoryLimit(buffer + 32<<20)
+	}
+}
+
+func connectMongo(settings config.Config) (*source.Client, error) {
+	return source.Connect(settings.Mongo, "tailrace-"+settings.Connector.Name)
+}
+
+func connectKafka(settings config.Config) (*broker.Client, error) {
+	return broker.New(settings.Kafka, "tailrace-"+settings.Connector.Name)
+}
+
+// withCheckpoints runs a command that needs Kafka alone.
+func withCheckpoints(ctx context.Context, use func(context.Context, config.Config, *connector.Checkpoints) error) error {
+	settings, err := load(config.Config.ForCheckpoints)
+	if err != nil {
+		return err
+	}
+	kafka, err := connectKafka(settings)
+	if err != nil {
+		return err
+	}
+	defer kafka.Close()
+	return patiently(ctx, func(ctx context.Context) error {
+		return use(ctx, settings, connector.NewCheckpoints(settings.Connector, kafka))
+	})
+}
+
+// patiently runs a command that someone waits for. Unlike the bridge it gives
+// up, with the cause, once Kafka has kept failing for a while.
+func patiently(ctx context.Context, use func(context.Context) error) error {
+	const patience = 15 * time.Second
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var mu sync.Mutex
+	var first, last time.Time // of the present run of failures
+	err := use(broker.WithObserver(ctx, func(cause error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if time.Since(last) > patience {
+			first = time.Now()
+		}
+		if last = time.Now(); last.Sub(first) > patience {
+			cancel(fmt.Errorf("gave up on Kafka after %s: %w", patience, cause))
+		}
+	}))
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}

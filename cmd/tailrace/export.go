@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"tailrace/checkpoint"
+	"tailrace/connector"
+	"tailrace/internal/change"
+	"tailrace/internal/config"
+)
+
+// export is the file that `checkpoints export` writes and `import` reads.
+type export struct {
+	Version     int                                        `json:"version"`
+	Workers     map[string]checkpoint.Worker               `json:"workers"`
+	Collections map[change.Namespace]checkpoint.Collection `json:"collections"`
+}
+
+func newExport() *cobra.Command {
+	return &cobra.Command{
+		Use:   "export",
+		Short: "Print every position as JSON, for import",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return withCheckpoints(command.Context(), func(ctx context.Context, settings config.Config, checkpoints *connector.Checkpoints) error {
+				state, err := checkpoints.Read(ctx)
+				if err != nil {
+					return err
+				}
+				if len(state.Workers) == 0 {
+					return fmt.Errorf("no checkpoint is stored under the name %s", settings.Connector.Name)
+				}
+				out := json.NewEncoder(command.OutOrStdout())
+				out.SetIndent("", "  ")
+				return out.Encode(export{checkpoint.Version, state.Workers, state.Collections})
+			})
+		},
+	}
+}
+
+func newImport() *cobra.Command {
+	return &cobra.Command{
+		Use:   "import [FILE]",
+		Short: "Replace every position with those of an export",
+		Long:  "Replace every position with those of an export, read from FILE or standard input.\nThe bridge must be stopped.",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, arguments []string) error {
+			state, err := readExport(command.InOrStdin(), arguments)
+			if err != nil {
+				return fmt.Errorf("read the export: %w", err)
+			}
+			return withCheckpoints(command.Context(), func(ctx context.Context, _ config.Config, checkpoints *connector.Checkpoints) error {
+				if err := checkpoints.Import(ctx, state); err != nil {
+					return err
+				}
+				command.Printf("Imported the positions of %d collections.\n", len(state.Collections))
+				return nil
+			})
+		},
+	}
+}
+
+func readExport(in io.Reader, arguments []string) (state checkpoint.State, err error) {
+	if len(arguments) == 1 && arguments[0] != "-" {
+		file, err := os.Open(arguments[0])
+		if err != nil {
+			return state, err
+		}
+		defer func() { _ = file.Close() }()
+		in = file
+	}
+	var exported export
+	decoder := json.NewDecoder(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&exported)
+	if err == nil || exported.Version > checkpoint.Version {
+		err = checkpoint.CheckVersion(exported.Version)
+	}
+	return checkpoint.State{Workers: exported.Workers, Collections: exported.Collections}, err
+}

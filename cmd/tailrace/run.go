@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"tailrace/connector"
+	"tailrace/internal/admin"
+	"tailrace/internal/config"
+)
+
+func init() { commands = append(commands, newRun) }
+
+func newRun() *cobra.Command {
+	return &cobra.Command{
+		Use:   "run",
+		Short: "Run the bridge",
+		Long: `Run the bridge until SIGTERM, which drains it and stores its position.
+
+It exits 0 after SIGTERM or a finished only-snapshot, 2 for bad settings, and 1
+when the checkpoints cannot be used or every collection is parked.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return run(command.Context()) },
+	}
+}
+
+func run(ctx context.Context) error {
+	settings, err := load(config.Config.ForRun)
+	if err != nil {
+		return err
+	}
+	mongo, err := connectMongo(settings)
+	if err != nil {
+		return err
+	}
+	defer mongo.Close()
+	kafka, err := connectKafka(settings)
+	if err != nil {
+		return err
+	}
+	defer kafka.Close()
+
+	bridge := connector.New(settings.Connector, mongo, kafka, slog.Default())
+	mux := http.NewServeMux()
+	admin.Health(mux, func() ([]string, string) {
+		status := bridge.Status()
+		return status.NotReady, status.Standby
+	})
+	stop, err := admin.Serve(ctx, settings.Admin, mux)
+	if err != nil {
+		return err
+	}
+	defer stop()
+
+	ctx, done := context.WithCancel(ctx)
+	defer done()
+	go showProgress(ctx, "copying", func() (rows, total int64) { return copyProgress(bridge.Status()) })
+	return bridge.Run(ctx)
+}
+
+func copyProgress(status connector.Status) (rows, total int64) {
+	for _, worker := range status.Workers {
+		for _, collection := range worker.Collections {
+			if copying := collection.Stored.Copy; copying != nil && collection.Stored.Parked == nil {
+				rows, total = rows+copying.Rows, total+max(copying.Rows, copying.Total)
+			}
+		}
+	}
+	return rows, total
+}

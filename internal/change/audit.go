@@ -1,0 +1,22 @@
+package change
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// AuditCopy is the type of the audit record that begins a collection's copy.
+// Its Event has the collection's options and indexes.
+const AuditCopy = "copy"
+
+// Audit is the value of a record in the audit topic.
+type Audit struct {
+	Time      time.Time `json:"time"`
+	Connector string    `json:"connector"`
+	Namespace Namespace `json:"ns"`
+	// Type is an event's operationType, AuditCopy, "history-lost", "parked" or "request".
+	Type     string          `json:"type"`
+	Message  string          `json:"message,omitempty"`
+	Position Position        `json:"position,omitempty"`
+	Event    json.RawMessage `json:"event,omitempty"` // canonical Extended JSON
+}

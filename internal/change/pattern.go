@@ -1,0 +1,145 @@
+package change
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tailrace/internal/setting"
+)
+
+// Pattern is a namespace in whose two parts * stands for any run of characters.
+type Pattern Namespace
+
+// ParsePattern reads "shop.orders", "logs.*" or "tenant_*.users".
+func ParsePattern(text string) (Pattern, error) {
+	if text == "*" {
+		text = "*.*"
+	}
+	name, err := ParseNamespace(text)
+	name = Namespace{strings.TrimSpace(name.Database), strings.TrimSpace(name.Collection)}
+	switch {
+	case err != nil:
+		return Pattern{}, fmt.Errorf("%w; write a name such as shop.orders or a pattern such as shop.*", err)
+	case strings.ContainsAny(name.Database, `/\ "$`) || strings.Contains(name.Collection, "$"):
+		return Pattern{}, fmt.Errorf("%q holds a character that MongoDB forbids in a name; the only wildcard is *", text)
+	}
+	return Pattern(name), nil
+}
+
+func (p Pattern) String() string { return Namespace(p).String() }
+
+// MarshalText implements encoding.TextMarshaler.
+func (p Pattern) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// Exact reports whether the pattern names one collection.
+func (p Pattern) Exact() bool { return p.OneDatabase() && !strings.Contains(p.Collection, "*") }
+
+// OneDatabase reports whether the pattern stays inside one database.
+func (p Pattern) OneDatabase() bool { return !strings.Contains(p.Database, "*") }
+
+// Match reports whether the pattern names a collection.
+func (p Pattern) Match(n Namespace) bool {
+	return glob(p.Database, n.Database) && glob(p.Collection, n.Collection)
+}
+
+// Overlaps reports whether some collection could match both patterns.
+func (p Pattern) Overlaps(other Pattern) bool {
+	return overlap(p.Database, other.Database) && overlap(p.Collection, other.Collection)
+}
+
+// Regex returns a regular expression for one part of a pattern.
+func Regex(part string) string {
+	return "^" + strings.ReplaceAll(regexp.QuoteMeta(part), `\*`, ".*") + `\z`
+}
+
+func glob(pattern, name string) bool {
+	head, rest, wild := strings.Cut(pattern, "*")
+	if !wild {
+		return pattern == name
+	}
+	name, ok := strings.CutPrefix(name, head)
+	for ok {
+		part, more, wild := strings.Cut(rest, "*")
+		if !wild {
+			return strings.HasSuffix(name, part)
+		}
+		_, name, ok = strings.Cut(name, part)
+		rest = more
+	}
+	return false
+}
+
+func overlap(a, b string) bool {
+	as, bs := strings.Split(a, "*"), strings.Split(b, "*")
+	if len(as) == 1 || len(bs) == 1 {
+		return glob(a, b) || glob(b, a)
+	}
+	// Each star can swallow the other's middle, so only the ends can disagree.
+	aEnd, bEnd := as[len(as)-1], bs[len(bs)-1]
+	return (strings.HasPrefix(as[0], bs[0]) || strings.HasPrefix(bs[0], as[0])) &&
+		(strings.HasSuffix(aEnd, bEnd) || strings.HasSuffix(bEnd, aEnd))
+}
+
+// Patterns names every collection that one of its patterns names.
+type Patterns []Pattern
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (ps *Patterns) UnmarshalText(text []byte) error {
+	var items setting.List
+	if err := items.UnmarshalText(text); err != nil {
+		return err
+	}
+	*ps = nil
+	for _, item := range items {
+		pattern, err := ParsePattern(item)
+		if err != nil {
+			return err
+		}
+		*ps = append(*ps, pattern)
+	}
+	return nil
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (ps Patterns) MarshalText() ([]byte, error) { return []byte(ps.String()), nil }
+
+func (ps Patterns) String() string {
+	items := make([]string, len(ps))
+	for i, pattern := range ps {
+		items[i] = pattern.String()
+	}
+	return strings.Join(items, ",")
+}
+
+// Match reports whether one of the patterns names a collection.
+func (ps Patterns) Match(n Namespace) bool {
+	return slices.ContainsFunc(ps, func(p Pattern) bool { return p.Match(n) })
+}
+
+// Covers reports whether one of the patterns names all that other names.
+func (ps Patterns) Covers(other Pattern) bool { return ps.Match(Namespace(other)) }
+
+// Overlaps reports whether some collection could match both lists.
+func (ps Patterns) Overlaps(others ...Pattern) bool {
+	return slices.ContainsFunc(ps, func(p Pattern) bool { return slices.ContainsFunc(others, p.Overlaps) })
+}
+
+// Open reports whether collections that nobody has named can match.
+func (ps Patterns) Open() bool {
+	return slices.ContainsFunc(ps, func(p Pattern) bool { return !p.Exact() })
+}
+
+// Selector is a set of collections. It never holds an internal one.
+type Selector struct {
+	Include Patterns `json:"include"`
+	Within  Patterns `json:"within,omitempty"` // when set, a collection must match this too
+	Exclude Patterns `json:"exclude,omitempty"`
+}
+
+// Match reports whether the set holds a collection.
+func (s Selector) Match(n Namespace) bool {
+	return n.Collection != "" && s.Include.Match(n) && (len(s.Within) == 0 || s.Within.Match(n)) &&
+		!s.Exclude.Match(n) && !n.Internal()
+}

@@ -1,0 +1,109 @@
+// Package config reads the environment into the settings that each package
+// declares. Every error is a *setting.Error that names its variable.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/caarlos0/env/v11"
+
+	"tailrace/connector"
+	"tailrace/internal/admin"
+	"tailrace/internal/broker"
+	"tailrace/internal/setting"
+	"tailrace/internal/source"
+)
+
+// Config is all settings. Load checks the form of each; a command then
+// validates the parts that it uses.
+type Config struct {
+	Connector connector.Settings
+	Mongo     source.Settings
+	Kafka     broker.Settings
+	Admin     admin.Settings
+}
+
+// variables holds the environment without the prefix, and without empty values.
+type variables map[string]string
+
+// Load reads entries of the form NAME=value.
+func Load(environment []string) (Config, error) {
+	var config Config
+	all := collect(environment)
+	rules, err := takeRules(all)
+	if err != nil {
+		return config, err
+	}
+	if err := refuseUnknown(all); err != nil {
+		return config, err
+	}
+	if config, err = parse[Config](all, ""); err != nil {
+		return config, err
+	}
+	config.Connector.Profiles, err = profiles(config.Connector, all, rules)
+	return config, err
+}
+
+func collect(environment []string) variables {
+	all := variables{}
+	for _, entry := range environment {
+		name, value, _ := strings.Cut(entry, "=")
+		name, ours := strings.CutPrefix(strings.ToUpper(strings.TrimSpace(name)), setting.Prefix)
+		// Kubernetes injects these for a Service called tailrace.
+		injected := strings.HasPrefix(name, "PORT") || strings.HasPrefix(name, "SERVICE_")
+		if value = strings.TrimSpace(value); ours && !injected && value != "" {
+			all[name] = value
+		}
+	}
+	return all
+}
+
+// Names returns the variables that a settings struct declares, without the prefix.
+func Names[Settings any]() (names []string) {
+	fields, _ := env.GetFieldParams(new(Settings))
+	for _, field := range fields {
+		names = append(names, field.Key)
+	}
+	return names
+}
+
+func refuseUnknown(all variables) error {
+	known := slices.Concat(Names[Config](), Names[connector.CollectionSettings]())
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if !slices.Contains(known, name) {
+			slices.Sort(known)
+			return setting.Blame(name, fmt.Errorf("no such setting; the names after %s are %s", setting.Prefix, strings.Join(known, ", ")))
+		}
+	}
+	return nil
+}
+
+// parse reads a settings struct. The library's errors name a Go field, so after
+// one, each variable is read alone to find the one at fault.
+func parse[Settings any](all variables, prefix string) (Settings, error) {
+	settings, err := env.ParseAsWithOptions[Settings](env.Options{Environment: all})
+	if err == nil {
+		return settings, nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		var malformed env.ParseError
+		if _, err := env.ParseAsWithOptions[Settings](env.Options{Environment: variables{name: all[name]}}); errors.As(err, &malformed) {
+			return settings, setting.Blame(prefix+name, malformed.Err)
+		}
+	}
+	return settings, err
+}
+
+// ForRun validates what reading MongoDB and publishing it needs.
+func (c Config) ForRun() error {
+	return errors.Join(c.Connector.Validate(), c.Connector.CheckWatch(), c.Mongo.Validate(), c.Kafka.Validate(), c.Admin.Validate())
+}
+
+// ForCheckpoints validates what working on stored positions needs.
+func (c Config) ForCheckpoints() error {
+	return errors.Join(c.Connector.Validate(), c.Kafka.Validate())
+}

@@ -1,0 +1,155 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"tailrace/connector"
+	"tailrace/internal/change"
+	"tailrace/internal/setting"
+)
+
+// mostProfiles bounds the combinations of overlapping rules, which can double with each rule.
+const mostProfiles = 1024
+
+// rule is the variables RULE_NAME_MATCH and RULE_NAME_SETTING.
+type rule struct {
+	connector.Rule
+	settings variables
+}
+
+func (r rule) prefix() string { return "RULE_" + r.Name + "_" }
+
+// takeRules removes the rules' variables, and returns the rules, the most specific last.
+func takeRules(all variables) (rules []rule, err error) {
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		inner, isRule := strings.CutPrefix(name, "RULE_")
+		if inner, isMatch := strings.CutSuffix(inner, "_MATCH"); isRule && isMatch {
+			found := rule{Rule: connector.Rule{Name: inner}, settings: variables{}}
+			if err := found.Match.UnmarshalText([]byte(all[name])); err != nil {
+				return nil, setting.Blame(name, err)
+			}
+			rules = append(rules, found)
+			delete(all, name)
+		}
+	}
+	perCollection := Names[connector.CollectionSettings]()
+	for _, r := range slices.Backward(rules) { // RULE_A_B before RULE_A
+		for _, name := range perCollection {
+			if value, set := all[r.prefix()+name]; set {
+				r.settings[name] = value
+				delete(all, r.prefix()+name)
+			}
+		}
+		if _, err := parse[connector.CollectionSettings](r.settings, r.prefix()); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if strings.HasPrefix(name, "RULE_") {
+			return nil, setting.Blame(name, fmt.Errorf("a rule is RULE_<NAME>_MATCH, with names or patterns, and RULE_<NAME>_<SETTING> for any of %s", strings.Join(perCollection, ", ")))
+		}
+	}
+	slices.SortStableFunc(rules, func(a, b rule) int { return cmp.Compare(a.specificity(), b.specificity()) })
+	return rules, nil
+}
+
+// specificity is the number of literal characters in the rule's widest pattern; a name outranks any pattern.
+func (r rule) specificity() int {
+	const name = 1 << 20
+	least := name
+	for _, pattern := range r.Match {
+		if !pattern.Exact() {
+			least = min(least, len(strings.ReplaceAll(pattern.String(), "*", "")))
+		}
+	}
+	return least
+}
+
+// profiles returns the settings for each combination of rules that a watched collection can match.
+func profiles(whole connector.Settings, all variables, rules []rule) (result []connector.Profile, err error) {
+	for _, r := range rules {
+		watched := func(p change.Pattern) bool { return whole.Watch.Overlaps(p) && !whole.Exclude.Covers(p) }
+		if unmatched := slices.IndexFunc(r.Match, func(p change.Pattern) bool { return !watched(p) }); len(whole.Watch) > 0 && (unmatched >= 0 || len(r.Match) == 0) {
+			return nil, setting.Blame(r.prefix()+"MATCH", fmt.Errorf("%q can match nothing that is watched", r.Match[max(unmatched, 0):min(unmatched+1, len(r.Match))].String()))
+		}
+	}
+	watch := whole.Watch
+	if len(watch) == 0 {
+		watch = change.Patterns{{Database: "*", Collection: "*"}}
+	}
+	seen := map[string]bool{}
+	for _, pattern := range watch {
+		combine(change.Patterns{pattern}, rules, nil, nil, func(chosen []rule) bool {
+			if key := fmt.Sprint(chosen); !seen[key] {
+				var profile connector.Profile
+				profile, err = newProfile(whole, all, chosen)
+				seen[key], result = true, append(result, profile)
+			}
+			if err == nil && len(result) > mostProfiles {
+				err = setting.Blame(rules[0].prefix()+"MATCH", fmt.Errorf("the rules overlap in more than %d ways: make their patterns narrower", mostProfiles))
+			}
+			return err == nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.SortStableFunc(result, func(a, b connector.Profile) int {
+		return cmp.Or(cmp.Compare(len(b.Rules), len(a.Rules)), strings.Compare(fmt.Sprint(a.Rules), fmt.Sprint(b.Rules)))
+	})
+	return result, nil
+}
+
+// combine visits the sets of rules that a collection which matches every one of
+// some patterns could match exactly, until visit returns false.
+func combine(patterns change.Patterns, open, chosen, refused []rule, visit func([]rule) bool) bool {
+	if slices.ContainsFunc(refused, func(r rule) bool { return slices.ContainsFunc(patterns, r.Match.Covers) }) {
+		return true
+	}
+	if len(open) == 0 {
+		return visit(chosen)
+	}
+	next := open[0]
+	for _, pattern := range next.Match {
+		if !slices.ContainsFunc(patterns, func(p change.Pattern) bool { return !p.Overlaps(pattern) }) &&
+			!combine(append(slices.Clip(patterns), pattern), open[1:], append(slices.Clip(chosen), next), refused, visit) {
+			return false
+		}
+	}
+	return combine(patterns, open[1:], chosen, append(slices.Clip(refused), next), visit)
+}
+
+func newProfile(whole connector.Settings, all variables, rules []rule) (profile connector.Profile, err error) {
+	merged, origin := variables{}, map[string]string{}
+	for _, name := range Names[connector.CollectionSettings]() {
+		if value, set := all[name]; set {
+			merged[name] = value
+		}
+	}
+	if _, err := parse[connector.CollectionSettings](merged, ""); err != nil {
+		return profile, err
+	}
+	for _, r := range rules {
+		profile.Rules = append(profile.Rules, r.Rule)
+		for name, value := range r.settings {
+			if addsUp := name == "FIELDS_EXCLUDE" || name == "FIELDS_MASK"; addsUp && merged[name] != "" {
+				value = merged[name] + "," + value
+			}
+			merged[name], origin[name] = value, r.prefix()
+		}
+	}
+	if profile.CollectionSettings, err = parse[connector.CollectionSettings](merged, ""); err == nil {
+		err = profile.Complete(whole)
+	}
+	var bad *setting.Error
+	if errors.As(err, &bad) {
+		return profile, setting.Blame(origin[bad.Variable]+bad.Variable, bad.Err)
+	}
+	profile.Variables = withoutSecrets[connector.CollectionSettings](merged)
+	return profile, err
+}

@@ -1,0 +1,101 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"tailrace/internal/broker"
+)
+
+// Purge finds the dead keys of one partition, a bounded step at a time.
+//
+// The mark is the partition's end before a copy began. By the copy's end every
+// document has a record at or after the mark, so a key whose latest record is
+// before it, and no tombstone, names no document. That needs no query, and so
+// holds under any key format, collation or pipeline.
+type Purge struct {
+	client    *broker.Client
+	topic     string
+	partition int
+	mark      int64
+	only      map[string]bool // when not nil, no other keys
+
+	latest *fold // the offset of each key's latest record, unless that is a tombstone
+	folded int64 // latest knows the records before this offset
+	listed int64 // the dead keys before this offset have been returned; -1 until latest has caught up
+}
+
+// NewPurge prepares to search a partition within a budget of memory.
+func NewPurge(client *broker.Client, topic string, partition int, mark int64, only [][]byte, budget int64) *Purge {
+	p := &Purge{client: client, topic: topic, partition: partition, mark: mark, latest: newFold(budget), listed: -1}
+	if only != nil {
+		p.only = map[string]bool{}
+		for _, key := range only {
+			p.only[string(key)] = true
+		}
+	}
+	return p
+}
+
+// Step returns more dead keys. The caller must have had all of its records
+// acknowledged, and must send no other before these keys' tombstones: a key
+// that was inserted again is then seen here, and stays.
+func (p *Purge) Step(ctx context.Context) (dead [][]byte, done bool, err error) {
+	spans, err := p.client.Spans(ctx, p.topic)
+	if err != nil {
+		return nil, false, err
+	}
+	end := spans[p.partition].End
+	// Twice what the stream can add between steps, so that this catches up.
+	p.folded, err = p.scan(ctx, p.folded, end, 16<<20, func(record *broker.Record) {
+		if record.Value == nil {
+			p.latest.remove(record.Key)
+		} else if p.only == nil || p.only[string(record.Key)] {
+			p.latest.put(record.Key, record.Offset)
+		}
+	})
+	if err != nil || p.folded < end {
+		return nil, false, err
+	}
+	if p.listed < 0 {
+		p.listed = p.mark
+		for _, offset := range p.latest.entries {
+			p.listed = min(p.listed, offset)
+		}
+	}
+	p.listed, err = p.scan(ctx, p.listed, min(p.mark, end), 4<<20, func(record *broker.Record) {
+		if offset, live := p.latest.get(record.Key); live && offset == record.Offset {
+			dead = append(dead, slices.Clone(record.Key))
+		}
+	})
+	if err != nil || p.listed < min(p.mark, end) {
+		return dead, false, err
+	}
+	p.folded, p.listed = 0, -1
+	return dead, !p.latest.nextSlice(), nil
+}
+
+var errEnough = errors.New("enough for one step")
+
+// scan visits about so many bytes of records, and returns the offset to go on from.
+func (p *Purge) scan(ctx context.Context, from, to int64, bytes int, visit func(*broker.Record)) (next int64, err error) {
+	next = from
+	err = p.client.Scan(ctx, p.topic, p.partition, from, to, func(record *broker.Record) error {
+		if bytes < 0 {
+			return errEnough
+		}
+		if record.Key != nil {
+			visit(record)
+		}
+		bytes, next = bytes-len(record.Key)-len(record.Value)-64, record.Offset+1
+		return nil
+	})
+	switch {
+	case err == nil:
+		return max(from, to), nil
+	case errors.Is(err, errEnough):
+		return next, nil
+	}
+	return next, err
+}

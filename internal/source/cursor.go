@@ -1,0 +1,112 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"tailrace/internal/change"
+)
+
+const (
+	idleAwait  = time.Second
+	eagerAwait = 10 * time.Millisecond
+)
+
+// opening says where a cursor starts.
+//
+// It starts at a cluster time, and the stream drops what it has already handed
+// on. Starting after a token fails when a changed filter, scope, lookup or split
+// hides that token's event; a time has none of these faults.
+type opening struct {
+	from        change.Position // "" for now
+	invalidated change.Position // the only way past an invalidate
+	size        int32
+	split       bool
+}
+
+// cursor is one server-side cursor, read a reply at a time.
+type cursor struct {
+	stream  *mongo.ChangeStream
+	id      int64
+	term    context.Context
+	closing *sync.WaitGroup
+}
+
+var errResumed = errors.New("the cursor was interrupted")
+
+func (r Reader) open(ctx context.Context, spec Spec, start opening) (*cursor, error) {
+	// An empty first reply keeps opening quick however far the first event is.
+	chosen := spec.options(r.Server).SetComment(r.comment).SetBatchSize(0)
+	if time := start.from.Time(); start.invalidated != "" {
+		chosen.SetStartAfter(bson.M{"_data": start.invalidated})
+	} else if !time.IsZero() {
+		chosen.SetStartAtOperationTime(&time)
+	}
+	watch := r.mongo.Watch
+	if database := r.mongo.Database(spec.Scope.Database); spec.Scope.Collection != "" {
+		watch = database.Collection(spec.Scope.Collection).Watch
+	} else if spec.Scope.Database != "" {
+		watch = database.Watch
+	}
+	opened := &cursor{term: r.currentTerm(), closing: &r.streams}
+	err := request(ctx, opened.term, briefly, func(ctx context.Context) (err error) {
+		if opened.stream, err = watch(ctx, spec.stages(start.split), chosen); err == nil {
+			opened.stream.TryNext(ctx) // takes the empty reply, without asking the server
+		}
+		return err
+	})
+	if err != nil {
+		return nil, explain(err, "find and changeStream", spec.Scope)
+	}
+	opened.id = opened.stream.ID()
+	opened.stream.SetBatchSize(start.size)
+	return opened, nil
+}
+
+// next makes one getMore, and returns its events and the token that follows
+// them. The events point into the driver's reply, which it never reuses.
+func (c *cursor) next(ctx context.Context, patience time.Duration) (events []bsoncore.Document, token change.Position, err error) {
+	err = request(ctx, c.term, patience, func(ctx context.Context) error {
+		for c.stream.TryNext(ctx) {
+			if events == nil {
+				events = make([]bsoncore.Document, 0, 1+c.stream.RemainingBatchLength())
+			}
+			if events = append(events, bsoncore.Document(c.stream.Current)); c.stream.RemainingBatchLength() == 0 {
+				break
+			}
+		}
+		return c.stream.Err()
+	})
+	switch {
+	case err != nil:
+		return nil, "", err
+	case c.stream.ID() != c.id && len(events) == 0:
+		// The driver has resumed by itself, from a token. Start again our way.
+		return nil, "", errResumed
+	}
+	text, _ := c.stream.ResumeToken().Lookup("_data").StringValueOK()
+	return events, change.Position(text), nil
+}
+
+// invalidated reports whether the server has ended the cursor, as it does after a drop or rename.
+func (c *cursor) invalidated() bool { return c.stream.ID() == 0 }
+
+// close does not wait: the member may be gone.
+func (c *cursor) close() {
+	c.closing.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		_ = c.stream.Close(ctx)
+	})
+}
+
+func tokenOf(event bsoncore.Document) change.Position {
+	text, _ := event.Lookup("_id", "_data").StringValueOK()
+	return change.Position(text)
+}

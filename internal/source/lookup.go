@@ -1,0 +1,52 @@
+package source
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"math"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"tailrace/internal/change"
+)
+
+// Lookup asks for documents as they are at some time not before After.
+type Lookup struct {
+	Namespace change.Namespace
+	UUID      []byte // in hex; a later collection of the same name finds nothing
+	IDs       []bsoncore.Value
+	After     bson.Timestamp
+	OnlyIDs   bool // whether they exist is all that matters
+}
+
+// Find reads one reply. Complete is false if the documents did not fit in it.
+func (r Reader) Find(ctx context.Context, lookup Lookup) (documents []bsoncore.Document, complete bool, err error) {
+	command := bson.D{{Key: "find", Value: lookup.Namespace.Collection}, {Key: "filter", Value: idIn(lookup.IDs)}, {Key: "batchSize", Value: math.MaxInt32}}
+	if lookup.OnlyIDs {
+		command = append(command, bson.E{Key: "projection", Value: bson.M{"_id": 1}})
+	}
+	level := "majority"
+	if uuid, _ := hex.DecodeString(string(lookup.UUID)); r.Server.Sharded {
+		// Shards answer a majority read at different times, and so can show a moving
+		// document twice or not at all. Resharding changes the UUID, so that is no guide.
+		level = "snapshot"
+	} else if r.Server.Major >= 6 && len(uuid) > 0 {
+		command = append(command, bson.E{Key: "collectionUUID", Value: bson.Binary{Subtype: bson.TypeBinaryUUID, Data: uuid}})
+	}
+	command = append(command, bson.E{Key: "readConcern", Value: bson.M{"level": level, "afterClusterTime": lookup.After}})
+
+	more := oneReply
+	if len(lookup.IDs) == 1 {
+		more = allReplies
+	}
+	documents, complete, err = r.query(ctx, lookup.Namespace.Database, command, more)
+	if code(err) == codeOtherUUID {
+		return nil, true, nil
+	}
+	if err != nil {
+		return nil, false, fmt.Errorf("look up documents in %s: %w", lookup.Namespace, explain(err, "find", lookup.Namespace))
+	}
+	return documents, complete, nil
+}

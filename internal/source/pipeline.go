@@ -1,0 +1,148 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"tailrace/internal/change"
+)
+
+// Pipeline is a user's aggregation stages: the bytes of a BSON array, held as
+// a string so that pipelines compare with ==. It acts on document events only;
+// drops, renames and other DDL pass it untouched.
+type Pipeline string
+
+var allowedStages = []string{"$match", "$project", "$addFields", "$set", "$unset", "$replaceRoot", "$replaceWith", "$redact"}
+
+// bookkeeping is what every event needs. A $project that lists fields keeps these too.
+var bookkeeping = []string{"operationType", "clusterTime", "wallTime", "ns", "to", "operationDescription"}
+
+// UnmarshalText reads an Extended JSON array of stages, or one stage.
+func (p *Pipeline) UnmarshalText(text []byte) error {
+	text = bytes.Trim(text, ", \t\r\n")
+	if bytes.HasPrefix(text, []byte("{")) {
+		text = fmt.Appendf(nil, "[%s]", text)
+	}
+	var parsed struct{ Stages []bson.Raw }
+	if err := bson.UnmarshalExtJSON(fmt.Appendf(nil, `{"stages":%s}`, text), false, &parsed); err != nil {
+		return fmt.Errorf(`not a JSON array of stages such as [{"$match":{"operationType":"insert"}}]: %w`, err)
+	}
+	stages := bsoncore.NewArrayBuilder()
+	for i, one := range parsed.Stages {
+		if names := change.FieldNames(bsoncore.Document(one)); len(names) != 1 || !slices.Contains(allowedStages, names[0]) {
+			return fmt.Errorf("stage %d is %q; a change stream takes one of %s in each stage", i+1, strings.Join(names, ","), strings.Join(allowedStages, ", "))
+		}
+		stages.AppendDocument(one)
+	}
+	if *p = ""; len(parsed.Stages) > 0 {
+		*p = Pipeline(stages.Build())
+	}
+	return nil
+}
+
+func (p Pipeline) each(visit func(name string, body bson.RawValue)) {
+	values, _ := bson.RawArray(p).Values()
+	for _, value := range values {
+		only := value.Document().Index(0)
+		visit(only.Key(), only.Value())
+	}
+}
+
+var documentReference = regexp.MustCompile(`fullDocument|\$\$ROOT|\$\$CURRENT|\$jsonSchema`)
+
+// ReadsDocument reports whether the stages could read or change fullDocument,
+// which the server must then look up itself, ahead of them.
+func (p Pipeline) ReadsDocument() bool {
+	reads := documentReference.MatchString(string(p))
+	p.each(func(name string, _ bson.RawValue) { reads = reads || name != "$match" })
+	return reads
+}
+
+// stages returns the user's stages, each changed to let DDL through.
+func (p Pipeline) stages() (stages mongo.Pipeline) {
+	onDocument := []change.Op{change.Insert, change.Update, change.Replace, change.Delete}
+	unlessDDL := func(body bson.RawValue, otherwise string) bson.M {
+		return bson.M{"$cond": bson.A{bson.M{"$in": bson.A{"$operationType", onDocument}}, body, otherwise}}
+	}
+	p.each(func(name string, body bson.RawValue) {
+		fields, _ := body.DocumentOK()
+		switch {
+		case name == "$match":
+			stages = append(stages, stage(name, bson.M{"$or": bson.A{body, bson.M{"operationType": bson.M{"$nin": onDocument}}}}))
+		case name == "$redact": // it visits every level, so the test must name the root
+			isDDL := bson.M{"$not": bson.M{"$in": bson.A{"$$ROOT.operationType", onDocument}}}
+			stages = append(stages, stage(name, bson.M{"$cond": bson.A{isDDL, "$$KEEP", body}}))
+		case name == "$replaceWith":
+			stages = append(stages, stage(name, unlessDDL(body, "$$ROOT")))
+		case name == "$replaceRoot" && !fields.Lookup("newRoot").IsZero():
+			stages = append(stages, stage("$replaceWith", unlessDDL(fields.Lookup("newRoot"), "$$ROOT")))
+		case name == "$project" && includes(fields):
+			stages = append(stages, stage(name, withBookkeeping(fields)))
+		default:
+			stages = append(stages, stage(name, body))
+		}
+	})
+	return stages
+}
+
+// includes reports whether a projection lists what to keep, not what to remove.
+func includes(projection bson.Raw) bool {
+	values, _ := projection.Values()
+	return slices.ContainsFunc(values, func(value bson.RawValue) bool {
+		if nested, ok := value.DocumentOK(); ok {
+			return includes(nested)
+		}
+		number, isNumber := value.AsInt64OK()
+		keep, isBool := value.BooleanOK()
+		return keep || number != 0 || !isNumber && !isBool
+	})
+}
+
+func withBookkeeping(projection bson.Raw) (fields bson.D) {
+	elements, _ := projection.Elements()
+	missing := slices.Clone(bookkeeping)
+	for _, element := range elements {
+		fields = append(fields, bson.E{Key: element.Key(), Value: element.Value()})
+		top, _, _ := strings.Cut(element.Key(), ".")
+		missing = slices.DeleteFunc(missing, func(name string) bool { return name == top })
+	}
+	for _, name := range missing {
+		fields = append(fields, bson.E{Key: name, Value: 1})
+	}
+	return fields
+}
+
+// Through has the server run a pipeline over events that we made, and returns
+// what is left of them, in order.
+//
+// The events travel in the command. Adding the stages to the query that read
+// them would run those under the collection's collation, where a change stream
+// runs them under the simple one, and the two would filter differently.
+func (r Reader) Through(ctx context.Context, pipeline Pipeline, namespace change.Namespace, events []bsoncore.Document) (left []bsoncore.Document, err error) {
+	const commandBytes = 4 << 20
+	for len(events) > 0 {
+		var chunk []bson.Raw
+		for size := 0; len(events) > 0 && (size == 0 || size+len(events[0]) < commandBytes); events = events[1:] {
+			chunk, size = append(chunk, bson.Raw(events[0])), size+len(events[0])
+		}
+		stages := append(mongo.Pipeline{ // $facet makes one document even of nothing; 5.0 has no $documents
+			stage("$limit", 1), stage("$count", "n"), stage("$facet", bson.M{"n": mongo.Pipeline{stage("$limit", 1)}}),
+			stage("$replaceWith", bson.M{"event": bson.M{"$literal": chunk}}), stage("$unwind", "$event"), stage("$replaceWith", "$event"),
+		}, pipeline.stages()...)
+		command := append(aggregate(namespace.Collection, stages, len(chunk)+1), bson.E{Key: "collation", Value: bson.M{"locale": "simple"}})
+		passed, _, err := r.query(ctx, namespace.Database, command, allReplies)
+		if err != nil {
+			return nil, explain(err, "find", namespace)
+		}
+		left = append(left, passed...)
+	}
+	return left, nil
+}

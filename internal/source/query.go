@@ -1,0 +1,73 @@
+package source
+
+import (
+	"context"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+)
+
+// Reader is a client whose every query carries one comment, so that the
+// server's slow log says who asked.
+type Reader struct {
+	*Client
+	comment string
+}
+
+// As returns a reader that signs its queries with a comment.
+func (c *Client) As(comment string) Reader { return Reader{c, comment} }
+
+const queryPatience = 30 * time.Second
+
+// query runs a command that opens a cursor, and reads replies for as long as
+// more says so. Done reports whether the cursor was read to its end.
+//
+// The documents point into the driver's replies, which it never reuses.
+func (r Reader) query(ctx context.Context, database string, command bson.D, more func([]bsoncore.Document) bool) (documents []bsoncore.Document, done bool, err error) {
+	command = append(command, bson.E{Key: "comment", Value: r.comment})
+	err = request(ctx, r.currentTerm(), queryPatience, func(ctx context.Context) error {
+		cursor, err := r.mongo.Database(database).RunCommandCursor(ctx, command, options.RunCmd().SetReadPreference(r.preference))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = cursor.Close(ctx) }()
+		for cursor.Next(ctx) {
+			documents = append(documents, bsoncore.Document(cursor.Current))
+			if cursor.RemainingBatchLength() == 0 && cursor.ID() != 0 && !more(documents) {
+				return nil
+			}
+		}
+		done = true
+		return cursor.Err()
+	})
+	return documents, done, err
+}
+
+func oneReply([]bsoncore.Document) bool   { return false }
+func allReplies([]bsoncore.Document) bool { return true }
+
+func aggregate(collection string, stages mongo.Pipeline, batchSize int) bson.D {
+	return bson.D{{Key: "aggregate", Value: collection}, {Key: "pipeline", Value: stages}, {Key: "cursor", Value: bson.M{"batchSize": batchSize}}}
+}
+
+func stage[T any](name string, body T) bson.D { return bson.D{{Key: name, Value: body}} }
+
+func rawValue(value bsoncore.Value) bson.RawValue {
+	return bson.RawValue{Type: bson.Type(value.Type), Value: value.Data}
+}
+
+// ID returns a document's _id.
+func ID(document bsoncore.Document) bsoncore.Value { return document.Lookup("_id") }
+
+// IDDocument returns a new document that holds only an _id.
+func IDDocument(id bsoncore.Value) bsoncore.Document {
+	return bsoncore.BuildDocument(nil, bsoncore.AppendValueElement(nil, "_id", id))
+}
+
+func idIn(ids []bsoncore.Value) bson.M {
+	list := bson.RawArray(bsoncore.BuildArray(nil, ids...))
+	return bson.M{"_id": bson.M{"$in": bson.RawValue{Type: bson.TypeArray, Value: list}}}
+}

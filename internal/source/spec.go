@@ -1,0 +1,121 @@
+package source
+
+import (
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"tailrace/internal/change"
+)
+
+// Spec says what a change stream delivers.
+type Spec struct {
+	// Scope is a collection, a database or, when zero, the cluster.
+	Scope change.Namespace
+	// Selector and Without spare the server work. The stream may still deliver more.
+	Selector change.Selector
+	Without  []change.Namespace
+
+	Pipeline Pipeline
+	Images   bool // ask for post-images where there are some
+	Lookup   bool // have the server look documents up
+	Before   bool // ask for pre-images where there are some
+	KeyOnly  bool // leave documents and deltas on the server
+	Eager    bool // report an idle position within milliseconds
+
+	tokensOnly bool
+	only       change.Position
+}
+
+func (s Spec) stages(split bool) mongo.Pipeline {
+	stages := mongo.Pipeline{}
+	if s.only != "" {
+		stages = append(stages, stage("$match", bson.M{"_id._data": s.only}))
+	}
+	if from := s.conditions(); len(from) > 0 && s.Scope.Collection == "" {
+		stages = append(stages, stage("$match", bson.M{"$or": []bson.M{
+			{"$and": from},
+			{"operationType": change.Rename},
+			{"operationType": change.DropDatabase},
+			{"operationType": change.Invalidate},
+		}}))
+	}
+	stages = append(stages, s.Pipeline.stages()...)
+	switch {
+	case s.tokensOnly:
+		stages = append(stages, stage("$project", bson.M{"ns": 1, "operationType": 1}))
+	case s.KeyOnly:
+		key, _ := bson.Marshal(bson.M{"documentKey": 1})
+		stages = append(stages, stage("$project", withBookkeeping(key)))
+	}
+	if split {
+		stages = append(stages, stage("$changeStreamSplitLargeEvent", bson.M{}))
+	}
+	return stages
+}
+
+func (s Spec) conditions() (all []bson.M) {
+	whole := change.Pattern{Database: s.Scope.Database, Collection: "*"}
+	if whole.Database == "" {
+		whole.Database = "*"
+	}
+	for _, wanted := range []change.Patterns{s.Selector.Include, s.Selector.Within} {
+		if len(wanted) > 0 && !wanted.Covers(whole) {
+			all = append(all, bson.M{"$or": alternatives(wanted, nil)})
+		}
+	}
+	if unwanted := alternatives(s.Selector.Exclude, s.Without); len(unwanted) > 0 {
+		all = append(all, bson.M{"$nor": unwanted})
+	}
+	return all
+}
+
+// alternatives matches names as whole namespaces, which the server turns into
+// a cheap test on the oplog entry.
+func alternatives(patterns change.Patterns, names []change.Namespace) (either []bson.M) {
+	var exact []bson.D
+	add := func(name change.Namespace) {
+		exact = append(exact, bson.D{{Key: "db", Value: name.Database}, {Key: "coll", Value: name.Collection}})
+	}
+	for _, name := range names {
+		add(name)
+	}
+	for _, pattern := range patterns {
+		if pattern.Exact() {
+			add(change.Namespace(pattern))
+			continue
+		}
+		parts := bson.M{"ns.db": pattern.Database}
+		if !pattern.OneDatabase() {
+			parts["ns.db"] = bson.Regex{Pattern: change.Regex(pattern.Database), Options: "s"}
+		}
+		if pattern.Collection != "*" {
+			parts["ns.coll"] = bson.Regex{Pattern: change.Regex(pattern.Collection), Options: "s"}
+		}
+		either = append(either, parts)
+	}
+	if len(exact) > 0 {
+		either = append(either, bson.M{"ns": bson.M{"$in": exact}})
+	}
+	return either
+}
+
+func (s Spec) options(server Server) *options.ChangeStreamOptionsBuilder {
+	chosen := options.ChangeStream().SetMaxAwaitTime(idleAwait)
+	if s.Eager {
+		chosen.SetMaxAwaitTime(eagerAwait)
+	}
+	if server.Major >= 6 {
+		chosen.SetShowExpandedEvents(true)
+	}
+	switch {
+	case s.Lookup:
+		chosen.SetFullDocument(options.UpdateLookup)
+	case s.Images:
+		chosen.SetFullDocument(options.WhenAvailable)
+	}
+	if s.Before {
+		chosen.SetFullDocumentBeforeChange(options.WhenAvailable)
+	}
+	return chosen
+}

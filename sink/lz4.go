@@ -2,39 +2,91 @@ package sink
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
-
-	"github.com/pierrec/lz4/v4"
 )
 
+// The constants are those of LZ4's frame and block formats.
 const (
 	// lz4Header starts a frame of independent 64 KiB blocks without checksums, as
-	// Java's producer writes it. The batch has a checksum of its own. kafka-go's
-	// frames have 4 MiB blocks, for which every reader allocates that much.
+	// Java's producer writes it. The batch has a checksum of its own.
 	lz4Header    = "\x04\x22\x4d\x18\x60\x40\x82"
 	lz4BlockSize = 64 << 10
 	lz4Stored    = 1 << 31 // in a block's length: not compressed
+
+	lz4MinMatch = 4
+	lz4Nibble   = 15 // a length in a token goes on in further bytes from here
+	lz4Tail     = 13 // a block ends in literals; the format asks for 5, and 12 after the last match's start
+	lz4HashBits = 12
 )
 
+// compressLZ4 is most of the sink's work. It is written here because the
+// library's frames have 4 MiB blocks, for which every reader allocates that much,
+// and because its search for short matches is slow on JSON (BenchmarkParcel).
 func compressLZ4(into *buffer, records []byte) error {
 	into.reserve(len(lz4Header))
 	into.bytes = append(into.bytes, lz4Header...)
 	for block := range slices.Chunk(records, lz4BlockSize) {
-		bound := lz4.CompressBlockBound(len(block))
-		into.reserve(4 + bound)
+		into.reserve(4 + len(block) + len(block)/255 + 32) // the worst case, and room to overshoot
 		start := len(into.bytes) + 4
-		size, err := lz4.CompressBlock(block, into.bytes[start:start+bound], nil)
-		if err != nil {
-			return err
+		all := appendLZ4Block(into.bytes[:start], block)
+		length := uint32(len(all) - start)
+		if int(length) >= len(block) {
+			all, length = append(all[:start], block...), uint32(len(block))|lz4Stored
 		}
-		length := uint32(size)
-		if size == 0 || size >= len(block) {
-			size = copy(into.bytes[start:start+bound], block)
-			length = uint32(size) | lz4Stored
-		}
-		into.bytes = binary.LittleEndian.AppendUint32(into.bytes, length)[:start+size]
+		binary.LittleEndian.PutUint32(all[start-4:], length)
+		into.bytes = all
 	}
 	into.reserve(4)
 	into.bytes = binary.LittleEndian.AppendUint32(into.bytes, 0)
 	return nil
+}
+
+// appendLZ4Block takes the first match of eight bytes or more that it meets.
+// Shorter ones save little, and each costs a mispredicted branch.
+func appendLZ4Block(out, block []byte) []byte {
+	var seen [1 << lz4HashBits]uint16 // the latest position with each hash
+	word := func(at int) uint64 { return binary.LittleEndian.Uint64(block[at : at+8 : at+8]) }
+	hash := func(word uint64) uint64 { return word * 0x9e3779b185ebca87 >> (64 - lz4HashBits) }
+	written, limit := 0, len(block)-lz4Tail
+	for at := 1; at < limit; {
+		here := word(at)
+		slot := &seen[hash(here)]
+		source := int(*slot)
+		*slot = uint16(at)
+		if word(source) != here {
+			at += 1 + (at-written)>>5 // hurry through what does not compress
+			continue
+		}
+		distance, end := at-source, at+8
+		for at > written && at > distance && block[at-1] == block[at-1-distance] {
+			at--
+		}
+		for ; end < limit; end += 8 {
+			if different := word(end) ^ word(end-distance); different != 0 {
+				end += bits.TrailingZeros64(different) / 8
+				break
+			}
+		}
+		extra := end - at - lz4MinMatch
+		out = appendLZ4Literals(out, block[written:at], extra)
+		out = appendLZ4Length(append(out, byte(distance), byte(distance>>8)), extra)
+		written, at = end, end
+	}
+	return appendLZ4Literals(out, block[written:], 0)
+}
+
+func appendLZ4Literals(out, literals []byte, match int) []byte {
+	out = append(out, byte(min(len(literals), lz4Nibble)<<4|min(match, lz4Nibble)))
+	return append(appendLZ4Length(out, len(literals)), literals...)
+}
+
+func appendLZ4Length(out []byte, length int) []byte {
+	if length < lz4Nibble {
+		return out
+	}
+	for length -= lz4Nibble; length >= 255; length -= 255 {
+		out = append(out, 255)
+	}
+	return append(out, byte(length))
 }

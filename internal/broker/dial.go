@@ -57,22 +57,25 @@ func (s Settings) handshake(ctx context.Context, conn net.Conn, address string) 
 type screenedConn struct {
 	net.Conn
 	screened bool
+	refusal  error // repeated, because the library reads on after an error
 }
 
-func (c *screenedConn) Read(into []byte) (int, error) {
-	n, err := c.Conn.Read(into)
-	if c.screened || n == 0 {
-		return n, err
+func (c *screenedConn) Read(into []byte) (n int, err error) {
+	if c.refusal == nil {
+		n, err = c.Conn.Read(into)
 	}
-	switch into[0] {
-	case 0:
+	if !c.screened && n > 0 {
 		c.screened = true
-		return n, err
-	case tlsAlert:
-		return 0, errWantsTLS
-	default:
-		return 0, errNotKafka
+		if into[0] == tlsAlert {
+			c.refusal = errWantsTLS
+		} else if into[0] != 0 {
+			c.refusal = errNotKafka
+		}
 	}
+	if c.refusal != nil {
+		return 0, c.refusal
+	}
+	return n, err
 }
 
 func hungUp(err error) bool {

@@ -71,9 +71,9 @@ func (l *link) exchange(ctx context.Context, request protocol.Message, wait time
 		return e, nil
 	}
 	if ctx.Err() == nil {
-		wasUp := l.failedAt.Swap(time.Now().UnixNano()) == 0
+		l.failedAt.Store(time.Now().UnixNano())
 		l.transport.CloseIdleConnections()
-		err = l.explain(err, e.begun, silent, wasUp)
+		err = l.explain(err, e.begun, silent)
 	}
 	if e.begun {
 		err = fmt.Errorf("%w: %w", ErrUnanswered, err)
@@ -83,7 +83,7 @@ func (l *link) exchange(ctx context.Context, request protocol.Message, wait time
 
 // explain names the likely cause and remedy of a failed exchange. begun says
 // that the connection had been set up.
-func (l *link) explain(err error, begun, silent, wasUp bool) error {
+func (l *link) explain(err error, begun, silent bool) error {
 	settings := l.client.settings
 	switch {
 	case silent:
@@ -98,9 +98,9 @@ func (l *link) explain(err error, begun, silent, wasUp bool) error {
 		return fmt.Errorf("the broker refused the TLS connection; it may want a client certificate that it trusts, in TAILRACE_KAFKA_TLS_CERT and TAILRACE_KAFKA_TLS_KEY: %w", err)
 	case !hungUp(err):
 		return err
-	case l.answered.Load() && begun && wasUp: // an idle connection or a SASL session has expired
+	case l.answered.Load() && begun: // an idle connection or a SASL session has expired
 		return Routine(fmt.Errorf("the connection was closed: %w", err))
-	case !l.answered.Load() && begun && l.client.mechanism == nil:
+	case begun && l.client.mechanism == nil:
 		return fmt.Errorf("the broker hung up after its greeting, as it does when it wants a login; set TAILRACE_KAFKA_SASL: %w", err)
 	default:
 		return fmt.Errorf("the connection was closed: %w", err)

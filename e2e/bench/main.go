@@ -42,6 +42,7 @@ func parseFlags() (f flags) {
 		}
 	}
 	pick("workloads", workloadNames, &f.workloads)
+	f.workloads = slices.DeleteFunc(slices.Clone(f.workloads), func(name string) bool { return name == onRequest })
 	pick("contenders", contenderNames, &f.contenders)
 	flag.Func("set", "a further `NAME=value` for Tailrace, without the prefix; may be repeated", func(setting string) error {
 		f.settings = append(f.settings, setting)
@@ -58,8 +59,11 @@ func parseFlags() (f flags) {
 // pick declares a flag that narrows a list of names.
 func pick(name string, all []string, picked *[]string) {
 	*picked = all
-	flag.Func(name, "a `list` out of "+strings.Join(all, ", "), func(list string) error {
+	flag.Func(name, "all, or a `list` out of "+strings.Join(all, ", "), func(list string) error {
 		*picked = strings.Fields(strings.ToLower(strings.ReplaceAll(list, ",", " ")))
+		if slices.Contains(*picked, "all") {
+			*picked = all
+		}
 		for _, item := range *picked {
 			if !slices.Contains(all, item) {
 				return fmt.Errorf("there is no %q", item)

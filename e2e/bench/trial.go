@@ -32,13 +32,14 @@ type trial struct {
 
 func (b *bench) try(ctx context.Context, c contender, measure func(context.Context, *trial) (result, error)) (result, error) {
 	t := &trial{bench: b, contender: c, name: b.newName(), stop: func() {}}
-	t.progress = t.committed
+	t.progress = t.published
 	if err := t.createTopics(ctx); err != nil {
 		return result{}, err
 	}
 	defer func() {
 		t.stop()
 		_, _ = b.admin.DeleteTopics(ctx, t.topics...)
+		time.Sleep(time.Second) // both go on in the background, and would slow the next trial
 	}()
 	got, err := measure(ctx, t)
 	if err != nil && t.process != nil {
@@ -71,17 +72,25 @@ func (t *trial) createTopics(ctx context.Context) error {
 
 func (t *trial) awaitTopics(ctx context.Context) error {
 	return t.kafka.Nodes[0].Await(ctx, func(ctx context.Context) error {
-		_, err := t.committed(ctx)
+		_, err := t.published(ctx)
 		return err
 	})
 }
 
-// committed sums the offsets that a read_committed consumer can reach. In
-// exactly-once that counts a marker for each transaction and partition too.
-func (t *trial) committed(ctx context.Context) (sum int64, err error) {
-	listed, err := t.admin.ListCommittedOffsets(ctx, t.topics...)
-	listed.Each(func(o kadm.ListedOffset) { sum += o.Offset })
-	return sum, errors.Join(err, listed.Error())
+// published counts records as they reach the broker, but reports the last of
+// them only once a read_committed consumer can have it. Transaction markers,
+// one for each commit and partition, count too.
+func (t *trial) published(ctx context.Context) (int64, error) {
+	appended, err := sum(t.admin.ListEndOffsets(ctx, t.topics...))
+	if err != nil || appended < int64(t.backlog.events) {
+		return appended, err
+	}
+	return sum(t.admin.ListCommittedOffsets(ctx, t.topics...))
+}
+
+func sum(listed kadm.ListedOffsets, err error) (total int64, _ error) {
+	listed.Each(func(o kadm.ListedOffset) { total += o.Offset })
+	return total, errors.Join(err, listed.Error())
 }
 
 // sample is the state of a trial at one moment.

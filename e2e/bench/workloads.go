@@ -34,20 +34,23 @@ var (
 		variant("masked", "FIELDS_MASK=customer.email"),
 	}
 
-	inserts  = &dataset{shape: order, count: 400_000}
+	inserts  = &dataset{shape: order, count: 300_000}
 	existing = &dataset{shape: order, count: 400_000, arrival: beforehand}
 )
+
+// onRequest is the one workload that the default run leaves out, for its length.
+const onRequest = "variants"
 
 // Workloads that share a dataset stand together, so that it is loaded once.
 var workloads = []workload{
 	{"inserts", "1 KB inserts", inserts, everyone, nil},
 	{"exactly-once", "1 KB inserts, exactly-once", inserts, []contender{tailrace, exactlyOnce, debeziumExactlyOnce}, nil},
 	{"tls", "1 KB inserts, TLS to Kafka", inserts, []contender{tailrace, variant("tls", useTLS)}, nil},
-	{"variants", "1 KB inserts, other settings", inserts, variants, nil},
+	{onRequest, "1 KB inserts, other settings", inserts, variants, nil},
 	{"updates", "Updates with the full document", &dataset{shape: order, count: 200_000, arrival: updated}, everyone, nil},
-	{"collections", "100 collections", &dataset{shape: order, count: 300_000, collections: 100}, everyone, nil},
-	{"small", "70-byte inserts", &dataset{shape: reading, count: 500_000}, everyone, nil},
-	{"large", "100 KB inserts", &dataset{shape: article(100_000), count: 5_000, large: true}, everyone, nil},
+	{"collections", "100 collections", &dataset{shape: order, count: 200_000, collections: 100}, everyone, nil},
+	{"small", "70-byte inserts", &dataset{shape: reading, count: 400_000}, everyone, nil},
+	{"large", "100 KB inserts", &dataset{shape: article(100_000), count: 4_000, large: true}, everyone, nil},
 	{"snapshot", "Snapshot of 1 KB documents", existing, everyone, nil},
 	{"verify", "`tailrace verify`", existing, []contender{documents}, verifyRate},
 	{"snapshot-delay", "Live writes during a snapshot", existing, ours, delayDuringCopy},

@@ -71,7 +71,7 @@ func TestReplayDiffersFromCapturedConnectors(t *testing.T) {
 		rest = rest[n:]
 	}
 	for topic, want := range captured {
-		captured.compare(s, topic, want)
+		compareWithCapture(s, topic, want)
 	}
 }
 
@@ -123,7 +123,7 @@ func (c capture) await(s *harness.Scenario, step int) {
 	}
 }
 
-func (c capture) compare(s *harness.Scenario, topic string, want []goldentest.Record) {
+func compareWithCapture(s *harness.Scenario, topic string, want []goldentest.Record) {
 	isHeartbeat := want[0].Step == nil
 	if isHeartbeat {
 		want = want[:1]
@@ -132,7 +132,13 @@ func (c capture) compare(s *harness.Scenario, topic string, want []goldentest.Re
 	if isHeartbeat {
 		got = got[:1]
 	}
-	if diff := cmp.Diff(byPartition(want), byPartition(got)); diff != "" {
+	theirs, ours := byPartition(want), byPartition(got)
+	copied := slices.DeleteFunc(slices.Clone(want), func(r goldentest.Record) bool { return isHeartbeat || *r.Step != 0 })
+	for partition, rows := range byPartition(copied) { // these come first, in no order
+		slices.Sort(theirs[partition][:len(rows)])
+		slices.Sort(ours[partition][:min(len(rows), len(ours[partition]))])
+	}
+	if diff := cmp.Diff(theirs, ours); diff != "" {
 		s.T.Errorf("%s: (-captured +ours)\n%s", topic, diff)
 	}
 }
@@ -149,22 +155,15 @@ func asCaptured(topic string, records []harness.Record) (all []goldentest.Record
 	return all
 }
 
-// byPartition keeps each partition's order, except among copied rows, which have none.
+// byPartition lists each partition's records in order.
 func byPartition(records []goldentest.Record) map[string][]string {
 	partitions := map[string][]string{}
 	for _, record := range records {
-		text, place := record.Comparable(), fmt.Sprint(record.Partition)
+		place := fmt.Sprint(record.Partition)
 		if record.KeyVaries() {
 			place = "any"
 		}
-		partitions[place] = append(partitions[place], text)
-	}
-	for _, texts := range partitions {
-		copied := 0
-		for copied < len(texts) && (strings.Contains(texts[copied], `"op":"r"`) || strings.Contains(texts[copied], "copyingData")) {
-			copied++
-		}
-		slices.Sort(texts[:copied])
+		partitions[place] = append(partitions[place], record.Comparable())
 	}
 	return partitions
 }

@@ -7,6 +7,8 @@ import (
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/rangetable"
 )
 
 // Escaping is a rule for the inside of a JSON string.
@@ -142,10 +144,13 @@ func (e Escaping) appendRunes(dst, text []byte) []byte {
 // runeSet has a bit for each rune of the Basic Multilingual Plane.
 type runeSet [1 << 16 / 64]uint64
 
+// javaPrintable is what Java 17 leaves unescaped. It is held to that release's
+// Unicode, so that a newer Go changes no key.
 var javaPrintable = sync.OnceValue(func() *runeSet {
 	var set runeSet
+	known := rangetable.Assigned("13.0.0")
 	for r := range rune(1 << 16) {
-		if unicode.In(r, unicode.Lu, unicode.Ll, unicode.Lt, unicode.Lo, unicode.N, unicode.Zs, unicode.P, unicode.S) {
+		if unicode.Is(known, r) && unicode.In(r, unicode.Lu, unicode.Ll, unicode.Lt, unicode.Lo, unicode.N, unicode.Zs, unicode.P, unicode.S) {
 			set[r/64] |= 1 << (r % 64)
 		}
 	}

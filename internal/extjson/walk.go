@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 )
@@ -25,7 +26,8 @@ func (d *Dialect) AppendDocument(dst []byte, document bsoncore.Document) (out []
 // AppendValue is AppendDocument for a value of any type.
 func (d *Dialect) AppendValue(dst []byte, value bsoncore.Value) (out []byte, exact bool, err error) {
 	w := walker{Dialect: d, src: value.Data}
-	out, next := w.value(dst, value.Type, 0, len(value.Data))
+	// One step to about the final size spares a large document many copies.
+	out, next := w.value(slices.Grow(dst, len(value.Data)+len(value.Data)/8), value.Type, 0, len(value.Data))
 	if next == failed {
 		return dst, false, ErrMalformed
 	}

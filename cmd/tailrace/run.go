@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"log/slog"
-	"net/http"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -44,12 +44,12 @@ func run(ctx context.Context) error {
 	defer kafka.Close()
 
 	bridge := connector.New(settings.Connector, mongo, kafka, slog.Default())
-	mux := http.NewServeMux()
-	admin.Health(mux, func() ([]string, string) {
-		status := bridge.Status()
-		return status.NotReady, status.Standby
+	server := admin.New(settings.Admin, buildVersion(), func() admin.View {
+		state, _ := bridge.Checkpoints().Latest() // an unreadable record ends the bridge, with its cause
+		return admin.LiveView(settings.Connector, state, bridge.Status(), time.Now())
 	})
-	stop, err := admin.Serve(ctx, settings.Admin, mux)
+	bridge.Acknowledged = server.Acknowledged
+	stop, err := server.Start(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"tailrace/connector"
+	"tailrace/internal/admin"
+	"tailrace/internal/config"
+)
+
+func init() { commands = append(commands, newStatus) }
+
+func newStatus() *cobra.Command {
+	var printer statusPrinter
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show whether events flow, and how far behind they are",
+		Long: `Show each collection's state, owner, rate, lag, oplog headroom and snapshot
+progress, and why it is held up. It reads Kafka alone, so it also works while
+the bridge is down.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			printer.out = command.OutOrStdout()
+			return bridgeStatus(command.Context(), printer.show)
+		},
+	}
+	command.Flags().BoolVarP(&printer.watch, "watch", "w", false, "show it again every second")
+	command.Flags().BoolVar(&printer.json, "json", false, "print JSON, one line each time")
+	return command
+}
+
+// viewReader reads a view from stored state.
+type viewReader func(context.Context) (admin.View, error)
+
+func bridgeStatus(ctx context.Context, show func(context.Context, viewReader) error) error {
+	return withCheckpoints(ctx, func(ctx context.Context, settings config.Config, checkpoints *connector.Checkpoints) error {
+		return show(ctx, func(ctx context.Context) (admin.View, error) {
+			asked := time.Now() // reading can wait for a dead owner's transaction, which must not age the others' reports
+			state, err := checkpoints.Read(ctx)
+			return admin.StoredView(settings.Connector.Name, state, asked), err
+		})
+	})
+}
+
+type statusPrinter struct {
+	out         io.Writer
+	watch, json bool
+}
+
+func (p statusPrinter) show(ctx context.Context, read viewReader) error {
+	for ticks := time.Tick(time.Second); ; {
+		view, err := read(ctx)
+		if err == nil {
+			err = p.print(view)
+		}
+		if p.watch && errors.Is(context.Cause(ctx), context.Canceled) { // an interrupt is how a watch ends
+			return nil
+		}
+		if err != nil || !p.watch {
+			return err
+		}
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (p statusPrinter) print(view admin.View) error {
+	if p.json {
+		return json.NewEncoder(p.out).Encode(view)
+	}
+	var frame bytes.Buffer // written whole, so that the screen does not flicker
+	var limit int
+	if _, height, err := term.GetSize(int(os.Stdout.Fd())); p.watch && err == nil {
+		const home, forNotes = "\x1b[H\x1b[2J", 12
+		frame.WriteString(home)
+		limit = max(5, height-forNotes)
+	} else if p.watch {
+		frame.WriteString("\n" + view.Time.Format(time.RFC3339) + "\n")
+	}
+	if err := view.WriteTable(&frame, limit); err != nil {
+		return err
+	}
+	_, err := frame.WriteTo(p.out)
+	return err
+}

@@ -1,0 +1,164 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"tailrace/checkpoint"
+	"tailrace/connector"
+	"tailrace/internal/change"
+)
+
+// StaleAfter without a report, which is due every second, a worker has no
+// owner. The margin is for a busy broker and for clocks that differ.
+const StaleAfter = 10 * time.Second
+
+// reading is what is known of one worker, from its own process or from Kafka.
+type reading struct {
+	connector.WorkerStatus
+	owner string
+	rates map[change.Namespace]float64
+	local bool
+	down  bool
+}
+
+// StoredView returns what the checkpoints say of a bridge.
+func StoredView(name string, state checkpoint.State, now time.Time) View {
+	return assemble(name, storedReadings(state, now), now)
+}
+
+// LiveView is StoredView with what an instance knows better of its own workers.
+func LiveView(settings connector.Settings, state checkpoint.State, status connector.Status, now time.Time) View {
+	instance := &Instance{ID: connector.Instance(), NotReady: status.NotReady, Standby: status.Standby,
+		BufferBytes: status.BufferBytes, BufferLimit: int64(settings.Buffer)}
+	readings := storedReadings(state, now)
+	for _, held := range status.Workers {
+		stored := readings[held.Name]
+		if held.Committed.IsZero() { // it has only just come here, or cannot start
+			held.Position, held.Committed, held.Lag = stored.Position, stored.Committed, max(held.Lag, stored.Lag)
+		}
+		if len(held.Collections) == 0 {
+			held.Collections = stored.Collections
+		}
+		readings[held.Name] = reading{WorkerStatus: held, owner: instance.ID, rates: stored.rates, local: true}
+	}
+	view := assemble(settings.Name, readings, now)
+	view.Instance = instance
+	return view
+}
+
+func storedReadings(state checkpoint.State, now time.Time) map[string]reading {
+	members := map[string][]connector.CollectionStatus{}
+	for _, namespace := range slices.SortedFunc(maps.Keys(state.Collections), change.Namespace.Compare) {
+		record := state.Collections[namespace]
+		members[record.Worker] = append(members[record.Worker], connector.CollectionStatus{Namespace: namespace, Stored: record})
+	}
+	readings := map[string]reading{}
+	for name, worker := range state.Workers {
+		r := storedReading(worker, now)
+		r.Name, r.Collections = name, members[name]
+		readings[name] = r
+	}
+	return readings
+}
+
+func storedReading(worker checkpoint.Worker, now time.Time) reading {
+	report := worker.Report
+	r := reading{owner: report.Owner, rates: report.Rates, WorkerStatus: connector.WorkerStatus{
+		Activity: report.Activity, Problem: report.Problem, Lag: time.Duration(report.LagSeconds * float64(time.Second)),
+		Position: worker.Position, OplogStart: report.OplogStart, Committed: report.Time}}
+	silence := now.Sub(report.Time)
+	switch {
+	case report.Activity == checkpoint.Finished:
+		return r
+	case report.Time.IsZero():
+		r.down, r.Lag, r.Problem = true, now.Sub(worker.Position.Clock()), "no instance has started this worker: start `tailrace run`"
+		return r
+	case worker.Stopped:
+		r.Problem = fmt.Sprintf("%s stopped %s ago, and no instance has taken over: start `tailrace run`", r.owner, Span(silence.Seconds()))
+	case silence.Abs() > StaleAfter:
+		r.Problem = fmt.Sprintf("%s has not reported for %s: it has died or cannot reach Kafka; see its log, or start `tailrace run`", r.owner, Span(silence.Seconds()))
+		if silence < 0 {
+			r.Problem = fmt.Sprintf("the clock of %s is %s ahead of this one, so its report proves nothing: synchronize them", r.owner, Span(-silence.Seconds()))
+		}
+	default:
+		return r
+	}
+	// Nobody has looked since. At a steady rate of writes, the oplog's start moves as the clock does.
+	r.down, r.Lag = true, r.Lag+max(0, silence)
+	if !r.OplogStart.IsZero() {
+		r.OplogStart = r.OplogStart.Add(max(0, silence))
+	}
+	return r
+}
+
+func assemble(name string, readings map[string]reading, now time.Time) View {
+	view := View{Name: name, Time: now.UTC(), Workers: []Worker{}}
+	for _, name := range slices.Sorted(maps.Keys(readings)) {
+		view.Workers = append(view.Workers, readings[name].worker(now))
+	}
+	return view
+}
+
+func (r reading) worker(now time.Time) Worker {
+	w := Worker{Name: r.Name, Owner: r.owner, Committed: r.Committed.UTC(), Local: r.local, Retries: r.Retries, Reopens: r.Reopens,
+		Health:      Health{State: r.state(), Lag: seconds(r.Lag), Headroom: r.headroom(r.Position)},
+		Collections: make([]Collection, len(r.Collections))}
+	if w.State == Stalled || w.State == Down { // a parked worker's problems are its collections'
+		w.Problem = r.Problem
+	}
+	for i, status := range r.Collections {
+		w.Collections[i] = r.collection(status, now)
+	}
+	return w
+}
+
+func (r reading) state() State {
+	switch {
+	case r.down:
+		return Down
+	case r.Activity == checkpoint.Parked:
+		return Parked
+	case r.Problem != "" && r.Problem != string(Starting):
+		return Stalled
+	case r.Problem != "" || r.Activity == "":
+		return Starting
+	case r.Activity == checkpoint.Running:
+		return Streaming
+	}
+	return State(r.Activity)
+}
+
+func (r reading) collection(status connector.CollectionStatus, now time.Time) Collection {
+	record := status.Stored
+	c := Collection{Name: status.Namespace.String(), Topic: record.Topic, Advice: record.Advice, Records: status.Records, Bytes: status.Bytes,
+		Health: Health{State: r.state(), Lag: seconds(r.Lag), Headroom: r.headroom(cmp.Or(record.Position, r.Position))}}
+	if record.Copy != nil {
+		c.Copy = &Progress{Rows: record.Copy.Rows, Total: max(record.Copy.Rows, record.Copy.Total)}
+	}
+	switch {
+	case record.Parked != nil:
+		c.State, c.Reason, c.Problem = Parked, string(record.Parked.Reason), record.Parked.Message
+		c.Lag = seconds(now.Sub(cmp.Or(record.Position, r.Position).Clock()))
+	case c.State == Streaming:
+		if c.Rate = r.rates[status.Namespace]; record.Copy != nil {
+			c.State = Copying
+		} else if record.Purge != nil {
+			c.State = Reconciling
+		}
+	}
+	return c
+}
+
+func (r reading) headroom(position change.Position) *float64 {
+	if r.OplogStart.IsZero() || position == "" || r.Activity == checkpoint.Finished {
+		return nil
+	}
+	return new(seconds(position.Clock().Sub(r.OplogStart)))
+}
+
+func seconds(length time.Duration) float64 { return math.Max(0, float64(length.Milliseconds())/1000) }

@@ -1,0 +1,133 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+)
+
+// WriteTable prints a view for people: a summary, the collections with the most
+// urgent first, and then what is wrong. With a limit, it prints only so many collections.
+func (v View) WriteTable(out io.Writer, limit int) error {
+	if len(v.Workers) == 0 {
+		_, err := fmt.Fprintf(out, "Nothing has run under the name %s.\n", v.Name)
+		return err
+	}
+	rows := v.tableRows()
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "%s: %s\n\nCOLLECTION\tSTATE\tOWNER\tRATE\tLAG\tHEADROOM\tSNAPSHOT\n", v.Name, summary(rows))
+	shown := rows[:min(len(rows), cmp.Or(limit, len(rows)))]
+	for _, row := range shown {
+		fmt.Fprintln(table, strings.Join(row.cells(), "\t"))
+	}
+	if hidden := len(rows) - len(shown); hidden > 0 {
+		fmt.Fprintf(table, "and %d more\n", hidden)
+	}
+	for _, note := range v.notes(shown) {
+		fmt.Fprintf(table, "\n%s\n", Printable(note))
+	}
+	return table.Flush()
+}
+
+type tableRow struct {
+	Collection
+	owner string
+}
+
+func (v View) tableRows() (rows []tableRow) {
+	for _, worker := range v.Workers {
+		if worker.State == Down {
+			worker.Owner = ""
+		}
+		for _, collection := range worker.rows() {
+			rows = append(rows, tableRow{collection, worker.Owner})
+		}
+	}
+	slices.SortFunc(rows, func(a, b tableRow) int {
+		return cmp.Or(cmp.Compare(a.State.rank(), b.State.rank()), strings.Compare(a.Name, b.Name))
+	})
+	return rows
+}
+
+func (r tableRow) cells() []string {
+	headroom, snapshot := "unknown", "-"
+	if r.Headroom != nil {
+		headroom = Span(*r.Headroom)
+	}
+	if r.Copy != nil {
+		snapshot = fmt.Sprintf("%d%% (%s of %s)", 100*r.Copy.Rows/max(1, r.Copy.Total), humanize.Comma(r.Copy.Rows), humanize.Comma(r.Copy.Total))
+	}
+	return []string{Printable(r.Name), string(r.State), Printable(cmp.Or(r.owner, "-")), perSecond(r.Rate), Span(r.Lag), headroom, snapshot}
+}
+
+func summary(rows []tableRow) string {
+	counts := map[State]int{}
+	var rate, lag float64
+	for _, row := range rows {
+		counts[row.State]++
+		rate, lag = rate+row.Rate, max(lag, row.Lag)
+	}
+	var parts []string
+	for _, state := range states {
+		if counts[state] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+		}
+	}
+	return fmt.Sprintf("%s; %s; greatest lag %s", strings.Join(parts, ", "), perSecond(rate), Span(lag))
+}
+
+func (v View) notes(rows []tableRow) (notes []string) {
+	for _, row := range rows {
+		if row.Problem != "" {
+			notes = append(notes, fmt.Sprintf("%s is %s: %s", row.Name, strings.TrimSuffix(fmt.Sprintf("%s (%s)", row.State, row.Reason), " ()"), row.Problem))
+		}
+		if row.Advice != "" {
+			notes = append(notes, row.Name+": "+row.Advice)
+		}
+	}
+	for _, worker := range v.Workers {
+		if worker.Problem != "" {
+			notes = append(notes, fmt.Sprintf("Worker %s is %s: %s", worker.Name, worker.State, worker.Problem))
+		}
+	}
+	return notes
+}
+
+func perSecond(rate float64) string { return humanize.Comma(int64(rate+0.5)) + "/s" }
+
+// Span writes seconds in the two largest units that fit.
+func Span(seconds float64) string {
+	const minute, hour, day = 60, 3600, 86400
+	switch whole := int(seconds); {
+	case whole < 10:
+		return fmt.Sprintf("%.1fs", seconds)
+	case whole < minute:
+		return fmt.Sprintf("%ds", whole)
+	case whole < hour:
+		return fmt.Sprintf("%dm%02ds", whole/minute, whole%minute)
+	case whole < 2*day:
+		return fmt.Sprintf("%dh%02dm", whole/hour, whole%hour/minute)
+	default:
+		return fmt.Sprintf("%dd%02dh", whole/day, whole%day/hour)
+	}
+}
+
+// Printable escapes what a terminal would act on, which a collection's name may hold.
+func Printable(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return safe.String()
+}

@@ -23,7 +23,6 @@ const logInterval = 30 * time.Second
 // Member is one instance of a connector.
 type Member struct {
 	Name     string   // the connector's; the group id is "tailrace."+Name
-	Topic    string   // unused: the group subscribes to nothing
 	Instance string   // host:pid, for people
 	Plan     string   // hash of the settings; that of the newest member runs
 	Units    []string // the plan's workers

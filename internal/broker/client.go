@@ -13,6 +13,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/segmentio/kafka-go/sasl"
@@ -25,6 +26,7 @@ type Client struct {
 	mechanism sasl.Mechanism // nil without SASL
 	routes    routes
 	census    census
+	answered  atomic.Bool // a request has succeeded, so the settings suit the listener
 
 	mu         sync.Mutex
 	links      map[string]*link // by address

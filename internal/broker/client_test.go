@@ -168,7 +168,7 @@ func TestFetchReadsEveryCodecAndKeepsNullApartFromEmpty(t *testing.T) {
 	for offset := int64(0); len(got) < len(want); {
 		records, next, err := f.Fetch(f.ctx, f.name, 0, offset, 400<<10, time.Second)
 		harness.Must(t, err)
-		if len(records) > 6 {
+		if len(records) > 8 {
 			t.Fatalf("%d records are past the limit once decompressed", len(records))
 		}
 		got, offset = append(got, records...), next

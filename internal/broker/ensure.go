@@ -22,7 +22,7 @@ const (
 	// A controller takes 10,000 partitions in one request. The broker's default
 	// count is unknown here, so a topic that uses it is reckoned generously.
 	partitionsPerRequest = 5000
-	reckonedPartitions   = 25
+	reckonedPartitions   = 50
 )
 
 // sizeLimits are the values of max.message.bytes to try, in turn, until a

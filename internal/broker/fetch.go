@@ -25,13 +25,13 @@ func (e *OutOfRangeError) Error() string {
 }
 
 // Fetch makes one committed read, waiting up to wait for data. It returns about
-// maxBytes of records, counted after decompression, which are the caller's to
-// keep. next passes markers and aborted records.
+// maxBytes of records, counted after decompression and rounded up to a whole
+// batch, which are the caller's to keep. next passes markers and aborted records.
 func (c *Client) Fetch(ctx context.Context, topic string, partition int, offset int64, maxBytes int, wait time.Duration) (records []Record, next int64, err error) {
 	reader := logReader{client: c, topic: topic, partition: partition, maxBytes: maxBytes, wait: wait}
 	size := 0
 	next, err = reader.read(ctx, offset, func(record *Record) error {
-		if len(records) > 0 && size >= maxBytes {
+		if len(records) > 0 && size >= maxBytes && reader.decoder.index == 0 {
 			return errEnough
 		}
 		size += record.size()

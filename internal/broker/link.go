@@ -30,7 +30,6 @@ type link struct {
 	address   string
 	client    *Client
 	transport *kafka.Transport
-	answered  atomic.Bool  // a request has succeeded, so the settings suit this listener
 	failedAt  atomic.Int64 // Unix nanoseconds; 0 since the last success
 }
 
@@ -66,7 +65,7 @@ func (l *link) exchange(ctx context.Context, request protocol.Message, wait time
 	_, err := l.transport.RoundTrip(e.ctx, kafka.TCP(l.address), e)
 	silent := e.finish()
 	if err == nil {
-		l.answered.Store(true)
+		l.client.answered.Store(true)
 		l.failedAt.Store(0)
 		return e, nil
 	}
@@ -98,7 +97,7 @@ func (l *link) explain(err error, begun, silent bool) error {
 		return fmt.Errorf("the broker refused the TLS connection; it may want a client certificate that it trusts, in TAILRACE_KAFKA_TLS_CERT and TAILRACE_KAFKA_TLS_KEY: %w", err)
 	case !hungUp(err):
 		return err
-	case l.answered.Load() && begun: // an idle connection or a SASL session has expired
+	case l.client.answered.Load() && begun: // an idle connection or a SASL session has expired
 		return Routine(fmt.Errorf("the connection was closed: %w", err))
 	case begun && l.client.mechanism == nil:
 		return fmt.Errorf("the broker hung up after its greeting, as it does when it wants a login; set TAILRACE_KAFKA_SASL: %w", err)

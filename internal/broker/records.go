@@ -72,6 +72,7 @@ func nextBatch(log *wire) (logBatch, bool, error) {
 type decoder struct {
 	inflated bytes.Buffer
 	record   Record
+	index    int64 // of record in its batch
 }
 
 // errEnough is a visitor's way to end a walk before the record that it was shown.
@@ -120,7 +121,7 @@ func (d *decoder) each(batch logBatch, visit func(*Record) error) error {
 		return fmt.Errorf("decompress the batch at offset %d: %w", batch.first, err)
 	}
 	records := wire{rest: plain}
-	for range batch.count {
+	for d.index = range batch.count {
 		if !d.decode(batch, wire{rest: records.take(records.varint())}) {
 			return fmt.Errorf("the batch at offset %d holds a malformed record", batch.first)
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,6 +49,7 @@ func run(ctx context.Context) error {
 		state, _ := bridge.Checkpoints().Latest() // an unreadable record ends the bridge, with its cause
 		return admin.LiveView(settings.Connector, state, bridge.Status(), time.Now())
 	})
+	server.AddConnect(bridge.Checkpoints(), kafka, config.Shown(os.Environ()))
 	bridge.Acknowledged = server.Acknowledged
 	stop, err := server.Start(ctx)
 	if err != nil {

@@ -44,12 +44,12 @@ var (
 	expectedMetric = gauge("snapshot_expected_documents", "Estimated documents in a snapshot under way.", "collection")
 )
 
-func (s *Server) addMetrics(version string) {
+func (s *Server) addMetrics() {
 	s.latency = prometheus.NewHistogram(prometheus.HistogramOpts{Name: "tailrace_latency_seconds",
 		Help: "Time from reading a batch to its acknowledgement.", Buckets: prometheus.ExponentialBuckets(0.0005, 2, 17)})
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	prometheus.WrapRegistererWith(prometheus.Labels{"connector": s.view().Name}, registry).MustRegister(s.latency, collector{version, s.view})
+	prometheus.WrapRegistererWith(prometheus.Labels{"connector": s.view().Name}, registry).MustRegister(s.latency, collector{s.version, s.view})
 	s.mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
 }
 

@@ -1,7 +1,7 @@
 // Package admin serves what operators and their tools ask of a running
 // instance. It shows no document and no secret, and calls nothing running
-// unless its owner has lately reported progress. All figures are gathered when
-// they are asked for, so they cost the data path nothing.
+// unless its owner has lately reported progress. It reads the counts that the
+// workers keep anyway, so it adds no work for a record.
 package admin
 
 import (
@@ -26,7 +26,9 @@ const maxBody = 1 << 20
 // Server has the routes of one instance.
 type Server struct {
 	settings Settings
+	version  string
 	view     func() View
+	history  history
 	mux      *http.ServeMux
 	latency  prometheus.Histogram
 	// root answers those who ask for / and are no browser.
@@ -36,12 +38,14 @@ type Server struct {
 // New returns a server of health, metrics and the status page. Its view must
 // have an Instance, do no I/O, and be safe to call at any time.
 func New(settings Settings, version string, view func() View) *Server {
-	s := &Server{settings: settings, view: view, mux: http.NewServeMux()}
+	s := &Server{settings: settings, version: version, view: view, mux: http.NewServeMux()}
 	s.root = s.serveView
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	s.mux.HandleFunc("GET /readyz", s.serveReadiness)
 	s.mux.HandleFunc("GET /status.json", s.serveView)
-	s.addMetrics(version)
+	s.mux.HandleFunc("/", s.serveUnknown)
+	s.addMetrics()
+	s.addPage()
 	return s
 }
 
@@ -55,13 +59,34 @@ func (s *Server) Start(ctx context.Context) (stop func(), err error) {
 	if err != nil {
 		return nil, setting.Blame("HTTP", fmt.Errorf("%w; choose another address, or off", err))
 	}
-	handler := http.MaxBytesHandler(s.mux, maxBody)
+	handler := http.MaxBytesHandler(http.HandlerFunc(s.route), maxBody)
 	if listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		handler = s.refuseForeignHosts(handler)
 	}
 	server := &http.Server{Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 16 << 10}
+	sampling, cancel := context.WithCancel(context.WithoutCancel(ctx)) // the page goes on through the drain
+	go s.history.follow(sampling, s.view)
 	go func() { _ = server.Serve(listener) }()
-	return func() { _ = server.Close() }, nil
+	return func() { cancel(); _ = server.Close() }, nil
+}
+
+// route ignores a final slash, as Connect does.
+func (s *Server) route(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path != "/" {
+		r.URL.Path = strings.TrimSuffix(r.URL.Path, "/")
+	}
+	s.mux.ServeHTTP(w, r)
+}
+
+func (s *Server) serveUnknown(w http.ResponseWriter, r *http.Request) {
+	status := http.StatusNotFound
+	for _, method := range []string{http.MethodGet, http.MethodPut, http.MethodPost} {
+		if _, pattern := s.mux.Handler(&http.Request{Method: method, URL: r.URL}); strings.HasPrefix(pattern, method) {
+			status = http.StatusMethodNotAllowed
+			w.Header().Add("Allow", method)
+		}
+	}
+	refuse(w, status, fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
 }
 
 // refuseForeignHosts keeps out a web page whose name has been pointed at 127.0.0.1.

@@ -90,9 +90,6 @@ var states = []State{Parked, Stalled, Down, Starting, Stopped, Paused, Copying, 
 
 func (s State) rank() int { return slices.Index(states, s) }
 
-// Faulty reports whether records are held up against the operator's will.
-func (s State) Faulty() bool { return s == Parked || s == Stalled || s == Down }
-
 // rows returns a worker's collections or, while a pattern has matched none, a
 // stand-in, so that the worker's state shows wherever collections do.
 func (w Worker) rows() []Collection {

@@ -10,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"tailrace/e2e/harness"
+	"tailrace/internal/change"
 )
 
 // MongoDB's connector publishes what a plain cursor with the server's own lookup
@@ -26,7 +27,7 @@ func TestMongoKafkaEventDiffersFromAPlainCursor(t *testing.T) {
 	compare := func(events int) {
 		t.Helper()
 		for _, record := range reader.Await(seen + events)[seen:] {
-			if !cursor.Next(t.Context()) || !bytes.Equal(record.Value, cursor.Current) {
+			if !cursor.Next(t.Context()) || !bytes.Equal(record.Value, inUsualOrder(t, cursor.Current)) {
 				ours, _ := record.Document()
 				t.Errorf("the cursor has %s (%v)\nand the record %s", cursor.Current, cursor.Err(), ours)
 			}
@@ -44,4 +45,13 @@ func TestMongoKafkaEventDiffersFromAPlainCursor(t *testing.T) {
 	runCommands(s, `{"update":"orders","updates":[{"q":{"_id":1},"u":{"n":2}}]}`, `{"delete":"orders","deletes":[{"q":{"_id":1},"limit":1}]}`)
 	replay(s, capturedWrite{DB: "admin", Command: []byte(`{"renameCollection":"` + s.NS("orders") + `","to":"` + s.NS("old") + `"}`)})
 	compare(3)
+}
+
+// inUsualOrder puts a looked-up document before ns, as MongoDB 8.0 does. 8.3 puts it last.
+func inUsualOrder(t *testing.T, raw []byte) []byte {
+	var event change.Event
+	if harness.Must(t, event.Parse(raw)); event.Op != change.Update {
+		return raw
+	}
+	return change.AppendWithDocument(nil, raw, event.Document)
 }

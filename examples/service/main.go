@@ -10,7 +10,7 @@ import (
 	"log"
 	"os"
 
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kgo" //nolint:depguard // kafka-go's Reader returns the records of aborted transactions
 )
 
 // stream is the scope within which positions rise.

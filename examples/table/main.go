@@ -12,7 +12,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kgo" //nolint:depguard // kafka-go's Reader returns the records of aborted transactions
 )
 
 func main() {

@@ -109,7 +109,8 @@ func (c *Codec) union(dst []byte, n *node, value bsoncore.Value) ([]byte, bool) 
 func (c *Codec) record(dst []byte, n *node, document []byte) (_ []byte, ok bool) {
 	first := len(c.values)
 	defer func() { c.values = c.values[:first] }()
-	c.values = append(c.values, make([]bsoncore.Value, len(n.fields))...)
+	c.values = slices.Grow(c.values, len(n.fields))[:first+len(n.fields)]
+	clear(c.values[first:])
 	next := 0
 	for name, value := range rawbson.Fields(document) {
 		// Fields mostly come in the schema's order, which spares the map.

@@ -22,7 +22,7 @@ func (s *session) doChores(ctx context.Context) error {
 	}
 	if time.Since(s.chores.counted) > 5*time.Second && !s.previewing() {
 		s.chores.counted = time.Now()
-		briefly, cancel := context.WithTimeout(ctx, time.Second)
+		briefly, cancel := context.WithTimeout(broker.WithObserver(ctx, func(error) {}), time.Second) // commits report an outage
 		defer cancel()
 		if counts, err := s.kafka.PartitionCounts(briefly); err == nil {
 			s.adviseOnPartitions(counts)

@@ -165,17 +165,6 @@ func (s *session) streamEnded(ctx context.Context, cause error) error {
 		return s.oplogLost(ctx)
 	}
 	parking := parkFor(checkpoint.Unreadable, cause)
-	if culprit.Position == "" && !s.unit.Selector.Include.Open() {
-		for _, c := range s.running() {
-			if err := s.parkOn(c, parking, checkpoint.Park{}); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	if culprit.Position == "" {
-		return cause
-	}
 	// All before it has been delivered, so the cursor can go on behind it.
 	c := s.collections[culprit.Namespace]
 	if c == nil && s.plan.UnitOf(culprit.Namespace) == s.unit {

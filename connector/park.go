@@ -26,7 +26,7 @@ func (s *session) parkOn(c *collection, err error, park checkpoint.Park) error {
 		return err
 	}
 	park.Reason, park.Message, park.Time = terminal.reason, err.Error(), time.Now().UTC()
-	if park.Event != "" || park.Row != nil {
+	if park.Event = park.Event.Storable(); park.Event != "" || park.Row != nil {
 		park.Message += fmt.Sprintf("; `tailrace checkpoints skip %s` passes it unpublished", c.namespace)
 	}
 	s.log.Error("parked: "+park.Message, "ns", c.namespace.String(), "reason", string(park.Reason))

@@ -173,10 +173,17 @@ func TestIdTooLargeForAnyEventParksOnlyItsCollection(t *testing.T) {
 	s := newScene(t, harness.WithoutRace())
 	s.Watch("*")
 	bridge := s.Run()
-	s.put("orders", bson.M{"_id": strings.Repeat("x", 3<<20)})
+	s.put("orders", bson.M{"_id": strings.Repeat("x", 3<<20), "text": strings.Repeat("x", 6<<20)})
+	s.put("offers", bson.M{"_id": strings.Repeat("x", 6<<20)}) // even its token is too large
 	s.put("users", bson.M{"_id": 1})
 	s.expect(s.NS("users"), "insert 1")
-	bridge.AwaitLog("parked", s.NS("orders"), "over 16 MB")
+	for _, name := range []string{"orders", "offers"} {
+		bridge.AwaitLog("parked", s.NS(name), "over 16 MB")
+		s.put(name, bson.M{"_id": 1})
+		s.listed(s.NS(name) + " is parked")
+		s.exits(s.Command("checkpoints", "skip", s.NS(name)), 0)
+		s.expect(s.NS(name), "insert 1")
+	}
 }
 
 func TestPreviewNeedsNoKafkaAndStoresNothing(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -134,7 +133,7 @@ func TestAnotherClusterOrARestoredCopyIsLostHistory(t *testing.T) {
 		s := newScene(t, harness.OnMongo(other.URI))
 		s.Set("TOPIC_PARTITIONS=1")
 		server := other.Members[0]
-		files, backup := server.Command[slices.Index(server.Command, "--dbpath")+1], filepath.Join(t.TempDir(), "backup")
+		files, backup := filepath.Dir(server.LogFile), filepath.Join(t.TempDir(), "backup")
 		s.do(`{"create":"orders"}`)
 		s.doIn("admin", `{"fsync":1,"lock":true}`)
 		harness.Must(t, os.CopyFS(backup, os.DirFS(files)))

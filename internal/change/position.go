@@ -43,6 +43,19 @@ func ParsePosition(text string) (Position, error) {
 	return Position(text), nil
 }
 
+// Storable shortens a token that embeds an enormous _id, which no checkpoint
+// could hold, to a position just after it.
+func (p Position) Storable() Position {
+	const longest = 128 << 10
+	if len(p) > longest {
+		return p[:longest-2] + "FF"
+	}
+	return p
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (p Position) MarshalText() ([]byte, error) { return []byte(p.Storable()), nil }
+
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (p *Position) UnmarshalText(text []byte) (err error) {
 	*p, err = ParsePosition(string(text))

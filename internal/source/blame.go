@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"regexp"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
@@ -16,15 +17,15 @@ import (
 // It returns nil if no event is at fault, or it cannot tell just now.
 func (s *stream) blame(ctx context.Context, cause error) *EventError {
 	listing := Spec{Scope: s.spec.Scope, Selector: s.spec.Selector, Without: s.spec.Without, tokensOnly: true}
-	cursor, err := s.open(ctx, listing, opening{from: s.from, invalidated: s.invalidated, size: 1})
+	cursor, err := s.open(ctx, listing, opening{from: s.from, invalidated: s.invalidated, size: 1, exact: true})
 	if err != nil {
 		return nil
 	}
 	defer cursor.close()
 	for !cursor.invalidated() && ctx.Err() == nil {
 		events, _, err := cursor.next(ctx, s.patience)
-		if Rejected(err) && code(err) != codeHistoryLost {
-			return &EventError{Err: withoutValues(err)}
+		if code(err) == codeTooLarge {
+			return s.blameID(ctx, listing, err)
 		}
 		var event change.Event
 		if len(events) == 0 || event.Parse(events[0]) != nil {
@@ -38,12 +39,38 @@ func (s *stream) blame(ctx context.Context, cause error) *EventError {
 		if err != nil && code(err) == code(cause) {
 			return &EventError{Namespace: event.Namespace(), Position: position, Err: withoutValues(cause)}
 		}
-		if err != nil || len(passed) > 0 {
+		if err != nil || len(passed) > 0 || s.spec.Pipeline == "" {
 			return nil
 		}
 		s.from, s.invalidated = position, "" // the pipeline filters it out
 	}
 	return nil
+}
+
+var confession = regexp.MustCompile(`<(82[0-9A-F]+) (?s:(.*))>`)
+
+// blameID names an event whose _id is so large that no reply can hold even its
+// token. The only way out of the server is an error's text, so it has a
+// conversion fail on the start of the token and the namespace.
+func (s *stream) blameID(ctx context.Context, listing Spec, cause error) *EventError {
+	const stages = `[{"$match":{"$expr":{"$gt":[{"$strLenBytes":"$_id._data"},1000000]}}},
+		{"$set":{"ns":{"$toInt":{"$concat":["<",{"$substrBytes":["$_id._data",0,1000]}," ","$ns.db",".","$ns.coll",">"]}}}}]`
+	if err := listing.Pipeline.UnmarshalText([]byte(stages)); err != nil {
+		return nil
+	}
+	cursor, err := s.open(ctx, listing, opening{from: s.from, invalidated: s.invalidated, size: 1, exact: true})
+	if err != nil {
+		return nil
+	}
+	defer cursor.close()
+	_, _, err = cursor.next(ctx, s.patience)
+	parts := confession.FindStringSubmatch(fmt.Sprint(err))
+	if parts == nil {
+		return nil
+	}
+	culprit := &EventError{Position: change.Position(parts[1] + "FF"), Err: withoutValues(cause)}
+	_ = culprit.Namespace.UnmarshalText([]byte(parts[2]))
+	return culprit
 }
 
 // askFor returns what the stream delivers for the event at a position.
@@ -57,7 +84,7 @@ func (s *stream) askFor(ctx context.Context, position change.Position) ([]bsonco
 	defer cursor.close()
 	for {
 		events, token, err := cursor.next(ctx, s.patience)
-		if err != nil || len(events) > 0 || !token.Time().Before(position.Time()) {
+		if err != nil || len(events) > 0 || token.Time().After(position.Time()) {
 			return events, err
 		}
 	}

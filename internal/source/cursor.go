@@ -28,6 +28,8 @@ type opening struct {
 	invalidated change.Position // the only way past an invalidate
 	size        int32
 	split       bool
+	// exact has the server drop the events up to from, before it fails on one of them.
+	exact bool
 }
 
 // cursor is one server-side cursor, read a reply at a time.
@@ -56,7 +58,7 @@ func (r Reader) open(ctx context.Context, spec Spec, start opening) (*cursor, er
 	}
 	opened := &cursor{term: r.currentTerm(), closing: &r.streams}
 	err := request(ctx, opened.term, briefly, func(ctx context.Context) (err error) {
-		if opened.stream, err = watch(ctx, spec.stages(start.split), chosen); err == nil {
+		if opened.stream, err = watch(ctx, spec.stages(start), chosen); err == nil {
 			opened.stream.TryNext(ctx) // takes the empty reply, without asking the server
 		}
 		return err

@@ -31,7 +31,7 @@ var (
 
 // EventError is an event that the server fails to deliver, however often it is asked.
 type EventError struct {
-	Namespace change.Namespace // zero when not even that can be read
+	Namespace change.Namespace
 	Position  change.Position
 	Err       error
 }

@@ -27,10 +27,13 @@ type Spec struct {
 	only       change.Position
 }
 
-func (s Spec) stages(split bool) mongo.Pipeline {
+func (s Spec) stages(start opening) mongo.Pipeline {
 	stages := mongo.Pipeline{}
 	if s.only != "" {
 		stages = append(stages, stage("$match", bson.M{"_id._data": s.only}))
+	}
+	if start.exact {
+		stages = append(stages, stage("$match", bson.M{"$or": []bson.M{{"_id._data": bson.M{"$gt": start.from}}, {"operationType": change.Invalidate}}}))
 	}
 	if from := s.conditions(); len(from) > 0 && s.Scope.Collection == "" {
 		stages = append(stages, stage("$match", bson.M{"$or": []bson.M{
@@ -48,7 +51,7 @@ func (s Spec) stages(split bool) mongo.Pipeline {
 		key, _ := bson.Marshal(bson.M{"documentKey": 1})
 		stages = append(stages, stage("$project", withBookkeeping(key)))
 	}
-	if split {
+	if start.split {
 		stages = append(stages, stage("$changeStreamSplitLargeEvent", bson.M{}))
 	}
 	return stages

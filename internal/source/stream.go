@@ -99,11 +99,14 @@ func (s *stream) judge(ctx context.Context, err error) error {
 		return nil
 	case Rejected(err) && s.careful == 0:
 		// The server withholds the good events that share a reply with a bad one.
-		s.careful, s.size = mostEvents, 1
+		s.careful, s.size, s.exact = mostEvents, 1, true
 		return nil
 	case Rejected(err):
 		if culprit := s.blame(ctx, err); culprit != nil {
 			return culprit
+		}
+		if s.spec.Pipeline != "" {
+			err = withoutValues(err)
 		}
 	}
 	s.observer.Failed(fmt.Errorf("read the change stream: %w", err))

@@ -9,7 +9,9 @@ import (
 func (p *Plan) HandOver(old checkpoint.State, now change.Position, existing []change.Namespace) (checkpoint.Changes, error) {
 	at := present{now: now, start: now, uuids: map[change.Namespace]string{}}
 	for _, namespace := range existing {
-		at.uuids[namespace] = ""
+		if p.UnitOf(namespace) != nil {
+			at.uuids[namespace] = ""
+		}
 	}
 	return p.handOver(old, at)
 }

@@ -63,7 +63,7 @@ func TestUUIDIsFoundAtAnyIndexInATransaction(t *testing.T) {
 func TestMadeUpPositionsEncloseTheTokensOfTheirTime(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		time := bson.Timestamp{T: rapid.Uint32Min(1).Draw(t, "seconds"), I: rapid.Uint32().Draw(t, "increment")}
-		event := At(time) + token[timeLength:]
+		event := At(time) + Position(token[timeLength:])
 		if rising := []Position{After(Previous(time)), At(time), event, After(time)}; !slices.IsSorted(rising) {
 			t.Fatalf("out of order: %q", rising)
 		}

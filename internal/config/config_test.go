@@ -45,7 +45,7 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 
 func TestEachFaultNamesItsVariable(t *testing.T) {
 	for entries, want := range map[string]string{
-		"NAME=":                                  "NAME: required",
+		"NAME=.,":                                "NAME: use up to",
 		"NAME=my shop":                           "NAME: use up to",
 		"WATCH=,":                                "WATCH: required",
 		"WATCH=admin.users":                      "WATCH: admin.users is internal",

@@ -40,6 +40,7 @@ func TestSecuredKafka(t *testing.T) {
 	k.testACLs(t)
 	k.run(t, "sessions expire at least once", func(s *harness.Scenario) { k.sessionsExpire(s, "at-least-once") })
 	k.run(t, "sessions expire exactly once", func(s *harness.Scenario) { k.sessionsExpire(s, "exactly-once") })
+	k.run(t, "one topic of a transaction is denied", k.oneTopicIsDenied)
 	k.run(t, "the password is rotated", k.passwordIsRotated)
 	k.run(t, "certificates are rotated", k.certificatesAreRotated)
 }
@@ -203,6 +204,21 @@ func (k securedKafka) testACLs(t *testing.T) {
 	}
 }
 
+func (k securedKafka) oneTopicIsDenied(s *harness.Scenario) {
+	acls := securityManualACLs(s.T)
+	acls[slices.Index(acls, securityACL{"topic", "DB.", "prefixed", "Write"})].name = "DB.orders"
+	securityAdmit(s, acls)
+	s.Watch("orders", "users")
+	orders, users := s.Writer("orders"), s.Writer("users")
+	settings := k.login("scram-sha-256", "KAFKA_USERNAME="+s.Name, "SCOPE=database", "DELIVERY=exactly-once")
+	s.Run(settings...).Stop()
+	orders.Mix(20) // a backlog, so that both share a request
+	users.Mix(20)
+	s.Start(settings...).AwaitLog("ACL Write", users.Topic)
+	orders.Mix(20)
+	s.Check(orders, harness.Once)
+}
+
 // securityWriteAcrossSessions keeps writing for longer than three sessions last.
 func securityWriteAcrossSessions(s *harness.Scenario, orders *harness.Writer) {
 	reader := s.Reader(orders.Topic)
@@ -216,10 +232,10 @@ func securityWriteAcrossSessions(s *harness.Scenario, orders *harness.Writer) {
 func (k securedKafka) sessionsExpire(s *harness.Scenario, delivery string) {
 	orders := s.Writer("orders")
 	bridge := s.Run(k.expiring(stack.Superuser, "KAFKA_PASSWORD="+stack.Password, "DELIVERY="+delivery)...)
-	logged := bridge.Log()
+	logged, retries := bridge.Log(), bridge.Metric("tailrace_retries_total")
 	securityWriteAcrossSessions(s, orders)
-	if since := strings.TrimPrefix(bridge.Log(), logged); since != "" {
-		s.T.Errorf("the workers were disturbed:\n%s", since)
+	if since := strings.TrimPrefix(bridge.Log(), logged); since != "" || bridge.Metric("tailrace_retries_total") != retries {
+		s.T.Errorf("a worker started again or reported a failure:\n%s", since)
 	}
 }
 

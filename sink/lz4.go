@@ -22,12 +22,12 @@ const (
 
 // compressLZ4 is most of the sink's work. It is written here because the
 // library's frames have 4 MiB blocks, for which every reader allocates that much,
-// and because its search for short matches is slow on JSON (BenchmarkParcel).
+// and because its search for short matches costs more on JSON than it saves.
 func compressLZ4(into *buffer, records []byte) error {
 	into.reserve(len(lz4Header))
 	into.bytes = append(into.bytes, lz4Header...)
 	for block := range slices.Chunk(records, lz4BlockSize) {
-		into.reserve(4 + len(block) + len(block)/255 + 32) // the worst case, and room to overshoot
+		into.reserve(4 + len(block) + len(block)/255 + 32) // the worst case
 		start := len(into.bytes) + 4
 		all := appendLZ4Block(into.bytes[:start], block)
 		length := uint32(len(all) - start)

@@ -6,13 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tailrace/e2e/harness"
@@ -38,8 +38,8 @@ func TestEveryCodecKeepsNullApartFromEmpty(t *testing.T) {
 			}
 			got = append(got, recordOf(r.Record))
 		}
-		if diff := cmp.Diff(records, got); diff != "" {
-			t.Fatalf("%s: %s", codec, diff)
+		if !reflect.DeepEqual(records, got) { // cmp takes seconds over so many bytes
+			t.Fatalf("%s: %s", codec, cmp.Diff(records, got))
 		}
 	}
 }
@@ -137,7 +137,7 @@ func TestRefusalsSpareTheOtherTopicsAndTheProducer(t *testing.T) {
 	_, err := f.Admin.DeleteTopic(f.ctx, deleted.Name)
 	f.must(err)
 	harness.Eventually(t, "the topic is gone", func() error {
-		if topics, err := f.Admin.ListTopics(kadm.WithAuthorizedOps(f.ctx)); err != nil || topics.Has(deleted.Name) {
+		if topics, err := f.Admin.ListTopics(f.ctx); err != nil || topics.Has(deleted.Name) {
 			return errors.New("it is listed")
 		}
 		return nil

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -173,8 +174,8 @@ func TestFetchReadsEveryCodecAndKeepsNullApartFromEmpty(t *testing.T) {
 		}
 		got, offset = append(got, records...), next
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatal(diff)
+	if !reflect.DeepEqual(want, got) { // cmp takes seconds over so many bytes
+		t.Fatal(cmp.Diff(want, got))
 	}
 }
 

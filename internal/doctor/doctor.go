@@ -1,0 +1,116 @@
+// Package doctor checks both ends of a bridge. It changes nothing on either,
+// ends within Patience whatever they do, and never reports a check that it
+// could not make as passed.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"tailrace/checkpoint"
+	"tailrace/connector"
+	"tailrace/internal/broker"
+	"tailrace/internal/source"
+)
+
+const (
+	// Patience leaves time to disconnect within ten seconds.
+	Patience = 8 * time.Second
+	// firstPatience is for what other checks wait on, so that one slow end leaves time for the other's.
+	firstPatience = 6 * time.Second
+)
+
+var (
+	errNoMongo = errors.New("needs a usable MongoDB")
+	errNoKafka = errors.New("needs a connection to Kafka")
+)
+
+// exam is one run of all checks. They run at once, and share what several need
+// through functions that ask only the first time.
+type exam struct {
+	settings connector.Settings
+	mongo    source.Reader
+	kafka    *broker.Client
+	seeds    int // brokers in the settings
+
+	survey  func() survey
+	oplog   func() (oplog, error)
+	cluster func() (cluster, error)
+	stored  func() (checkpoint.State, error)
+	topics  func() ([]topic, error)
+}
+
+type check struct {
+	area, name string
+	run        func(context.Context) findings
+}
+
+func (e *exam) checks() []check {
+	return []check{
+		{"mongodb", "connection", e.checkMongo},
+		{"mongodb", "topology", e.checkTopology},
+		{"mongodb", "collections", e.surveyed(e.checkCollections)},
+		{"mongodb", "privileges", e.surveyed(e.checkPrivileges)},
+		{"mongodb", "oplog", e.surveyed(e.checkOplog)},
+		{"mongodb", "images", e.surveyed(e.checkImages)},
+		{"mongodb", "cursors", e.surveyed(checkCursors)},
+		{"mongodb", "shard keys", e.surveyed(e.checkShardKeys)},
+		{"mongodb", "idle shards", e.surveyed(e.checkIdleShards)},
+		{"kafka", "connection", e.checkKafka},
+		{"kafka", "protocol", e.connected(checkProtocol)},
+		{"kafka", "coordinators", e.connected(e.checkCoordinators)},
+		{"kafka", "acls", e.withTopics(e.checkACLs)},
+		{"kafka", "checkpoint topic", e.withTopics(checkCheckpointTopic)},
+		{"kafka", "positions", e.checkPositions},
+		{"kafka", "topics", e.withTopics(checkTopics)},
+		{"kafka", "message size", e.withTopics(checkSizes)},
+		{"kafka", "topic names", e.withTopics(checkCollisions)},
+	}
+}
+
+// Examine returns the findings of every check that applies, in a fixed order.
+func Examine(ctx context.Context, settings connector.Settings, mongo *source.Client, kafka *broker.Client, seeds int) []Finding {
+	ctx, cancel := withPatience(ctx, Patience)
+	defer cancel()
+	first, cancel := withPatience(ctx, firstPatience)
+	defer cancel()
+	e := &exam{settings: settings, mongo: mongo.As("tailrace doctor"), kafka: kafka, seeds: seeds}
+	e.survey = sync.OnceValue(func() survey { return e.takeSurvey(first) })
+	e.oplog = sync.OnceValues(func() (oplog, error) { return e.readOplog(ctx) })
+	e.cluster = sync.OnceValues(func() (cluster, error) { return e.readCluster(first) })
+	e.stored = sync.OnceValues(func() (checkpoint.State, error) { return e.readStored(first) })
+	e.topics = sync.OnceValues(func() ([]topic, error) { return e.readTopics(ctx) })
+
+	checks := e.checks()
+	results := make([]findings, len(checks))
+	var running sync.WaitGroup
+	for i, c := range checks {
+		running.Go(func() {
+			results[i] = c.run(ctx)
+			for j := range results[i] {
+				results[i][j].Area, results[i][j].Check = c.area, c.name
+			}
+		})
+	}
+	running.Wait()
+	return slices.Concat(results...)
+}
+
+// withPatience cancels rather than sets a deadline, under which MongoDB's driver would retry and hide the cause.
+func withPatience(ctx context.Context, patience time.Duration) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(patience, func() { cancel(fmt.Errorf("no answer within %s", patience)) })
+	return ctx, func() { timer.Stop(); cancel(nil) }
+}
+
+// explained replaces a bare cancellation with its cause.
+func explained(ctx context.Context, err error) error {
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}

@@ -1,0 +1,98 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"tailrace/checkpoint"
+	"tailrace/connector"
+	"tailrace/internal/change"
+	"tailrace/internal/source"
+)
+
+// shortWindow does not outlast an outage that begins in the evening.
+const shortWindow = 24 * time.Hour
+
+const growOplog = "keep more, on each member, with db.adminCommand({replSetResizeOplog: 1, minRetentionHours: 48})"
+
+var errShardedOplog = errors.New("mongos does not show the shards' oplogs: run rs.printReplicationInfo() on each shard")
+
+// oplog is the times of its oldest and newest entries.
+type oplog struct{ start, end time.Time }
+
+func (o oplog) window() time.Duration { return o.end.Sub(o.start) }
+
+func (e *exam) readOplog(ctx context.Context) (oplog, error) {
+	if e.mongo.Server.Sharded {
+		return oplog{}, errShardedOplog
+	}
+	start, err := e.mongo.OplogStart(ctx)
+	if err != nil {
+		return oplog{}, err
+	}
+	end, err := e.mongo.Now(ctx)
+	return oplog{change.At(start).Clock(), change.At(end).Clock()}, err
+}
+
+func (e *exam) checkOplog(ctx context.Context, s survey) findings {
+	log, err := e.oplog()
+	if source.Unauthorized(err) {
+		return found(Unchecked, "the user may not see the oplog's window, so the bridge cannot show its headroom either",
+			e.grant(ctx, "tailrace-"+e.settings.Name+"-headroom", `{resource: {cluster: true}, actions: ["serverStatus"]}`))
+	} else if err != nil {
+		return unchecked(err)
+	}
+	all := e.judgeWindow(ctx, log)
+	state, err := e.stored()
+	if err != nil {
+		return append(all, found(Unchecked, "the stored positions cannot be read, to compare them with the oplog", "")...)
+	}
+	return append(all, judgePositions(e.settings, s.plan, state, log)...)
+}
+
+func (e *exam) judgeWindow(ctx context.Context, log oplog) findings {
+	holds := fmt.Sprintf("it holds %s", log.window())
+	if log.window() >= shortWindow {
+		return ok(holds)
+	}
+	stats, err := ask[struct {
+		Size    float64
+		MaxSize float64 `bson:"maxSize"`
+	}](ctx, e, "local", "collStats", "oplog.rs")
+	if err == nil && stats.Size < 0.9*stats.MaxSize {
+		return ok(fmt.Sprintf("%s so far, and is %.0f%% full", holds, 100*stats.Size/stats.MaxSize))
+	}
+	return found(Warning, holds+", and a longer outage loses history", growOplog)
+}
+
+func judgePositions(settings connector.Settings, plan *connector.Plan, state checkpoint.State, log oplog) (all findings) {
+	if startAt := time.Time(settings.StartAt); len(state.Workers) == 0 && !startAt.IsZero() && startAt.Before(log.start) {
+		return found(Fault, "the oplog begins at "+log.start.Format(time.RFC3339)+", after TAILRACE_START_AT", "choose a later time, or unset it to copy the collections")
+	}
+	var lost, tight []string
+	for name := range state.Collections {
+		position := state.Position(name)
+		switch headroom := position.Clock().Sub(log.start); {
+		case position == "" || plan.UnitOf(name) == nil || settings.For(name).Snapshot == connector.SnapshotOnly:
+		case headroom < 0:
+			lost = append(lost, name.String())
+		case headroom < log.window()/4 && log.window()-headroom > time.Minute:
+			tight = append(tight, name.String())
+		}
+	}
+	slices.Sort(lost)
+	slices.Sort(tight)
+	const gone = "it no longer reaches back to the stored position of %s"
+	if settings.OnHistoryLost == connector.HistorySnapshot {
+		all.about(lost, Warning, gone, always("the next start copies them again"))
+	} else {
+		all.about(lost, Fault, gone, func(first string) string {
+			return fmt.Sprintf("set TAILRACE_ON_HISTORY_LOST=snapshot to copy them again, or run `tailrace checkpoints reset %s`", first)
+		})
+	}
+	all.about(tight, Warning, "the stored position of %s is in its oldest quarter", always("let the bridge catch up, or "+growOplog))
+	return all
+}

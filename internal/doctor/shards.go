@@ -1,0 +1,84 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"tailrace/internal/change"
+	"tailrace/internal/format"
+	"tailrace/internal/source"
+)
+
+// shardWait is enough for two of the no-ops that an idle shard writes at the shortest interval.
+const shardWait = 5 * time.Second
+
+func (e *exam) checkShardKeys(_ context.Context, s survey) (all findings) {
+	if !e.mongo.Server.Sharded {
+		return nil
+	}
+	if s.unlisted != nil {
+		return unchecked(s.unlisted)
+	}
+	all.about(s.where(func(name change.Namespace, info source.Info) bool {
+		return info.ShardKey != nil && !slices.Equal(info.ShardKey, []string{"_id"}) && e.settings.For(name).Format.Key != format.KeyDocumentKey
+	}), Warning, "the shard key of %s is not _id, so two shards can each hold a document with one _id, and those would share a key",
+		always("set TAILRACE_KEY=document-key, unless the application keeps _id unique"))
+	all.about(s.where(func(_ change.Namespace, info source.Info) bool { return info.HiddenKey }),
+		Unchecked, "the user may not see the shard key of %s", always(`grant it find on {db: "config", collection: "collections"}`))
+	return all.or("no two documents can share a key")
+}
+
+// checkIdleShards times a stream, since mongos shows neither a shard's writes nor its no-op interval.
+func (e *exam) checkIdleShards(ctx context.Context, s survey) findings {
+	if !e.mongo.Server.Sharded {
+		return nil
+	}
+	stream, err := e.watchNothing(ctx, s.plan.Units[0].Scope)
+	if err != nil {
+		return unchecked(explained(ctx, err))
+	}
+	defer stream.Close(ctx)
+	deadline := time.Now().Add(shardWait)
+	for range 2 { // idle shards pass once if their no-ops happen to be due
+		passed, err := e.passesNow(ctx, stream, deadline)
+		if err != nil {
+			return unchecked(explained(ctx, err))
+		}
+		if !passed {
+			return found(Warning, "a shard or the config server is idle, and each event waits for its next no-op: 10 s and more by default",
+				"restart the members of every shard and of the config server with --setParameter periodicNoopIntervalSecs=1")
+		}
+	}
+	return ok("every shard advances within seconds")
+}
+
+func (e *exam) watchNothing(ctx context.Context, scope change.Namespace) (*mongo.ChangeStream, error) {
+	client := e.mongo.Driver()
+	nothing := mongo.Pipeline{{{Key: "$match", Value: bson.M{"operationType": "none"}}}}
+	briefly := options.ChangeStream().SetMaxAwaitTime(100 * time.Millisecond)
+	switch {
+	case scope.Database == "":
+		return client.Watch(ctx, nothing, briefly)
+	case scope.Collection == "":
+		return client.Database(scope.Database).Watch(ctx, nothing, briefly)
+	}
+	return client.Database(scope.Database).Collection(scope.Collection).Watch(ctx, nothing, briefly)
+}
+
+// passesNow reports whether every shard moves past the present cluster time before a deadline.
+func (e *exam) passesNow(ctx context.Context, stream *mongo.ChangeStream, deadline time.Time) (bool, error) {
+	now, err := e.mongo.Now(ctx)
+	for ; err == nil && time.Now().Before(deadline); err = stream.Err() {
+		token, _ := stream.ResumeToken().Lookup("_data").StringValueOK()
+		if change.Position(token).Time().T > now.T {
+			return true, nil
+		}
+		stream.TryNext(ctx)
+	}
+	return false, err
+}

@@ -1,0 +1,206 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/segmentio/kafka-go/protocol/metadata"
+
+	"tailrace/checkpoint"
+	"tailrace/connector"
+	"tailrace/internal/broker"
+)
+
+// largestDocument is MongoDB's limit. Its JSON, or an event with two images, can be larger still.
+const largestDocument = 16 << 20
+
+// topic is one that the bridge will write to.
+type topic struct {
+	broker.Topic
+	layout  metadata.ResponseTopic
+	profile *connector.Profile // nil for the checkpoint and audit topics
+	// fallback is the name that the bridge takes if this one collides.
+	fallback string
+}
+
+func (t topic) missing() bool { return errors.Is(t.Err, broker.ErrNoTopic) }
+
+func (t topic) folds() bool { return t.profile != nil && t.profile.Format.Traits().Folds }
+
+// wantedTopics has the checkpoint topic first.
+func (e *exam) wantedTopics() []topic {
+	topics := []topic{{Topic: broker.Topic{Name: e.settings.CheckpointTopic}}}
+	if audit := e.settings.Audit(); audit != "" {
+		topics = append(topics, topic{Topic: broker.Topic{Name: audit}})
+	}
+	seen := map[string]bool{}
+	for _, namespace := range e.survey().names {
+		profile := e.settings.For(namespace)
+		name, fallback := profile.Format.Topic(profile.Topic, e.settings.Name, namespace)
+		if !seen[name] && !profile.Format.Traits().Routed {
+			seen[name], topics = true, append(topics, topic{Topic: broker.Topic{Name: name}, profile: profile, fallback: fallback})
+		}
+	}
+	return topics
+}
+
+func (e *exam) readTopics(ctx context.Context) ([]topic, error) {
+	c, _ := e.cluster()
+	topics := e.wantedTopics()
+	names := topicsWhere(topics, func(topic) bool { return true })
+	described, err := e.kafka.Describe(ctx, names...)
+	if err != nil {
+		return nil, explained(ctx, err)
+	}
+	reply, err := broker.Call[*metadata.Response](ctx, e.kafka, c.seed, &metadata.Request{TopicNames: names, IncludeTopicAuthorizedOperations: true}, 0)
+	if err != nil {
+		return nil, explained(ctx, err)
+	}
+	layouts := map[string]metadata.ResponseTopic{}
+	for _, layout := range reply.Topics {
+		layouts[layout.Name] = layout
+	}
+	for i, name := range names {
+		topics[i].Topic, topics[i].layout = described[i], layouts[name]
+	}
+	return topics, nil
+}
+
+func (e *exam) withTopics(run func(context.Context, cluster, []topic) findings) func(context.Context) findings {
+	return e.connected(func(ctx context.Context, c cluster) findings {
+		topics, err := e.topics()
+		if err != nil {
+			return unchecked(err)
+		}
+		return run(ctx, c, topics)
+	})
+}
+
+func topicsWhere(topics []topic, test func(topic) bool) (names []string) {
+	for _, t := range topics {
+		if test(t) {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
+
+func (c cluster) alter(config string) func(string) string {
+	return func(topic string) string {
+		return fmt.Sprintf("kafka-configs.sh --bootstrap-server %s --alter --entity-type topics --entity-name %s --add-config %s", c.seed, topic, config)
+	}
+}
+
+func checkCheckpointTopic(_ context.Context, c cluster, topics []topic) findings {
+	t := topics[0]
+	if t.missing() {
+		return ok(t.Name + " will be created")
+	}
+	if err := checkpoint.CheckTopic(t.Topic); err != nil {
+		return found(Fault, strings.Replace(err.Error(), "BROKER", c.seed, 1), "")
+	}
+	var replicas int
+	for _, partition := range t.layout.Partitions {
+		replicas = max(replicas, len(partition.ReplicaNodes))
+	}
+	has := fmt.Sprintf("%s is compacted, and has %s", t.Name, plural(replicas, "replica"))
+	if wanted := min(3, len(c.nodes)); replicas < wanted {
+		return found(Warning, has+", so the loss of a broker can stop the bridge or lose its positions", fmt.Sprintf("give it %d with kafka-reassign-partitions.sh", wanted))
+	}
+	return ok(has)
+}
+
+func (e *exam) readStored(ctx context.Context) (checkpoint.State, error) {
+	if _, err := e.cluster(); err != nil {
+		return checkpoint.State{}, errNoKafka
+	}
+	state, err := connector.NewCheckpoints(e.settings, e.kafka).Read(ctx)
+	return state, explained(ctx, err)
+}
+
+// checkPositions only warns of a parked collection, whose cause may have been mended for the next start.
+func (e *exam) checkPositions(context.Context) (all findings) {
+	const mostParked = 5
+	state, err := e.stored()
+	switch {
+	case errors.Is(err, checkpoint.ErrUnusable):
+		return found(Fault, err.Error(), "")
+	case err != nil:
+		return unchecked(err)
+	case len(state.Workers) == 0:
+		return ok("none is stored under the name " + e.settings.Name + ", so the next run is the first")
+	}
+	var parked []string
+	for name, record := range state.Collections {
+		if record.Parked != nil && record.Worker != "" {
+			parked = append(parked, fmt.Sprintf("%s is parked: %s", name, record.Parked.Message))
+		}
+	}
+	slices.Sort(parked)
+	if len(parked) > mostParked {
+		parked = append(parked[:mostParked], fmt.Sprintf("%d more are parked: see `tailrace status`", len(parked)-mostParked))
+	}
+	for _, message := range parked {
+		all = append(all, found(Warning, message, "")...)
+	}
+	if control := state.Control.Activity; control == checkpoint.Paused || control == checkpoint.Halted {
+		all = append(all, found(Warning, "an operator has "+string(control)+" the connector", "PUT /connectors/"+e.settings.Name+"/resume")...)
+	}
+	return all.or("stored for " + plural(len(state.Collections), "collection"))
+}
+
+func checkTopics(_ context.Context, c cluster, topics []topic) (all findings) {
+	leaderless := func(p metadata.ResponsePartition) bool { return p.LeaderID < 0 }
+	all.about(topicsWhere(topics, func(t topic) bool { return slices.ContainsFunc(t.layout.Partitions, leaderless) }),
+		Fault, "a partition of %s has no leader", always("start the brokers that hold it"))
+	all.about(topicsWhere(topics, func(t topic) bool { return t.missing() && t.profile != nil && int(t.profile.Replicas) > len(c.nodes) }),
+		Fault, "%s cannot be created with more replicas than there are brokers", always(fmt.Sprintf("set TAILRACE_TOPIC_REPLICAS=%d", len(c.nodes))))
+	all.about(topicsWhere(topics, func(t topic) bool { return t.folds() && strings.Contains(t.CleanupPolicy, "delete") }),
+		Warning, "Kafka deletes old records of %s, which then no longer holds every document", c.alter("cleanup.policy=compact"))
+	all.about(topicsWhere(topics, func(t topic) bool { return errors.Is(t.Err, broker.ErrDenied) }),
+		Unchecked, "this user may not see %s", always(""))
+	missing := len(topicsWhere(topics, topic.missing))
+	return all.or(fmt.Sprintf("%d in place, %d to be created", len(topics)-missing, missing))
+}
+
+func checkSizes(_ context.Context, c cluster, topics []topic) (all findings) {
+	bounded := func(t topic) bool {
+		return t.Err == nil && t.profile != nil && t.profile.OnOversize == connector.OversizeStop && !t.profile.Format.Traits().KeyOnly
+	}
+	all.about(topicsWhere(topics, func(t topic) bool { return bounded(t) && t.CleanupPolicy != "" && t.MaxBytes < largestDocument }),
+		Warning, "max.message.bytes of %s is below the 16 MiB that a document can have, and a record that does not fit parks its collection",
+		func(first string) string {
+			return c.alter("max.message.bytes=99614720")(first) + "; or set TAILRACE_ON_OVERSIZE=reference"
+		})
+	all.about(topicsWhere(topics, func(t topic) bool { return bounded(t) && t.CleanupPolicy == "" || errors.Is(t.Err, broker.ErrDenied) }),
+		Unchecked, "this user may not read the settings of %s", always("grant it the ACL DescribeConfigs on them"))
+	return all.or("no existing topic is too small for a document")
+}
+
+// checkCollisions finds the names that Kafka will refuse, because it holds . and _ to be alike.
+func checkCollisions(_ context.Context, c cluster, topics []topic) (all findings) {
+	folded := func(name string) string { return strings.ReplaceAll(name, ".", "_") }
+	taken := map[string]string{}
+	for _, existing := range c.Topics {
+		taken[folded(existing.Name)] = existing.Name
+	}
+	var own, moved []string
+	for _, t := range topics {
+		switch other, collides := taken[folded(t.Name)]; {
+		case !collides:
+			taken[folded(t.Name)] = t.Name
+		case other == t.Name:
+		case t.profile == nil:
+			own = append(own, t.Name+" collides with "+other)
+		default:
+			moved = append(moved, fmt.Sprintf("%s collides with %s and becomes %s", t.Name, other, t.fallback))
+		}
+	}
+	const why = "Kafka holds . and _ to be alike: %s"
+	all.about(own, Fault, why, always("change TAILRACE_CHECKPOINT_TOPIC or TAILRACE_AUDIT_TOPIC"))
+	all.about(moved, Warning, why, always("subscribe to that name, or choose another with TAILRACE_TOPIC"))
+	return all.or("none collides")
+}

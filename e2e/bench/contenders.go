@@ -21,11 +21,17 @@ type contender struct {
 	start    func(context.Context, *trial) error
 }
 
-const useTLS = "KAFKA_TLS=true"
+// These settings need others, which only a trial knows.
+const (
+	useTLS    = "KAFKA_TLS=true"
+	useAvro   = "ENCODING=avro"
+	useOutbox = "FORMAT=outbox"
+)
 
 var (
 	tailrace   = contender{name: "tailrace", start: startTailrace}
 	bareCursor = contender{name: "cursor", start: startCursor}
+	scraped    = contender{name: "tailrace-scraped", start: startScraped}
 )
 
 func variant(name string, settings ...string) contender {
@@ -33,7 +39,7 @@ func variant(name string, settings ...string) contender {
 }
 
 func startTailrace(_ context.Context, t *trial) error {
-	t.process = t.command("run")
+	t.process, t.url = t.command("run")
 	if err := t.process.Launch(); err != nil {
 		return err
 	}
@@ -41,10 +47,23 @@ func startTailrace(_ context.Context, t *trial) error {
 	return nil
 }
 
+// startScraped has the metrics read far more often than Prometheus would.
+func startScraped(ctx context.Context, t *trial) error {
+	if err := startTailrace(ctx, t); err != nil {
+		return err
+	}
+	go func(process *stack.Process, scrape func(context.Context) error) {
+		for ; process.Running(); time.Sleep(time.Second / 4) {
+			_ = scrape(ctx) // fails until the port is open
+		}
+	}(t.process, stack.Answers(t.url+"/metrics"))
+	return nil
+}
+
 // command prepares the binary. Only the trial's addresses and its start differ from the defaults.
-func (t *trial) command(args ...string) *stack.Process {
+func (t *trial) command(args ...string) (process *stack.Process, url string) {
 	settings := []string{
-		"NAME=" + t.name, "MONGO_URI=" + t.mongo.URI, "KAFKA_BROKERS=" + strings.Join(t.kafka.Brokers(), ","),
+		"NAME=" + t.name, "MONGO_URI=" + t.mongoURI, "KAFKA_BROKERS=" + strings.Join(t.bootstrap, ","),
 		"WATCH=" + t.backlog.namespace(), "TOPIC=" + t.name + ".{db}.{collection}",
 	}
 	if len(t.backlog.names) > 1 {
@@ -53,21 +72,34 @@ func (t *trial) command(args ...string) *stack.Process {
 	if slices.Contains(t.contender.settings, useTLS) {
 		settings = append(settings, "KAFKA_BROKERS="+strings.Join(t.kafka.Listener(tlsListener), ","), "KAFKA_TLS_CA="+t.authority.File)
 	}
+	if slices.Contains(t.contender.settings, useAvro) {
+		settings = append(settings, "SCHEMA_REGISTRY_URL="+t.registry.URL())
+	}
+	if slices.Contains(t.contender.settings, useOutbox) {
+		settings = append(settings, "OUTBOX_TOPIC="+t.name+"."+t.backlog.db.Name()+".{route}")
+	}
 	if t.backlog.arrival != beforehand {
 		settings = append(settings, "START_AT="+t.backlog.since.Format(time.RFC3339))
 	}
 	if t.backlog.arrival == updated {
 		settings = append(settings, "FULL_DOCUMENT=lookup")
 	}
-	process, _ := stack.Product(t.binary, t.dir, slices.Concat(settings, t.settings, t.contender.settings), args...)
-	return process
+	return stack.Product(t.binary, t.dir, slices.Concat(settings, t.settings, t.contender.settings), args...)
 }
 
 // startCursor reads the events and throws them away, which shows what the
 // server can deliver on one cursor. It reads updates without their documents.
 func startCursor(ctx context.Context, t *trial) error {
-	ctx, t.stop = context.WithCancel(ctx)
-	cursor, err := t.backlog.open(ctx)
+	client, err := mongo.Connect(options.Client().ApplyURI(t.mongoURI))
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	t.stop = func() {
+		stop()
+		_ = client.Disconnect(ctx)
+	}
+	cursor, err := t.backlog.open(ctx, client.Database(t.backlog.db.Name()))
 	if err != nil {
 		return err
 	}
@@ -86,13 +118,14 @@ func startCursor(ctx context.Context, t *trial) error {
 	return nil
 }
 
-func (l *backlog) open(ctx context.Context) (*mongo.Cursor, error) {
+func (l *backlog) open(ctx context.Context, db *mongo.Database) (*mongo.Cursor, error) {
+	first := db.Collection(firstCollection)
 	if l.arrival == beforehand {
-		return l.first().Find(ctx, bson.D{})
+		return first.Find(ctx, bson.D{})
 	}
-	aggregate := l.first().Aggregate
+	aggregate := first.Aggregate
 	if len(l.names) > 1 {
-		aggregate = l.db.Aggregate
+		aggregate = db.Aggregate
 	}
 	stream := bson.M{"$changeStream": bson.M{"startAtOperationTime": bson.Timestamp{T: uint32(l.since.Unix())}}}
 	return aggregate(ctx, bson.A{stream}, options.Aggregate().SetBatchSize(4000))

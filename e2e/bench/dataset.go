@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -17,6 +17,8 @@ type dataset struct {
 	count       int
 	collections int // one unless set
 	arrival     arrival
+	transaction int  // inserts in each; none unless set
+	hot         int  // the number of documents that take all the updates; each takes one unless set
 	large       bool // the connectors need smaller batches to fit their heap
 }
 
@@ -28,6 +30,8 @@ const (
 	beforehand                // documents to copy
 	oneByOne                  // the measurement writes them itself
 )
+
+const firstCollection = "orders0"
 
 // backlog is a dataset in the server.
 type backlog struct {
@@ -56,6 +60,12 @@ func (b *bench) load(ctx context.Context, data *dataset) error {
 		if err := l.db.CreateCollection(ctx, l.names[i]); err != nil {
 			return err
 		}
+		if b.shards > 0 {
+			shard := bson.D{{Key: "shardCollection", Value: l.db.Name() + "." + l.names[i]}, {Key: "key", Value: bson.M{"_id": "hashed"}}}
+			if err := b.mongoClient.Database("admin").RunCommand(ctx, shard).Err(); err != nil {
+				return err
+			}
+		}
 	}
 	l.events = max(1, int(float64(data.count)*b.scale)/len(l.names)) * len(l.names)
 	if err := l.fill(ctx); err != nil {
@@ -68,15 +78,42 @@ func (b *bench) load(ctx context.Context, data *dataset) error {
 
 func (l *backlog) fill(ctx context.Context) error {
 	l.markStart()
-	if l.arrival == oneByOne {
+	switch {
+	case l.arrival == oneByOne:
 		return nil
+	case l.arrival == updated:
+		return l.update(ctx)
+	case l.transaction > 0:
+		return l.transact(ctx)
 	}
-	if err := l.insert(ctx); err != nil || l.arrival != updated {
+	return l.insert(ctx, l.events)
+}
+
+func (l *backlog) update(ctx context.Context) error {
+	documents := cmp.Or(l.hot, l.events)
+	if err := l.insert(ctx, documents); err != nil {
 		return err
 	}
 	l.markStart()
-	_, err := l.first().UpdateMany(ctx, bson.D{}, bson.M{"$set": bson.M{"status": "shipped"}, "$inc": bson.M{"revision": 1}})
-	return err
+	l.events -= l.events % documents
+	for range l.events / documents {
+		if _, err := l.first().UpdateMany(ctx, bson.D{}, bson.M{"$set": bson.M{"status": "shipped"}, "$inc": bson.M{"revision": 1}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *backlog) transact(ctx context.Context) error {
+	return l.db.Client().UseSession(ctx, func(ctx context.Context) (err error) {
+		session := mongo.SessionFromContext(ctx)
+		for left := l.events; left > 0 && err == nil; left -= l.transaction {
+			if err = session.StartTransaction(); err == nil {
+				err = cmp.Or(l.insert(ctx, min(left, l.transaction)), session.CommitTransaction(ctx))
+			}
+		}
+		return err
+	})
 }
 
 // markStart waits for a new second, which is the finest start that every contender takes.
@@ -86,9 +123,9 @@ func (l *backlog) markStart() {
 }
 
 // insert takes the collections in turn, a hundred documents at a time.
-func (l *backlog) insert(ctx context.Context) error {
+func (l *backlog) insert(ctx context.Context, documents int) error {
 	const turn = 100
-	for left := l.events / len(l.names); left > 0; left -= turn {
+	for left := documents / len(l.names); left > 0; left -= turn {
 		for _, name := range l.names {
 			batch := make([]bson.D, min(left, turn))
 			for i := range batch {
@@ -105,57 +142,3 @@ func (l *backlog) insert(ctx context.Context) error {
 func (l *backlog) first() *mongo.Collection { return l.db.Collection(l.names[0]) }
 
 func (l *backlog) namespace() string { return l.db.Name() + "." + l.names[0] }
-
-// order is about 1 KB of BSON: some forty fields of the common types.
-func order(r *rand.Rand) bson.D {
-	items := make(bson.A, 4)
-	for i := range items {
-		items[i] = bson.D{
-			{Key: "sku", Value: fmt.Sprintf("SKU-%08d", r.IntN(1e8))}, {Key: "name", Value: prose(r, 40)},
-			{Key: "quantity", Value: 1 + r.Int32N(9)}, {Key: "price", Value: float64(r.IntN(50_000)) / 100},
-		}
-	}
-	return bson.D{
-		{Key: "number", Value: r.Int64N(1e12)}, {Key: "status", Value: "placed"}, {Key: "revision", Value: 1},
-		{Key: "placedAt", Value: time.Now()}, {Key: "paid", Value: r.IntN(2) == 0}, {Key: "total", Value: float64(r.IntN(200_000)) / 100},
-		{Key: "customer", Value: bson.D{
-			{Key: "id", Value: bson.NewObjectID()}, {Key: "name", Value: prose(r, 20)},
-			{Key: "email", Value: fmt.Sprintf("c%d@example.com", r.IntN(1e7))},
-		}},
-		{Key: "address", Value: bson.D{
-			{Key: "street", Value: prose(r, 30)}, {Key: "city", Value: prose(r, 12)}, {Key: "zip", Value: fmt.Sprintf("%05d", r.IntN(1e5))},
-		}},
-		{Key: "items", Value: items}, {Key: "tags", Value: bson.A{prose(r, 8), prose(r, 8), prose(r, 8)}}, {Key: "note", Value: prose(r, 200)},
-	}
-}
-
-// reading is 70 bytes of BSON with its _id.
-func reading(r *rand.Rand) bson.D {
-	return bson.D{{Key: "sensor", Value: fmt.Sprintf("s-%06d", r.IntN(1e6))}, {Key: "at", Value: time.Now()}, {Key: "value", Value: r.Float64()}}
-}
-
-func article(size int) func(*rand.Rand) bson.D {
-	return func(r *rand.Rand) bson.D {
-		return bson.D{{Key: "title", Value: prose(r, 40)}, {Key: "body", Value: prose(r, size)}}
-	}
-}
-
-// vocabulary makes text that compresses about as well as real text.
-var vocabulary = func() (words [4096]string) {
-	r := rand.New(rand.NewPCG(3, 4))
-	for i := range words {
-		for range 2 + r.IntN(8) {
-			words[i] += string('a' + rune(r.IntN(26)))
-		}
-	}
-	return words
-}()
-
-func prose(r *rand.Rand, size int) string {
-	var text strings.Builder
-	for text.Len() < size {
-		text.WriteString(vocabulary[r.IntN(1+r.IntN(len(vocabulary)))])
-		text.WriteByte(' ')
-	}
-	return text.String()[:size]
-}

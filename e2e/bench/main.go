@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 type flags struct {
@@ -21,6 +22,9 @@ type flags struct {
 	settings              []string
 	scale                 float64
 	rounds                int
+	brokers, shards       int
+	partitions            int
+	delay                 time.Duration
 	mongoKafka, svg       string
 }
 
@@ -32,17 +36,20 @@ func main() {
 }
 
 func parseFlags() (f flags) {
-	var workloadNames, contenderNames []string
-	for _, w := range workloads {
-		workloadNames = append(workloadNames, w.name)
+	var contenderNames []string
+	for _, w := range slices.Concat(workloads, wide) {
 		for _, c := range w.contenders {
 			if !slices.Contains(contenderNames, c.name) {
 				contenderNames = append(contenderNames, c.name)
 			}
 		}
 	}
-	pick("workloads", workloadNames, &f.workloads)
-	f.workloads = slices.DeleteFunc(slices.Clone(f.workloads), func(name string) bool { return name == onRequest })
+	pick("workloads", names(slices.Concat(workloads, wide)), &f.workloads)
+	f.workloads = names(workloads)
+	flag.BoolFunc("wide", "runs the workloads that the default leaves out, in its place", func(string) error {
+		f.workloads = names(wide)
+		return nil
+	})
 	pick("contenders", contenderNames, &f.contenders)
 	flag.Func("set", "a further `NAME=value` for Tailrace, without the prefix; may be repeated", func(setting string) error {
 		f.settings = append(f.settings, setting)
@@ -50,10 +57,21 @@ func parseFlags() (f flags) {
 	})
 	flag.Float64Var(&f.scale, "scale", 1, "multiplies the number of events")
 	flag.IntVar(&f.rounds, "rounds", 2, "how often each backlog is drained; the best round counts")
+	flag.IntVar(&f.brokers, "brokers", 1, "Kafka brokers, each with a replica of every partition")
+	flag.IntVar(&f.partitions, "partitions", 4, "of each topic, or one where there are over 100 topics")
+	flag.IntVar(&f.shards, "shards", 0, "spreads each collection over so many shards by a hashed _id")
+	flag.DurationVar(&f.delay, "delay", 0, "is added to each of a contender's round trips to either server")
 	flag.StringVar(&f.mongoKafka, "mongo-kafka", "", "a `folder` with the jars of MongoDB's Kafka connector")
 	flag.StringVar(&f.svg, "svg", "", "draws the rates into this `file`")
 	flag.Parse()
 	return f
+}
+
+func names(workloads []workload) (names []string) {
+	for _, w := range workloads {
+		names = append(names, w.name)
+	}
+	return names
 }
 
 // pick declares a flag that narrows a list of names.
@@ -85,7 +103,7 @@ func run(f flags) error {
 		report   = report{preamble: b.describe(ctx)}
 		failures []error
 	)
-	for _, w := range workloads {
+	for _, w := range slices.Concat(workloads, wide) {
 		if slices.Contains(f.workloads, w.name) && ctx.Err() == nil {
 			results, err := b.compare(ctx, w)
 			report.sections, failures = append(report.sections, section{w, results}), append(failures, err)
@@ -102,7 +120,7 @@ func run(f flags) error {
 // of the machine does not fall on one of them. The first round warms the JVMs.
 func (b *bench) compare(ctx context.Context, w workload) ([]result, error) {
 	field := slices.DeleteFunc(slices.Clone(w.contenders), func(c contender) bool {
-		return !slices.Contains(b.contenders, c.name) || c.name == mongoKafka.name && b.mongoKafka == ""
+		return !slices.Contains(b.contenders, c.name) || strings.HasPrefix(c.name, mongoKafkaName) && b.mongoKafka == ""
 	})
 	if len(field) == 0 {
 		return nil, nil

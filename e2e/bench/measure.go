@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
+
+	"tailrace/e2e/stack"
 )
 
 // drainRate times a backlog from its first record to its last, which leaves start-up out.
@@ -37,21 +40,59 @@ func verifyRate(ctx context.Context, t *trial) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	t.process = t.command("verify", t.backlog.namespace())
-	started, peak := time.Now(), int64(0)
-	if err := t.process.Launch(); err != nil {
+	took, peak, err := t.timeCommand(ctx, "verify", t.backlog.namespace())
+	rate := float64(t.backlog.events) / took.Seconds()
+	return result{peak: peak, text: fmt.Sprintf("%s documents a second; their copy ran at %s", whole(rate), whole(copied.rate))}, err
+}
+
+// previewRate prints the backlog into a file.
+func previewRate(ctx context.Context, t *trial) (result, error) {
+	took, peak, err := t.timeCommand(ctx, "preview", "--limit", fmt.Sprint(t.backlog.events))
+	return result{peak: peak, text: whole(float64(t.backlog.events)/took.Seconds()) + " records a second"}, err
+}
+
+// answerTimes asks a bridge that has drained its backlog what an operator would.
+func answerTimes(ctx context.Context, t *trial) (result, error) {
+	if _, err := drainRate(ctx, t); err != nil {
 		return result{}, err
 	}
+	var times []string
+	for _, path := range []string{"/metrics", "/status.json", "/connectors?expand=status"} {
+		started := time.Now()
+		if err := stack.Answers(t.url + path)(ctx); err != nil {
+			return result{}, err
+		}
+		times = append(times, fmt.Sprintf("`%s` %d ms", path, time.Since(started).Milliseconds()))
+	}
+	for _, command := range []string{"status", "checkpoints list", "checkpoints export", "doctor"} {
+		took, _, err := t.timeCommand(ctx, strings.Fields(command)...)
+		if err != nil {
+			return result{}, err
+		}
+		times = append(times, fmt.Sprintf("`%s` %d ms", command, took.Milliseconds()))
+	}
+	return result{text: strings.Join(times, ", ")}, nil
+}
+
+// timeCommand runs a command to its end, which must be a success.
+func (t *trial) timeCommand(ctx context.Context, args ...string) (took time.Duration, peak int64, err error) {
+	t.process, _ = t.command(args...)
+	started := time.Now()
+	if err := t.process.Launch(); err != nil {
+		return 0, 0, err
+	}
 	defer t.process.Kill()
-	for ; t.process.Running() && ctx.Err() == nil; time.Sleep(pollInterval) {
+	for ; t.process.Running(); time.Sleep(pollInterval) {
+		if ctx.Err() != nil {
+			return 0, 0, ctx.Err()
+		}
 		usage, _ := t.process.Usage() // fails once it has exited
 		peak = max(peak, usage.PeakRSS)
 	}
-	rate := float64(t.backlog.events) / time.Since(started).Seconds()
 	if state := t.process.State(); !state.Success() {
-		return result{}, fmt.Errorf("verify ended with %s", state)
+		err = fmt.Errorf("%s ended with %s", args[0], state)
 	}
-	return result{peak: peak, text: fmt.Sprintf("%s documents a second; their copy ran at %s", whole(rate), whole(copied.rate))}, nil
+	return time.Since(started), peak, err
 }
 
 func timeToReady(ctx context.Context, t *trial) (result, error) {
@@ -82,7 +123,7 @@ func memoryWhenStalled(ctx context.Context, t *trial) (result, error) {
 		return result{}, err
 	}
 	t.kafka.Nodes[0].Pause()
-	err := t.backlog.insert(ctx)
+	err := t.backlog.insert(ctx, t.backlog.events)
 	time.Sleep(linger)
 	stalled, unreadable := t.process.Usage()
 	t.kafka.Nodes[0].Resume()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strings"
 
 	"tailrace/e2e/stack"
 )
@@ -13,6 +14,7 @@ var (
 	debezium            = peer("debezium", debeziumConfig, nil)
 	debeziumExactlyOnce = peer("debezium-exactly-once", debeziumConfig, map[string]string{"exactly.once.source.support": "enabled"})
 	mongoKafka          = peer(mongoKafkaName, mongoKafkaConfig, nil)
+	mongoKafkaBSON      = peer(mongoKafkaName+"-bson", rawBSONConfig, nil)
 )
 
 const mongoKafkaName = "mongo-kafka"
@@ -24,8 +26,8 @@ func peer(name string, configure func(*trial) map[string]string, properties map[
 		if err != nil {
 			return err
 		}
-		config := configure(t)
-		maps.Copy(config, producerConfig(t))
+		config := producerConfig(t)
+		maps.Copy(config, configure(t))
 		t.process = worker.Process
 		t.stop = func() { _, _ = worker.Call(ctx, http.MethodDelete, "/connectors/"+t.name, "") }
 		return worker.Put(ctx, t.name, config)
@@ -36,8 +38,8 @@ func (t *trial) worker(ctx context.Context, properties map[string]string) (*stac
 	if worker := t.workers[t.contender.name]; worker != nil {
 		return worker, nil
 	}
-	options := stack.ConnectOptions{Brokers: t.kafka.Brokers(), Properties: properties, FullSpeed: true}
-	if t.contender.name == mongoKafkaName {
+	options := stack.ConnectOptions{Brokers: t.bootstrap, Properties: properties, FullSpeed: true}
+	if strings.HasPrefix(t.contender.name, mongoKafkaName) {
 		options.Plugins = []string{t.mongoKafka}
 	}
 	worker, err := stack.StartConnect(ctx, options)
@@ -71,7 +73,7 @@ func debeziumConfig(t *trial) map[string]string {
 	}
 	config := map[string]string{
 		"connector.class":                "io.debezium.connector.mongodb.MongoDbConnector",
-		"mongodb.connection.string":      t.mongo.URI,
+		"mongodb.connection.string":      t.mongoURI,
 		"topic.prefix":                   t.name,
 		"key.converter":                  json,
 		"key.converter.schemas.enable":   "false",
@@ -109,7 +111,7 @@ func mongoKafkaConfig(t *trial) map[string]string {
 	data := t.backlog
 	config := map[string]string{
 		"connector.class":     "com.mongodb.kafka.connect.MongoSourceConnector",
-		"connection.uri":      t.mongo.URI,
+		"connection.uri":      t.mongoURI,
 		"topic.prefix":        t.name,
 		"database":            data.db.Name(),
 		"poll.max.batch.size": "5000",
@@ -132,5 +134,15 @@ func mongoKafkaConfig(t *trial) map[string]string {
 	case oneByOne:
 		config["poll.max.batch.size"] = "1"
 	}
+	return config
+}
+
+// rawBSONConfig is the fastest that MongoDB's connector can be: no JSON and no compression.
+func rawBSONConfig(t *trial) map[string]string {
+	const bytes = "org.apache.kafka.connect.converters.ByteArrayConverter"
+	config := mongoKafkaConfig(t)
+	config["key.converter"], config["output.format.key"] = bytes, "bson"
+	config["value.converter"], config["output.format.value"] = bytes, "bson"
+	config["producer.override.compression.type"] = "none"
 	return config
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr/srfake"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
@@ -28,7 +31,10 @@ type bench struct {
 	authority   *stack.Authority
 	mongo       *stack.Mongo
 	kafka       *stack.Kafka
+	mongoURI    string   // for contenders, with any delay
+	bootstrap   []string // likewise
 	mongoClient *mongo.Client
+	registry    *srfake.Registry
 	admin       *kadm.Client
 	workers     map[string]*stack.Connect // by contender; kept, so that their JVMs stay warm
 	backlog     *backlog
@@ -50,11 +56,35 @@ func (b *bench) open(ctx context.Context) (err error) {
 	if err := b.openMongo(ctx); err != nil {
 		return err
 	}
-	return b.openKafka(ctx)
+	if err := b.openKafka(ctx); err != nil {
+		return err
+	}
+	b.registry = srfake.New()
+	b.onClose(b.registry.Close)
+	b.mongoURI, b.bootstrap = b.mongo.URI, b.kafka.Brokers()
+	if b.delay > 0 {
+		return b.addDelay()
+	}
+	return nil
+}
+
+// addDelay puts toxiproxy between the contenders and each server.
+func (b *bench) addDelay() error {
+	front, err := stack.StartProxy(cmp.Or(b.mongo.Router, b.mongo.Members[0]).Address)
+	if err != nil {
+		return err
+	}
+	b.onClose(front.Close)
+	b.mongoURI, b.bootstrap = "mongodb://"+front.Address+"/?directConnection=true", b.kafka.ProxiedBrokers()
+	err = front.Delay(b.delay)
+	for _, node := range b.kafka.Nodes {
+		err = errors.Join(err, node.Proxy.Delay(b.delay))
+	}
+	return err
 }
 
 func (b *bench) openMongo(ctx context.Context) (err error) {
-	if b.mongo, err = stack.StartMongo(ctx, stack.MongoOptions{CacheGB: 4, Args: []string{"--oplogSize=16384"}}); err != nil {
+	if b.mongo, err = stack.StartMongo(ctx, stack.MongoOptions{Shards: b.shards, CacheGB: 4, Args: []string{"--oplogSize=16384"}}); err != nil {
 		return err
 	}
 	b.onClose(b.mongo.Close)
@@ -74,6 +104,8 @@ func (b *bench) openKafka(ctx context.Context) (err error) {
 		return err
 	}
 	b.kafka, err = stack.StartKafka(ctx, stack.KafkaOptions{
+		Nodes:     b.brokers,
+		Proxied:   b.delay > 0,
 		FullSpeed: true,
 		Listeners: map[string]string{tlsListener: "SSL"},
 		Properties: map[string]string{
@@ -119,6 +151,7 @@ func (b *bench) describe(ctx context.Context) string {
 	java, _ := stack.JavaVersion(ctx)
 	text := fmt.Sprintf("%d cores (%s) shared by MongoDB %s, Kafka %s and the contender. Debezium %s on Kafka Connect %s, %s. Best of %d rounds, scale %g.",
 		runtime.NumCPU(), runtime.GOARCH, mongoVersion, stack.KafkaVersion, stack.DebeziumVersion, stack.ConnectVersion, java, b.rounds, b.scale)
+	text += fmt.Sprintf(" Brokers: %d, partitions: %d, shards: %d, added delay: %s.", b.brokers, b.partitions, b.shards, b.delay)
 	if b.settings != nil {
 		text += fmt.Sprintf(" Tailrace ran with %s.", strings.Join(b.settings, " "))
 	}

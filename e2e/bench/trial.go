@@ -26,6 +26,7 @@ type trial struct {
 
 	// A contender's start sets these.
 	process  *stack.Process                       // nil for the bare cursor
+	url      string                               // of Tailrace's HTTP server
 	progress func(context.Context) (int64, error) // events delivered; read at the broker unless replaced
 	stop     func()
 }
@@ -59,11 +60,11 @@ func (t *trial) createTopics(ctx context.Context) error {
 	if slices.Contains(t.contender.settings, "FORMAT=document") {
 		config["cleanup.policy"] = new("compact")
 	}
-	partitions := int32(4)
+	partitions := int32(t.partitions)
 	if len(t.topics) > 100 {
 		partitions = 1
 	}
-	created, err := t.admin.CreateTopics(ctx, partitions, 1, config, t.topics...)
+	created, err := t.admin.CreateTopics(ctx, partitions, int16(t.brokers), config, t.topics...)
 	if err := errors.Join(err, created.Error()); err != nil {
 		return err
 	}

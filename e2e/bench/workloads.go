@@ -21,7 +21,7 @@ var (
 		tailrace,
 		variant("canonical", "ENCODING=canonical"),
 		variant("plain", "ENCODING=plain"),
-		variant("bson", "ENCODING=bson"),
+		variant("avro", useAvro),
 		variant("uncompressed", "COMPRESSION=none"),
 		variant("snappy", "COMPRESSION=snappy"),
 		variant("zstd", "COMPRESSION=zstd"),
@@ -29,24 +29,22 @@ var (
 		documents,
 		variant("key", "FORMAT=key"),
 		variant("cloudevents", "FORMAT=cloudevents"),
-		variant("as-debezium", "FORMAT=debezium"),
-		variant("as-mongo-kafka", "FORMAT=mongo-kafka"),
 		variant("masked", "FIELDS_MASK=customer.email"),
+		variant("hashed", "FIELDS_MASK=customer.email", "MASK_KEY=a key for the benchmark and for nothing else"),
+		variant("excluded", "FIELDS_EXCLUDE=items.price,address"),
+		variant("pipeline", `PIPELINE=[{"$match":{"fullDocument.status":"placed"}}]`),
 	}
 
 	inserts  = &dataset{shape: order, count: 300_000}
 	existing = &dataset{shape: order, count: 400_000, arrival: beforehand}
+	thousand = &dataset{shape: order, count: 100_000, collections: 1_000}
 )
-
-// onRequest is the one workload that the default run leaves out, for its length.
-const onRequest = "variants"
 
 // Workloads that share a dataset stand together, so that it is loaded once.
 var workloads = []workload{
 	{"inserts", "1 KB inserts", inserts, everyone, nil},
 	{"exactly-once", "1 KB inserts, exactly-once", inserts, []contender{tailrace, exactlyOnce, debeziumExactlyOnce}, nil},
 	{"tls", "1 KB inserts, TLS to Kafka", inserts, []contender{tailrace, variant("tls", useTLS)}, nil},
-	{onRequest, "1 KB inserts, other settings", inserts, variants, nil},
 	{"updates", "Updates with the full document", &dataset{shape: order, count: 200_000, arrival: updated}, everyone, nil},
 	{"collections", "100 collections", &dataset{shape: order, count: 200_000, collections: 100}, everyone, nil},
 	{"small", "70-byte inserts", &dataset{shape: reading, count: 400_000}, everyone, nil},
@@ -57,5 +55,27 @@ var workloads = []workload{
 	{"latency", "Write to consumer", &dataset{shape: order, count: 1_500, arrival: oneByOne}, []contender{tailrace, exactlyOnce, debezium, mongoKafka}, latency},
 	{"ready", "Time to ready", &dataset{shape: order, arrival: oneByOne}, ours, timeToReady},
 	{"stalled", "2 MB documents behind a stalled broker", &dataset{shape: article(2_000_000), count: 300, arrival: oneByOne}, ours, memoryWhenStalled},
-	{"idle", "1,000 collections", &dataset{shape: order, count: 100_000, collections: 1_000}, ours, idleCost},
+	{"idle", "1,000 collections", thousand, ours, idleCost},
+	{"answers", "1,000 collections, operators' questions", thousand, ours, answerTimes},
+}
+
+// wide holds the workloads that the default run leaves out, for their length.
+var wide = []workload{
+	{"debezium-format", "1 KB inserts in Debezium's format", inserts, []contender{variant("as-debezium", "FORMAT=debezium"), debezium}, nil},
+	{"mongo-kafka-format", "1 KB inserts in mongo-kafka's format", inserts, []contender{variant("as-mongo-kafka", "FORMAT=mongo-kafka"), mongoKafka}, nil},
+	{"bson", "1 KB inserts as raw BSON", inserts, []contender{variant("bson", "ENCODING=bson"), mongoKafkaBSON}, nil},
+	{"variants", "1 KB inserts, other settings", inserts, variants, nil},
+	{"metrics", "1 KB inserts, with and without metrics", inserts, []contender{scraped, variant("without-http", "HTTP=off")}, nil},
+	{"preview", "`tailrace preview`", inserts, ours, previewRate},
+	{"outbox", "1 KB outbox rows", &dataset{shape: outboxRow, count: 150_000}, []contender{tailrace, variant("outbox", useOutbox)}, nil},
+	{"nested", "90 levels of nesting", &dataset{shape: nested, count: 80_000}, everyone, nil},
+	{"fields", "1,000 fields", &dataset{shape: manyFields, count: 10_000, large: true}, everyone, nil},
+	{"numbers", "Arrays of 768 doubles", &dataset{shape: embedding, count: 15_000, large: true}, everyone, nil},
+	{"foreign", "2 KB of non-ASCII text", &dataset{shape: foreign, count: 80_000}, everyone, nil},
+	{"binary", "8 KB binary fields", &dataset{shape: attachment, count: 30_000, large: true}, everyone, nil},
+	{"uuids", "UUID ids, updates", &dataset{shape: orderByUUID, count: 100_000, arrival: updated}, everyone, nil},
+	{"compound", "Compound ids, snapshot", &dataset{shape: orderByCompoundID, count: 200_000, arrival: beforehand}, everyone, nil},
+	{"transactions", "Transactions of 25,000 inserts", &dataset{shape: order, count: 150_000, transaction: 25_000}, everyone, nil},
+	{"hot", "Updates to 10 documents", &dataset{shape: order, count: 100_000, arrival: updated, hot: 10}, everyone, nil},
+	{"thousand", "1,000 collections", thousand, everyone, nil},
 }

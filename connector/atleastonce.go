@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tailrace/checkpoint"
+	"tailrace/internal/change"
 	"tailrace/sink"
 )
 
@@ -24,10 +25,11 @@ type committer struct {
 	soon  chan struct{}
 	now   chan chan struct{}        // closed when a commit that began after the call is done
 	begun atomic.Pointer[time.Time] // when the last successful commit began
+	named map[string]bool           // the topics that the stored checkpoint names; the sender's
 }
 
 func (p *publisher) runAtLeastOnce(ctx context.Context) error {
-	c := &committer{publisher: p, soon: make(chan struct{}, 1), now: make(chan chan struct{})}
+	c := &committer{publisher: p, soon: make(chan struct{}, 1), now: make(chan chan struct{}), named: p.ledger.topics()}
 	c.begun.Store(new(time.Time))
 	both, ctx := errgroup.WithContext(ctx)
 	sent := make(chan struct{})
@@ -58,10 +60,8 @@ func (c *committer) sendAll(ctx context.Context) error {
 
 func (c *committer) sendOne(ctx context.Context, d *delivery) error {
 	defer c.out.release(d)
-	if d.parcel != nil && time.Since(*c.begun.Load()) > lease {
-		if err := c.commitNow(ctx); err != nil {
-			return err
-		}
+	if err := c.prepareFor(ctx, d); err != nil {
+		return err
 	}
 	refusal, err := c.send(ctx, d, c.producer.Send)
 	var refused refusedCollections
@@ -81,6 +81,34 @@ func (c *committer) sendOne(ctx context.Context, d *delivery) error {
 		c.out.done(d, refusal)
 	}
 	return err
+}
+
+// prepareFor commits before a delivery if the lease has run out, or if it is the
+// first to a topic: a handover sweeps only the topics that the checkpoint names.
+func (c *committer) prepareFor(ctx context.Context, d *delivery) error {
+	var topics []string
+	var users []change.Namespace
+	for _, t := range d.tallies {
+		if !c.named[t.topic] {
+			c.named[t.topic], topics, users = true, append(topics, t.topic), append(users, t.namespace)
+		}
+	}
+	if len(topics) == 0 {
+		if d.parcel == nil || time.Since(*c.begun.Load()) <= lease {
+			return nil
+		}
+		return c.commitNow(ctx)
+	}
+	described, err := c.kafka.Describe(c.monitor.sending.watching(ctx), topics...)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	for i, topic := range described {
+		c.ledger.addTopic(users[i], topics[i], topic.Partitions)
+	}
+	c.mu.Unlock()
+	return c.commitNow(ctx)
 }
 
 func (c *committer) commitNow(ctx context.Context) error {

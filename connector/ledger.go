@@ -45,6 +45,26 @@ func (l *ledger) advance(to *progress, held refusedCollections) {
 	}
 }
 
+// topics returns those that the worker's collections are known to have written to.
+func (l *ledger) topics() map[string]bool {
+	topics := map[string]bool{}
+	for _, record := range l.collections {
+		for topic := range record.Partitions {
+			topics[topic] = true
+		}
+	}
+	return topics
+}
+
+// addTopic adds a topic to a collection's record, unless it is there.
+func (l *ledger) addTopic(namespace change.Namespace, topic string, partitions int) {
+	record := l.collections[namespace]
+	named := map[string]int{topic: partitions}
+	maps.Copy(named, record.Partitions)
+	record.Worker, record.Partitions = l.name, named
+	l.put(namespace, record)
+}
+
 func (l *ledger) put(namespace change.Namespace, record checkpoint.Collection) {
 	l.collections[namespace], l.unstored.Collections[namespace] = record, &record
 }

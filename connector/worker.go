@@ -133,6 +133,10 @@ func (w *worker) planned(state checkpoint.State) bool {
 // awaitPlan has the owner of the first unit do the handover, and the others wait for it.
 func (w *worker) awaitPlan(ctx context.Context) error {
 	if w.unit == w.plan.Units[0] {
+		// The plan in its place may be that of an instance which has replaced us.
+		if err := w.group.Confirm(ctx, w.unit.Name); err != nil {
+			return err
+		}
 		return w.replan(ctx)
 	}
 	for ; ctx.Err() == nil; sleep(ctx, 25*time.Millisecond) {
@@ -143,6 +147,17 @@ func (w *worker) awaitPlan(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// guardPlan ends the first unit's session when the stored plan is no longer ours.
+// Whoever began that handover may die before it fences this worker, and those
+// that it did fence wait for this one to do the handover again.
+func (w *worker) guardPlan(ctx context.Context, endSession func()) {
+	for ; ctx.Err() == nil; sleep(ctx, commitInterval) {
+		if state, err := w.checkpoints.Latest(); err == nil && !w.planned(state) {
+			endSession()
+		}
+	}
+}
+
 // publish runs a session and its publisher until one of them fails or ctx ends.
 func (w *worker) publish(ctx, draining context.Context, state checkpoint.State) error {
 	sending, fail := context.WithCancelCause(draining)
@@ -150,6 +165,9 @@ func (w *worker) publish(ctx, draining context.Context, state checkpoint.State) 
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(sending, stop)()
+	if w.unit == w.plan.Units[0] {
+		go w.guardPlan(reading, stop)
+	}
 
 	s := w.newSession(sending, state)
 	state.Workers[w.unit.Name] = s.record

@@ -88,6 +88,9 @@ func (f *Fault) Await() {
 	f.caught.await(f.t, "no request matched the fault")
 }
 
+// CaughtWithin is Await for a request that may never come.
+func (f *Fault) CaughtWithin(limit time.Duration) bool { return f.caught.within(limit) }
+
 // Release disarms the fault. If it caught a request, Release returns once the broker has handled that.
 func (f *Fault) Release() {
 	f.t.Helper()
@@ -117,11 +120,18 @@ func (e event) happened() bool {
 	}
 }
 
-func (e event) await(t testing.TB, otherwise string) {
-	t.Helper()
+func (e event) within(limit time.Duration) bool {
 	select {
 	case <-e.done:
-	case <-time.After(Patience):
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+func (e event) await(t testing.TB, otherwise string) {
+	t.Helper()
+	if !e.within(Patience) {
 		t.Fatal(otherwise)
 	}
 }

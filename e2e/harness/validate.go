@@ -128,14 +128,22 @@ type history struct {
 
 func (h *history) advance(record Record, copied bool) error {
 	version, row := versionOf(record), record.Op() == "snapshot"
+	current := func() bool { return row && h.seen > 0 && h.writes[h.seen-1].Version == version }
+	// An arrival has no event, and a later write can come before its row.
+	for h.seen < len(h.writes) && h.writes[h.seen].Op == Arrival && !current() {
+		h.seen++
+	}
+	if current() {
+		return nil
+	}
 	at := slices.IndexFunc(h.writes, func(w Write) bool { return w.Version == version && (row || w.Op == record.Op()) })
 	switch {
 	case at < 0:
 		return fmt.Errorf("version %d was never written so", version)
 	case copied && h.seen == 0:
-	case row && at != h.seen-1:
+	case row:
 		return fmt.Errorf("the row shows write %d of its document, where %d have been published", at+1, h.seen)
-	case !row && at != h.seen:
+	case at != h.seen:
 		return fmt.Errorf("write %d of its document follows write %d", at+1, h.seen)
 	}
 	h.seen = at + 1
@@ -144,12 +152,13 @@ func (h *history) advance(record Record, copied bool) error {
 
 func (h *history) finish(last Record, copied bool) error {
 	final := h.writes[len(h.writes)-1]
+	missing := slices.IndexFunc(h.writes[h.seen:], func(w Write) bool { return w.Op != Arrival })
 	switch {
 	case copied && h.seen == 0 && final.Op == "delete":
 		return nil
-	case h.seen < len(h.writes):
-		return fmt.Errorf("%+v is missing", h.writes[h.seen])
-	case versionOf(last) != final.Version:
+	case missing >= 0:
+		return fmt.Errorf("%+v is missing", h.writes[h.seen+missing])
+	case final.Op != Arrival && versionOf(last) != final.Version:
 		return fmt.Errorf("the stale %v comes last", last)
 	}
 	return nil

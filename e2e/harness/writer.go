@@ -17,7 +17,7 @@ import (
 // Write is one change that MongoDB acknowledged.
 type Write struct {
 	ID      int64
-	Op      string // insert, update, replace or delete
+	Op      string // insert, update, replace, delete, or Arrival
 	Version int64  // the document's field v afterwards; 0 after a delete
 }
 
@@ -38,6 +38,7 @@ type Writer struct {
 	live    []int64
 	lastID  int64
 	version int64
+	cuts    int // drops, and renames from or onto the collection
 }
 
 // Writer returns a writer for a collection of the scenario's database.

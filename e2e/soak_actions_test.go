@@ -1,0 +1,190 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"tailrace/e2e/harness"
+)
+
+// soakActions are what a step chooses from. None draws a number that depends on timing.
+var soakActions = []struct {
+	weight int
+	take   func(*soak)
+}{
+	{8, (*soak).burst},
+	{3, (*soak).transaction},
+	{6, (*soak).drop},
+	{10, (*soak).rename},
+	{8, (*soak).snapshot},
+	{10, onAnInstance((*soak).start)},
+	{3, onAnInstance((*soak).regroup)},
+	{4, onAnInstance((*soak).stop)},
+	{10, onAnInstance((*soak).crash)},
+	{6, onAnInstance((*soak).crashAtARequest)},
+	{4, onAnInstance((*soak).freeze)},
+	{6, onAnInstance((*soak).harmNetwork)},
+	{8, onAnInstance((*soak).harmRequest)},
+	{14, onAnInstance((*soak).heal)},
+	{1, (*soak).crashBroker},
+}
+
+func onAnInstance(action func(*soak, *soakInstance)) func(*soak) {
+	return func(s *soak) { action(s, soakPick(s, s.instances[:])) }
+}
+
+func (s *soak) burst() {
+	w, count := soakPick(s, s.writers), 50+s.random.IntN(300)
+	s.note("%d writes to %s", count, w.Collection.Name())
+	w.Mix(count)
+}
+
+func (s *soak) transaction() {
+	w := soakPick(s, s.writers)
+	s.note("a transaction in %s", w.Collection.Name())
+	w.Insert(1) // a transaction's commit can fail if it creates the collection
+	w.Transaction(1 + s.random.IntN(20))
+}
+
+func (s *soak) drop() {
+	w := soakPick(s, s.writers)
+	s.note("drop %s", w.Collection.Name())
+	w.Drop()
+}
+
+func (s *soak) rename() {
+	order := s.random.Perm(len(s.writers))
+	from, to := s.writers[order[0]], s.writers[order[1]]
+	s.note("rename %s onto %s", from.Collection.Name(), to.Collection.Name())
+	from.RenameOnto(to)
+}
+
+func (s *soak) snapshot() {
+	w := soakPick(s, slices.Concat(s.events, s.documents))
+	s.note("ask for a snapshot of %s", w.Collection.Name())
+	s.requests = append(s.requests, s.Launch(nil, "snapshot", w.Topic))
+}
+
+// start starts an instance that is down.
+func (s *soak) start(instance *soakInstance) {
+	if instance.Bridge == nil {
+		instance.Bridge = s.Start(append(instance.settings, "KAFKA_BROKERS="+strings.Join(instance.proxy.Brokers, ","))...)
+		s.note("start %s %v, pid %d", instance.name, instance.settings, instance.PID())
+	}
+}
+
+// regroup starts an instance again with settings that plan other workers.
+func (s *soak) regroup(instance *soakInstance) {
+	instance.settings = []string{"SCOPE=" + soakPick(s, []string{"auto", "database", "cluster"})}
+	s.stop(instance)
+	s.start(instance)
+}
+
+func (s *soak) stop(instance *soakInstance) {
+	if instance.Bridge != nil {
+		s.heal(instance)
+		s.note("SIGTERM %s", instance.name)
+		instance.AwaitAnswer("/healthz", 200) // it handles signals by now
+		instance.Stop()
+		instance.Bridge = nil
+	}
+}
+
+// crash kills an instance and mostly starts it again. It seldom leaves the group to find out by itself, which is slow.
+func (s *soak) crash(instance *soakInstance) {
+	expel, again := s.random.IntN(5) > 0, s.random.IntN(4) > 0
+	if instance.Bridge != nil {
+		if !instance.Running() {
+			s.T.Fatalf("%s has ended by itself: %s", instance.name, instance.State())
+		}
+		s.note("SIGKILL %s", instance.name)
+		instance.Kill()
+		if expel {
+			s.Expel(instance.Bridge)
+		}
+		instance.Bridge = nil
+	}
+	if again {
+		s.start(instance)
+	}
+}
+
+// crashAtARequest leaves a dead instance's request on its way until the round has settled.
+func (s *soak) crashAtARequest(instance *soakInstance) {
+	name, match := s.pickRequest()
+	s.note("hold %s of %s", name, instance.name)
+	trap := instance.proxy.Hold(match)
+	s.traps = append(s.traps, trap)
+	for _, w := range s.writers {
+		w.Mix(10)
+	}
+	trap.CaughtWithin(time.Second) // the instance may have no worker
+	s.crash(instance)
+}
+
+func (s *soak) freeze(instance *soakInstance) {
+	if expel := s.random.IntN(3) > 0; instance.Bridge != nil {
+		s.note("SIGSTOP %s", instance.name)
+		if instance.Pause(); expel {
+			s.Expel(instance.Bridge)
+		}
+	}
+}
+
+func (s *soak) harmNetwork(instance *soakInstance) {
+	instance.proxy.Heal()
+	switch s.random.IntN(3) {
+	case 0:
+		s.note("cut %s off", instance.name)
+		instance.proxy.Cut()
+	case 1:
+		s.note("silence the network of %s", instance.name)
+		instance.proxy.Silence()
+	default:
+		s.note("slow the network of %s", instance.name)
+		instance.proxy.Delay(100 * time.Millisecond)
+	}
+}
+
+func (s *soak) harmRequest(instance *soakInstance) {
+	name, match := s.pickRequest()
+	if s.random.IntN(2) == 0 {
+		s.note("drop the reply to %s of %s", name, instance.name)
+		s.traps = append(s.traps, instance.proxy.DropReply(match))
+	} else {
+		s.note("strand %s of %s", name, instance.name)
+		s.traps = append(s.traps, instance.proxy.Strand(match))
+	}
+}
+
+func (s *soak) pickRequest() (name string, match harness.Match) {
+	if s.random.IntN(2) == 0 {
+		topic := soakPick(s, slices.Concat(s.events, s.documents)).Topic
+		return "a write to " + topic, harness.Produce(topic)
+	}
+	kind := soakPick(s, []kmsg.Key{kmsg.Produce, kmsg.AddPartitionsToTxn, kmsg.EndTxn, kmsg.InitProducerID})
+	return kind.Name(), harness.Kind(kind)
+}
+
+// heal mends an instance's network, and wakes it.
+func (s *soak) heal(instance *soakInstance) {
+	s.note("heal %s", instance.name)
+	instance.proxy.Heal()
+	if instance.Bridge != nil {
+		instance.Resume()
+	}
+}
+
+func (s *soak) crashBroker() {
+	if s.cluster != nil {
+		s.awaitRequests() // commands give up on a broker that stays away
+		s.note("SIGKILL the broker")
+		s.cluster.Nodes[0].Kill()
+		harness.Must(s.T, s.cluster.Nodes[0].Start(s.T.Context()))
+	}
+}

@@ -1,0 +1,174 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"tailrace/e2e/harness"
+	"tailrace/e2e/stack"
+)
+
+const soakSteps = 25 // in a round
+
+// TestSoak runs episodes of random writes and faults until SOAK_TIME has passed,
+// or one short episode without it. Each has the seed after the last one's. A
+// seed fixes the steps; what they interrupt is up to the machine.
+func TestSoak(t *testing.T) {
+	t.Parallel()
+	length, err := time.ParseDuration(cmp.Or(strings.TrimSpace(os.Getenv("SOAK_TIME")), "0s"))
+	if err != nil {
+		t.Fatalf("SOAK_TIME takes a duration such as 15m: %v", err)
+	}
+	first, err := strconv.ParseUint(cmp.Or(strings.TrimSpace(os.Getenv("SOAK_SEED")), fmt.Sprint(rand.Uint32())), 10, 64)
+	if err != nil {
+		t.Fatalf("SOAK_SEED takes a whole number: %v", err)
+	}
+	for mode, rules := range deliveryModes {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			rounds, cluster := 1, (*stack.Kafka)(nil)
+			if length > 0 {
+				rounds, cluster = 3, harness.StartKafka(t, stack.KafkaOptions{})
+			}
+			for seed, end := first, time.Now().Add(length); !t.Failed() && (seed == first || time.Now().Before(end)); seed++ {
+				t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+					s := newSoak(t, seed, mode, cluster)
+					for range rounds {
+						for range soakSteps {
+							s.step()
+						}
+						s.settle(rules)
+					}
+				})
+			}
+		})
+	}
+}
+
+// soak is one episode: a family of collections, and the instances that publish them.
+type soak struct {
+	*harness.Scenario
+	random  *rand.Rand
+	cluster *stack.Kafka // nil where the broker is shared, and so must not be killed
+	diary   []string
+
+	events, documents []*harness.Writer // by their topics' format
+	writers           []*harness.Writer // those, and one that is not watched
+	instances         [3]*soakInstance
+	traps             []*harness.Fault
+	requests          []*harness.Bridge // commands that must succeed
+}
+
+// soakInstance is a place where the binary runs, with a network of its own.
+type soakInstance struct {
+	*harness.Bridge // nil while it is down
+	name            string
+	proxy           *harness.KafkaProxy
+	settings        []string
+}
+
+func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak {
+	var options []harness.Option
+	if cluster != nil {
+		options = append(options, harness.OnKafka(cluster.Brokers()))
+	}
+	s := &soak{Scenario: harness.New(t, options...), random: rand.New(rand.NewPCG(seed, 0)), cluster: cluster}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("repeat this with: make soak SEED=%d\n%s", seed, strings.Join(s.diary, "\n"))
+		}
+	})
+	s.writers = s.Family("events1", "events2", "documents1", "documents2", "staging")
+	s.events, s.documents = s.writers[:2], s.writers[2:4]
+	for i, w := range s.writers {
+		w.Random, w.Padding = rand.New(rand.NewPCG(seed, uint64(i+1))), 1000
+	}
+	// Small parcels and a slow copy leave more to interrupt.
+	s.Set(mode, "BUFFER=1MiB", "SNAPSHOT_RATE=500", "ENCODING=canonical", "RULE_FOLDED_MATCH="+s.NS("documents*"), "RULE_FOLDED_FORMAT=document")
+	s.Watch("events1", "events2", "documents1", "documents2")
+	for _, w := range s.documents {
+		w.Insert(100)
+	}
+	s.Run().Stop() // every later write is owed an event
+	for i := range s.instances {
+		s.instances[i] = &soakInstance{name: fmt.Sprint("instance ", i), proxy: harness.NewKafkaProxy(t, s.Brokers)}
+	}
+	s.start(s.instances[0])
+	return s
+}
+
+func (s *soak) note(format string, values ...any) {
+	s.diary = append(s.diary, time.Now().UTC().Format("15:04:05.000 ")+fmt.Sprintf(format, values...))
+}
+
+func soakPick[T any](s *soak, from []T) T { return from[s.random.IntN(len(from))] }
+
+// step takes one action, and then writes for up to a second.
+func (s *soak) step() {
+	total := 0
+	for _, action := range soakActions {
+		total += action.weight
+	}
+	dice := s.random.IntN(total)
+	for _, action := range soakActions {
+		if dice -= action.weight; dice < 0 {
+			action.take(s)
+			break
+		}
+	}
+	for range s.random.IntN(16) {
+		soakPick(s, s.writers).Mix(1 + s.random.IntN(8))
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+// settle ends every fault and checks every topic. Held requests land after
+// that, when they could do most harm, and the topics are checked again.
+func (s *soak) settle(rules harness.Rules) {
+	s.note("settle")
+	for _, instance := range s.instances {
+		s.heal(instance)
+	}
+	s.start(s.instances[0])
+	s.check(rules)
+	for _, trap := range s.traps {
+		trap.Release()
+	}
+	s.traps = nil
+	s.awaitRequests()
+	for _, w := range s.writers {
+		w.Mix(5)
+	}
+	s.check(rules)
+	for _, instance := range s.instances {
+		if instance.Bridge != nil {
+			instance.AwaitReady()
+		}
+	}
+}
+
+func (s *soak) check(rules harness.Rules) {
+	for _, w := range s.events {
+		s.CheckReplicated(w, rules)
+	}
+	for _, w := range s.documents {
+		s.CheckFolded(w.Topic, w.Collection, rules)
+	}
+}
+
+func (s *soak) awaitRequests() {
+	for _, request := range s.requests {
+		if result := request.Wait(); result.Code != 0 {
+			s.T.Fatalf("a request failed: %s", result.Stderr)
+		}
+	}
+	s.requests = nil
+}

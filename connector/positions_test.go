@@ -39,7 +39,7 @@ func TestTheLedgerResumesEachCollectionExactly(t *testing.T) {
 			}
 		}
 
-		for sessions := 0; sessions < 5; sessions++ {
+		for range 5 {
 			w := &worker{Connector: &Connector{budget: newBudget(1)}, unit: &Unit{Name: "w"}}
 			s, book := w.newSession(t.Context(), state), newLedger("w", state)
 			for _, name := range names {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"time"
@@ -58,8 +59,12 @@ type statusPrinter struct {
 
 func (p statusPrinter) show(ctx context.Context, read viewReader) error {
 	for ticks := time.Tick(time.Second); ; {
+		// What a watch has on the screen must not pass for the present.
+		slow := time.AfterFunc(3*time.Second, func() {
+			fmt.Fprintln(os.Stderr, "Waiting for Kafka, which does not answer or holds a dead owner's transaction open. Anything shown above is out of date.")
+		})
 		view, err := read(ctx)
-		if err == nil {
+		if slow.Stop(); err == nil {
 			err = p.print(view)
 		}
 		if p.watch && errors.Is(context.Cause(ctx), context.Canceled) { // an interrupt is how a watch ends

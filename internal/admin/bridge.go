@@ -17,6 +17,9 @@ import (
 // owner. The margin is for a busy broker and for clocks that differ.
 const StaleAfter = 10 * time.Second
 
+// rateLasts is how long a reported rate passes for the present one.
+const rateLasts = 4 * time.Second
+
 // reading is what is known of one worker, from its own process or from Kafka.
 type reading struct {
 	connector.WorkerStatus
@@ -79,12 +82,15 @@ func storedReading(worker checkpoint.Worker, now time.Time) reading {
 		r.down, r.Lag, r.Problem = true, now.Sub(worker.Position.Clock()), "no instance has started this worker: start `tailrace run`"
 		return r
 	case worker.Stopped:
-		r.Problem = fmt.Sprintf("%s stopped %s ago, and no instance has taken over: start `tailrace run`", r.owner, Span(silence.Seconds()))
+		r.Problem = fmt.Sprintf("%s stopped %s ago, and no instance has taken over: start `tailrace run`, or see the log of one that runs", r.owner, Span(silence.Seconds()))
 	case silence.Abs() > StaleAfter:
-		r.Problem = fmt.Sprintf("%s has not reported for %s: it has died or cannot reach Kafka; see its log, or start `tailrace run`", r.owner, Span(silence.Seconds()))
+		r.Problem = fmt.Sprintf("%s has not reported for %s: it has died, or cannot reach Kafka or MongoDB; see its log, or start `tailrace run`", r.owner, Span(silence.Seconds()))
 		if silence < 0 {
 			r.Problem = fmt.Sprintf("the clock of %s is %s ahead of this one, so its report proves nothing: synchronize them", r.owner, Span(-silence.Seconds()))
 		}
+	case silence > rateLasts: // too soon to call it down, but nothing shows that it delivers
+		r.rates, r.Lag = nil, r.Lag+silence
+		return r
 	default:
 		return r
 	}

@@ -21,6 +21,7 @@ import (
 	"tailrace/internal/setting"
 )
 
+// maxBody is generous: no route reads a body, and net/http hangs up rather than drain a long one.
 const maxBody = 1 << 20
 
 // Server has the routes of one instance.
@@ -59,7 +60,7 @@ func (s *Server) Start(ctx context.Context) (stop func(), err error) {
 	if err != nil {
 		return nil, setting.Blame("HTTP", fmt.Errorf("%w; choose another address, or off", err))
 	}
-	handler := http.MaxBytesHandler(http.HandlerFunc(s.route), maxBody)
+	var handler http.Handler = http.HandlerFunc(s.route)
 	if listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		handler = s.refuseForeignHosts(handler)
 	}
@@ -72,6 +73,10 @@ func (s *Server) Start(ctx context.Context) (stop func(), err error) {
 
 // route ignores a final slash, as Connect does.
 func (s *Server) route(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength > maxBody {
+		refuse(w, http.StatusRequestEntityTooLarge, "A request's body may have up to 1 MiB.")
+		return
+	}
 	if r.URL.Path != "/" {
 		r.URL.Path = strings.TrimSuffix(r.URL.Path, "/")
 	}

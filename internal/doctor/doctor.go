@@ -19,9 +19,9 @@ import (
 
 const (
 	// Patience leaves time to disconnect within ten seconds.
-	Patience = 8 * time.Second
+	Patience = 7 * time.Second
 	// firstPatience is for what other checks wait on, so that one slow end leaves time for the other's.
-	firstPatience = 6 * time.Second
+	firstPatience = 5 * time.Second
 )
 
 var (

@@ -1,0 +1,56 @@
+package doctor
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/apiversions"
+	"github.com/segmentio/kafka-go/protocol/metadata"
+
+	"tailrace/internal/broker"
+)
+
+// These are the verdicts that would take another release of Kafka, or several brokers.
+
+func expect(t *testing.T, got findings, level Level, text string) {
+	t.Helper()
+	if len(got) != 1 || got[0].Level != level || !strings.Contains(got[0].Message+" "+got[0].Remedy, text) {
+		t.Errorf("got %+v, want one %s with %q", got, level, text)
+	}
+}
+
+func TestBrokerThatIsTooOldOrTooNewIsAFault(t *testing.T) {
+	offering := func(changed protocol.ApiKey, oldest, newest int16) findings {
+		offers := []apiversions.ApiKeyResponse{{ApiKey: int16(changed), MinVersion: oldest, MaxVersion: newest}}
+		for key := range oldestVersions {
+			offers = append(offers, apiversions.ApiKeyResponse{ApiKey: int16(key), MaxVersion: 99})
+		}
+		return checkProtocol(t.Context(), cluster{nodes: []node{{versions: &apiversions.Response{ApiKeys: offers}}}})
+	}
+	expect(t, offering(protocol.InitProducerId, 0, 4), OK, "every broker")
+	expect(t, offering(protocol.InitProducerId, 0, 1), Fault, "InitProducerId")
+	expect(t, offering(protocol.Produce, 90, 99), Fault, "upgrade Tailrace")
+}
+
+func TestCheckpointTopicWithFewReplicasIsAWarning(t *testing.T) {
+	replicated := func(replicas ...int32) findings {
+		return checkCheckpointTopic(t.Context(), cluster{nodes: make([]node, 5)}, []topic{{Topic: broker.Topic{Name: "checkpoints", CleanupPolicy: "compact"},
+			layout: metadata.ResponseTopic{Partitions: []metadata.ResponsePartition{{ReplicaNodes: replicas}}}}})
+	}
+	expect(t, replicated(1), Warning, "give it 3")
+	expect(t, replicated(1, 2, 3), OK, "3 replicas")
+}
+
+func TestPartitionWithoutALeaderIsAFault(t *testing.T) {
+	orders := topic{Topic: broker.Topic{Name: "shop.orders"}, layout: metadata.ResponseTopic{Partitions: []metadata.ResponsePartition{{LeaderID: 1}, {LeaderID: -1}}}}
+	expect(t, checkTopics(t.Context(), cluster{}, []topic{orders}), Fault, "shop.orders has no leader")
+}
+
+func TestUnreachableAdvertisedAddressIsAFault(t *testing.T) {
+	e := exam{cluster: func() (cluster, error) {
+		return cluster{Response: &metadata.Response{}, nodes: []node{{id: 1}, {id: 2, address: "kafka-2:9092", err: errors.New("no such host")}}}, nil
+	}}
+	expect(t, e.checkKafka(t.Context()), Fault, "broker 2 advertises kafka-2:9092")
+}

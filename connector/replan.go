@@ -2,8 +2,10 @@ package connector
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -77,32 +79,46 @@ func (c *Checkpoints) fence(ctx context.Context) error {
 	}
 	fences, ctx := errgroup.WithContext(ctx)
 	fences.SetLimit(16)
-	for name, worker := range state.Workers {
+	for name := range state.Workers {
 		fences.Go(func() error {
 			producer, err := c.producer(ctx, "worker/"+name)
-			if err != nil || worker.Stopped && !worker.Unfenced {
+			if err != nil {
 				return err
 			}
-			return c.sweep(ctx, producer, state, name)
+			final, err := c.Load(ctx) // the owner could commit until now
+			if final.Workers == nil {
+				return err
+			}
+			if worker := final.Workers[name]; worker.Stopped && !worker.Unfenced {
+				return nil
+			}
+			return c.sweep(ctx, producer, final, name)
 		})
 	}
 	return fences.Wait()
 }
 
-// sweep fences a worker's earlier owners on every partition that it has written to.
+// sweep fences a worker's earlier owners on every topic that it has written to.
+// One that is gone, or that refuses us, takes nothing from them either.
 func (c *Checkpoints) sweep(ctx context.Context, producer *sink.Producer, state checkpoint.State, worker string) error {
-	counts, err := c.kafka.PartitionCounts(ctx)
+	counts := map[string]int{}
+	for _, collection := range state.Collections {
+		if collection.Worker == worker {
+			maps.Copy(counts, collection.Partitions)
+		}
+	}
+	topics, err := c.kafka.Describe(ctx, slices.Collect(maps.Keys(counts))...)
 	if err != nil {
 		return err
 	}
-	topics := map[string]int{}
-	for _, collection := range state.Collections {
-		if collection.Worker == worker {
-			maps.Copy(topics, collection.Partitions)
-		}
+	for _, topic := range topics {
+		counts[topic.Name] = topic.Partitions
 	}
-	maps.DeleteFunc(topics, func(topic string, used int) bool { return counts[topic] < used }) // deleted since
-	return producer.Sweep(ctx, topics)
+	err = producer.Sweep(ctx, counts)
+	if _, refused := errors.AsType[*sink.RefusedError](err); refused {
+		return nil
+	}
+	return err
 }
 
 // replan hands the stored positions over to this connector's plan.

@@ -214,9 +214,14 @@ func (k securedKafka) oneTopicIsDenied(s *harness.Scenario) {
 	s.Run(settings...).Stop()
 	orders.Mix(20) // a backlog, so that both share a request
 	users.Mix(20)
-	s.Start(settings...).AwaitLog("ACL Write", users.Topic)
+	bridge := s.Start(settings...)
+	bridge.AwaitLog("ACL Write", users.Topic)
 	orders.Mix(20)
 	s.Check(orders, harness.Once)
+
+	s.Crash(bridge) // so that the handover sweeps both topics
+	s.Start(append(settings, "SCOPE=collection")...)
+	deliveryCheckOnce(s, orders)
 }
 
 // securityWriteAcrossSessions keeps writing for longer than three sessions last.

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -184,6 +186,43 @@ func TestExactlyOnceKilledWhileParkingAnOversizeRecord(t *testing.T) {
 	if counts := deliveryAuditCounts(s); counts["parked"] != 1 {
 		t.Errorf("the audit topic has %v", counts)
 	}
+}
+
+func TestExactlyOnceCommitsAtOnceWhenQuietAndFillsTransactionsWhenBusy(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	s.Set(deliveryExactly, "BUFFER=1MiB")
+	proxy, orders := s.Proxy(), s.Writer("orders")
+	bridge, reader := s.Run(), s.Reader(orders.Topic)
+	// Each write follows a commit, so one that waited for the next regular commit would take a second.
+	harness.Eventually(t, "a write arrives before the regular commit", func() error {
+		orders.Insert(1)
+		reader.Await(len(orders.Writes()))
+		began := time.Now()
+		orders.Insert(1)
+		if reader.Await(len(orders.Writes())); time.Since(began) > 400*time.Millisecond {
+			return fmt.Errorf("it took %s", time.Since(began))
+		}
+		return nil
+	})
+	bridge.Stop()
+
+	var batches, commits atomic.Int32
+	proxy.Observe(func(request kmsg.Request) {
+		if harness.Produce(orders.Topic)(request) {
+			batches.Add(1)
+		} else if harness.Kind(kmsg.EndTxn)(request) && batches.Load() > 0 {
+			commits.Add(1)
+		}
+	})
+	orders.Padding = 2000
+	orders.Insert(2000)
+	s.Start()
+	reader.Await(len(orders.Writes()))
+	if commits.Load() >= batches.Load() {
+		t.Errorf("a backlog of %d batches took %d transactions", batches.Load(), commits.Load())
+	}
+	s.Check(orders, harness.Once)
 }
 
 func TestExactlyOnceTransactionTimesOut(t *testing.T) {

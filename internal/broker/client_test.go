@@ -98,10 +98,10 @@ func TestEnsureCreatesWhatIsMissingAndNamesEachRefusal(t *testing.T) {
 		TopicSpec{Name: f.name + " illegal"},
 		TopicSpec{Name: f.name + ".misconfigured", Config: map[string]string{"retention.ms": "soon"}},
 	)
-	created := Topic{Name: f.name + ".new", Partitions: 3, MaxBytes: sizeLimits[0], CleanupPolicy: "compact"}
+	created := Topic{Name: f.name + ".new", Partitions: 3, MaxBytes: sizeLimits[0], CleanupPolicy: "compact", New: true}
 	if diff := cmp.Diff([]Topic{
 		{Name: f.name + ".old", Partitions: 2, MaxBytes: 5000, CleanupPolicy: "delete"}, created, created,
-		{Name: f.name + ".plain", Partitions: 1, MaxBytes: sizeLimits[0], CleanupPolicy: "delete"},
+		{Name: f.name + ".plain", Partitions: 1, MaxBytes: sizeLimits[0], CleanupPolicy: "delete", New: true},
 	}, topics[:4]); diff != "" {
 		t.Error(diff)
 	}

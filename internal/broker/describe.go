@@ -24,6 +24,7 @@ type Topic struct {
 	Partitions    int
 	MaxBytes      int    // max.message.bytes; DefaultMaxBytes when it may not be read
 	CleanupPolicy string // "" when it may not be read
+	New           bool   // Ensure found it missing
 	Err           error  // why the topic cannot be used, with the remedy
 }
 

@@ -57,6 +57,9 @@ func (c *Client) Ensure(ctx context.Context, specs ...TopicSpec) ([]Topic, error
 	if err != nil {
 		return nil, fmt.Errorf("create topics: %w", err)
 	}
+	for i := range topics {
+		topics[i].New = work.progress[topics[i].Name] != nil
+	}
 	return topics, nil
 }
 

@@ -38,6 +38,7 @@ func TestSecuredKafka(t *testing.T) {
 	k.testLogins(t)
 	k.testNamedCauses(t)
 	k.testACLs(t)
+	k.testDoctor(t)
 	k.run(t, "sessions expire at least once", func(s *harness.Scenario) { k.sessionsExpire(s, "at-least-once") })
 	k.run(t, "sessions expire exactly once", func(s *harness.Scenario) { k.sessionsExpire(s, "exactly-once") })
 	k.run(t, "one topic of a transaction is denied", k.oneTopicIsDenied)

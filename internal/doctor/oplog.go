@@ -62,8 +62,9 @@ func (e *exam) judgeWindow(ctx context.Context, log oplog) findings {
 		Size    float64
 		MaxSize float64 `bson:"maxSize"`
 	}](ctx, e, "local", "collStats", "oplog.rs")
-	if err == nil && stats.Size < 0.9*stats.MaxSize {
-		return ok(fmt.Sprintf("%s so far, and is %.0f%% full", holds, 100*stats.Size/stats.MaxSize))
+	// The server truncates in large steps, so an oplog that has wrapped can be well below its limit.
+	if full := stats.Size / stats.MaxSize; err == nil && (full < 0.5 || log.window().Hours()/full >= shortWindow.Hours()) {
+		return ok(fmt.Sprintf("%s so far, and is %.0f%% full", holds, 100*full))
 	}
 	return found(Warning, holds+", and a longer outage loses history", growOplog)
 }

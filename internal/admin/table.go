@@ -22,10 +22,14 @@ func (v View) WriteTable(out io.Writer, limit int) error {
 	}
 	rows := v.tableRows()
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%s: %s\n\nCOLLECTION\tSTATE\tOWNER\tRATE\tLAG\tHEADROOM\tSNAPSHOT\n", v.Name, summary(rows))
+	heading := "COLLECTION\tSTATE\tOWNER\tRATE\tLAG\tHEADROOM\tSNAPSHOT"
+	if v.Applying {
+		heading = "TOPIC\tSTATE\tOWNER\tRATE\tLAG\tBACKLOG"
+	}
+	fmt.Fprintf(table, "%s: %s\n\n%s\n", v.Name, summary(rows), heading)
 	shown := rows[:min(len(rows), cmp.Or(limit, len(rows)))]
 	for _, row := range shown {
-		fmt.Fprintln(table, strings.Join(row.cells(), "\t"))
+		fmt.Fprintln(table, strings.Join(row.cells(v.Applying), "\t"))
 	}
 	if hidden := len(rows) - len(shown); hidden > 0 {
 		fmt.Fprintf(table, "and %d more\n", hidden)
@@ -56,7 +60,7 @@ func (v View) tableRows() (rows []tableRow) {
 	return rows
 }
 
-func (r tableRow) cells() []string {
+func (r tableRow) cells(applying bool) []string {
 	headroom, snapshot := "unknown", "-"
 	if r.Headroom != nil {
 		headroom = Span(*r.Headroom)
@@ -64,7 +68,11 @@ func (r tableRow) cells() []string {
 	if r.Copy != nil {
 		snapshot = fmt.Sprintf("%d%% (%s of %s)", 100*r.Copy.Rows/max(1, r.Copy.Total), humanize.Comma(r.Copy.Rows), humanize.Comma(r.Copy.Total))
 	}
-	return []string{Printable(r.Name), string(r.State), Printable(cmp.Or(r.owner, "-")), perSecond(r.Rate), Span(r.Lag), headroom, snapshot}
+	cells := []string{Printable(r.Name), string(r.State), Printable(cmp.Or(r.owner, "-")), perSecond(r.Rate), Span(r.Lag)}
+	if applying {
+		return append(cells, snapshot)
+	}
+	return append(cells, headroom, snapshot)
 }
 
 func summary(rows []tableRow) string {

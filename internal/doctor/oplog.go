@@ -91,7 +91,8 @@ func judgePositions(settings connector.Settings, plan *connector.Plan, state che
 		all.about(lost, Warning, gone, always("the next start copies them again"))
 	} else {
 		all.about(lost, Fault, gone, func(first string) string {
-			return fmt.Sprintf("set TAILRACE_ON_HISTORY_LOST=snapshot to copy them again, or run `tailrace checkpoints reset %s`", first)
+			name, _ := change.ParseNamespace(first)
+			return fmt.Sprintf("set TAILRACE_ON_HISTORY_LOST=snapshot to copy them again, or run `tailrace checkpoints reset %s`", name.ShellWord())
 		})
 	}
 	all.about(tight, Warning, "the stored position of %s is in its oldest quarter", always("let the bridge catch up, or "+growOplog))

@@ -60,7 +60,7 @@ function drawRow(element, row) {
   const part = (selector) => element.querySelector(selector);
   element.dataset.tone = tones[row.state];
   setText(part(".title"), row.name);
-  setText(part(".topic"), row.topic && row.topic !== row.name ? `→ ${row.topic}` : "");
+  setText(part(".topic"), row.topic && row.topic !== row.name ? `→\u00a0${row.topic}` : "");
   setText(part(".badge"), row.state);
   setText(part(".rate"), count(row.rate));
   setText(part(".lag"), span(row.lagSeconds));

@@ -1,0 +1,167 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+
+	"tailrace/e2e/harness"
+	"tailrace/e2e/stack"
+)
+
+// documentCluster is a scenario in the document format on two shards.
+type documentCluster struct {
+	*harness.Scenario
+	servers *stack.Mongo
+	admin   *mongo.Database
+	orders  *mongo.Collection
+}
+
+func newDocumentCluster(t *testing.T, settings ...string) documentCluster {
+	servers := harness.SharedSharded(t)
+	s := harness.New(t, harness.OnMongo(servers.URI))
+	s.Set(append(settings, "FORMAT=document")...)
+	c := documentCluster{s, servers, s.Mongo.Database("admin"), s.DB.Collection("orders")}
+	snapshotDo(t, c.admin, `{"enableSharding":%q,"primaryShard":%q}`, s.DB.Name(), servers.Members[0].Set)
+	return c
+}
+
+// shard puts the orders whose k is below 100 on one shard, and the rest on the other.
+func (c documentCluster) shard() {
+	snapshotDo(c.T, c.DB, `{"createIndexes":"orders","indexes":[{"key":{"k":1},"name":"k"}]}`)
+	snapshotDo(c.T, c.admin, `{"shardCollection":%q,"key":{"k":1}}`, c.NS("orders"))
+	snapshotDo(c.T, c.admin, `{"split":%q,"middle":{"k":100}}`, c.NS("orders"))
+	// A shard takes part in one migration at a time, and other tests have theirs.
+	harness.Eventually(c.T, "the chunk has moved", func() error {
+		return c.admin.RunCommand(c.T.Context(), bson.D{{Key: "moveChunk", Value: c.NS("orders")},
+			{Key: "find", Value: bson.M{"k": 100}}, {Key: "to", Value: c.servers.Members[1].Set}}).Err()
+	})
+}
+
+func (c documentCluster) reshard() {
+	_, err := c.servers.Config.Admin(c.T.Context(), bson.D{{Key: "setParameter", Value: 1}, {Key: "reshardingMinimumOperationDurationMillis", Value: 0}})
+	harness.Must(c.T, err)
+	// A cluster reshards one collection at a time.
+	harness.Eventually(c.T, "the collection is resharded", func() error {
+		return c.admin.RunCommand(c.T.Context(), bson.D{{Key: "reshardCollection", Value: c.NS("orders")},
+			{Key: "key", Value: bson.M{"n": 1}}, {Key: "numInitialChunks", Value: 1}}).Err()
+	})
+}
+
+func (c documentCluster) fill() {
+	snapshotFill(c.Scenario, "orders", 200, func(i int) bson.M { return bson.M{"_id": i, "k": i, "n": i} })
+}
+
+func (c documentCluster) set(ctx context.Context, id, k int, fields bson.M) error {
+	result, err := c.orders.UpdateOne(ctx, bson.M{"_id": id, "k": k}, bson.M{"$set": fields})
+	if err == nil && result.MatchedCount != 1 {
+		return fmt.Errorf("no order has the _id %d and the k %d", id, k)
+	}
+	return err
+}
+
+// changeShardKeys does so inside a shard, across shards, and in a transaction whose events end in the delete.
+func (c documentCluster) changeShardKeys() {
+	ctx := c.T.Context()
+	harness.Must(c.T, c.set(ctx, 1, 1, bson.M{"k": 51}))
+	harness.Must(c.T, c.set(ctx, 2, 2, bson.M{"k": 152}))
+	harness.Must(c.T, c.Mongo.UseSession(ctx, func(ctx context.Context) error {
+		_, err := mongo.SessionFromContext(ctx).WithTransaction(ctx, func(ctx context.Context) (any, error) {
+			if err := c.set(ctx, 3, 3, bson.M{"touched": true}); err != nil {
+				return nil, err
+			}
+			return nil, c.set(ctx, 3, 3, bson.M{"k": 153})
+		})
+		return err
+	}))
+	snapshotDo(c.T, c.DB, `{"delete":"orders","deletes":[{"q":{"_id":4,"k":4},"limit":1},{"q":{"_id":104,"k":104},"limit":1}]}`)
+}
+
+func (c documentCluster) check() []harness.Record {
+	c.T.Helper()
+	return c.CheckFolded(c.NS("orders"), c.orders, harness.Once)
+}
+
+func TestDocumentsFollowShardingMovesAndResharding(t *testing.T) {
+	t.Parallel()
+	for _, key := range []string{"id", "document-key"} {
+		t.Run(key, func(t *testing.T) {
+			t.Parallel()
+			c := newDocumentCluster(t, "KEY="+key)
+			c.fill()
+			c.Run()
+			c.check()
+			// MongoDB 5.0 has no event for a new shard key, so keys that hold it must be copied on request.
+			rekey := func() {
+				if key == "document-key" && snapshotServerMajor(c.Scenario) < 6 {
+					snapshotCommand(c.Scenario, nil, "snapshot --wait "+c.NS("orders"), 0)
+				}
+			}
+			c.shard()
+			rekey()
+			c.changeShardKeys()
+			c.check()
+			c.reshard()
+			rekey()
+			snapshotDo(t, c.DB, `{"update":"orders","updates":[{"q":{"_id":5,"n":5},"u":{"$set":{"k":0}}}]}`)
+
+			for _, record := range harness.Latest(c.check()) {
+				if id := record.Field("_id"); key == "id" && record.Value != nil && string(record.Key) != fmt.Sprintf(`{"_id":%d}`, id.AsInt64()) {
+					t.Fatalf("%v is the record of document %s", record, id)
+				}
+			}
+			// This holds the topic's keys to those that the documents have now.
+			snapshotCommand(c.Scenario, nil, "verify "+c.NS("orders"), 0, "198 documents")
+		})
+	}
+}
+
+func TestDocumentThatMovesOutOfThePipelinesSightIsTombstoned(t *testing.T) {
+	t.Parallel()
+	c := newDocumentCluster(t, `PIPELINE=[{"$match":{"documentKey.k":{"$lt":100}}}]`)
+	c.shard()
+	c.fill()
+	c.Run().AwaitLog(`"copied"`)
+	harness.Must(t, c.set(t.Context(), 2, 2, bson.M{"k": 152}))
+	snapshotCommand(c.Scenario, nil, "verify "+c.NS("orders"), 0, "99 documents")
+	if latest := harness.Latest(c.Reader(c.NS("orders")).Read())[`{"_id":2}`]; latest.Value != nil {
+		t.Fatalf("%v comes last", latest)
+	}
+}
+
+func TestTwinsOnTwoShardsAreNeverMerged(t *testing.T) {
+	t.Parallel()
+	const twin = `{"insert":"orders","documents":[{"_id":7,"k":107}]}`
+	for name, inCopy := range map[string]bool{"in the copy": true, "in the stream": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newDocumentCluster(t)
+			c.shard()
+			c.fill()
+			if inCopy { // the first page ends between the two
+				snapshotDo(t, c.DB, twin)
+			}
+			bridge := c.Start()
+			if !inCopy {
+				bridge.AwaitLog(`"copied"`)
+				snapshotDo(t, c.DB, twin)
+			}
+			bridge.AwaitLog("parked", "the _id 7", "KEY=document-key")
+			if code := bridge.Wait().Code; code != 1 {
+				t.Fatalf("it exits with %d", code)
+			}
+
+			// The remedy that the message names is all that it takes.
+			c.Set("KEY=document-key")
+			c.Run()
+			harness.Must(t, c.set(t.Context(), 1, 1, bson.M{"touched": true}))
+			c.check()
+			snapshotCommand(c.Scenario, nil, "verify "+c.NS("orders"), 0, "201 documents")
+		})
+	}
+}

@@ -1,7 +1,6 @@
 package connector
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
-	"golang.org/x/sync/errgroup"
 
 	"tailrace/checkpoint"
 	"tailrace/internal/change"
@@ -19,30 +17,36 @@ import (
 )
 
 const (
-	copyRanges = 4
-	pageBytes  = 2 << 20
-	firstRows  = 8 // until their size is known
-	mostRows   = 16384
+	// A round asks for further pages for roundTime, while the stream waits, and
+	// for none once the stream is staleAfter behind. An event can meet three rounds.
+	roundTime  = 80 * time.Millisecond
+	staleAfter = 400 * time.Millisecond
+
+	smallestPage = 128 << 10
 )
 
-// copyRound publishes a page of each unfinished range. A failure of MongoDB
-// puts the round off, so that the stream does not wait for it.
+var errCopyEnded = errors.New("the collection was parked, or its copy begun again")
+
+// copyRound publishes pages of the unfinished ranges, all as of the settled
+// time. A failure of MongoDB puts the rest off, so that the stream does not wait for it.
 func (s *session) copyRound(ctx context.Context, c *collection) error {
-	pages, err := s.readPages(ctx, c)
+	copying, at, began := c.record.Copy, s.settled, time.Now()
+	scan, err := s.scanOf(ctx, c)
 	if err != nil {
 		return s.putOff(ctx, c, err)
 	}
-	s.monitor.copying.passed()
-	copying := c.record.Copy
-	// From the last, so that a finished range can go without moving those to come.
-	for i, page := range slices.Backward(pages) {
-		if err := s.publishPage(ctx, c, i, page); err != nil || c.record.Parked != nil || c.record.Copy != copying {
-			return s.putOff(ctx, c, err)
-		}
-		if page.Last {
-			copying.Ranges = slices.Delete(copying.Ranges, i, i+1)
-		}
+	more := func() bool {
+		return s.settings.SnapshotRate == 0 && time.Since(began) < roundTime && time.Since(s.fresh) < staleAfter
 	}
+	next := func(ctx context.Context) ([]source.Rows, error) { return scan.Next(ctx, at) }
+	err = scan.Each(ctx, more, next, func(pages []source.Rows) error { return s.publishPages(ctx, c, pages) })
+	switch c.pageRows = scan.Rows; {
+	case errors.Is(err, errCopyEnded):
+		return nil
+	case err != nil:
+		return s.putOff(ctx, c, err)
+	}
+	s.monitor.copying.passed()
 	if len(copying.Ranges) == 0 {
 		if c.record.Copy = nil; copying.Rows > 0 {
 			s.log.Info("copied", "ns", c.namespace.String(), "documents", copying.Rows)
@@ -54,11 +58,11 @@ func (s *session) copyRound(ctx context.Context, c *collection) error {
 func (s *session) putOff(ctx context.Context, c *collection, err error) error {
 	var terminal *parking
 	switch {
-	case err == nil || errors.As(err, &terminal) || s.out.ctx.Err() != nil:
+	case errors.As(err, &terminal) || s.out.ctx.Err() != nil:
 		return s.parkOn(c, err, checkpoint.Park{})
 	case errors.Is(err, source.ErrNoSnapshot): // the stream must get further first
 		c.notBefore(bson.Timestamp{T: s.settled.T, I: s.settled.I + 1})
-	case source.Rejected(err):
+	case source.Unreadable(err):
 		return s.parkOn(c, parkFor(checkpoint.Unreadable, err), checkpoint.Park{})
 	case ctx.Err() == nil:
 		s.monitor.copying.failed(err)
@@ -67,38 +71,8 @@ func (s *session) putOff(ctx context.Context, c *collection, err error) error {
 	return nil
 }
 
-// beginCopy cuts the collection into ranges.
-func (s *session) beginCopy(ctx context.Context, c *collection) (err error) {
-	copying := c.record.Copy
-	if copying.Only != nil {
-		copying.Ranges, copying.Total = []checkpoint.Range{{}}, int64(len(copying.Only))
-		return nil
-	}
-	if c.info, err = s.reader.Describe(ctx, c.namespace); err != nil {
-		return err
-	}
-	count, cuts, err := s.reader.Survey(ctx, c.namespace, copyRanges)
-	if err != nil {
-		return err
-	}
-	if c.info.Kind != "" {
-		indexes, err := s.reader.Indexes(ctx, c.namespace)
-		if err != nil {
-			return err
-		}
-		if err := s.auditCopy(c, indexes); err != nil {
-			return err
-		}
-	}
-	var after []byte
-	for _, cut := range append(cuts, nil) {
-		copying.Ranges, after = append(copying.Ranges, checkpoint.Range{After: after, Through: cut}), cut
-	}
-	copying.Total = count
-	return nil
-}
-
-func (s *session) readPages(ctx context.Context, c *collection) ([]source.Rows, error) {
+// scanOf returns a scan of what a copy has yet to publish.
+func (s *session) scanOf(ctx context.Context, c *collection) (*source.Scan, error) {
 	copying := c.record.Copy
 	if len(copying.Ranges) == 0 {
 		if err := s.beginCopy(ctx, c); err != nil {
@@ -109,82 +83,108 @@ func (s *session) readPages(ctx context.Context, c *collection) ([]source.Rows, 
 		return nil, parkFor(checkpoint.Unencodable, fmt.Errorf("a copy of %s under TAILRACE_KEY=document-key needs its shard key: "+
 			`grant the MongoDB user find on {db: "config", collection: "collections"}, and restart`, c.namespace))
 	}
-	page := source.Page{Namespace: c.namespace, Info: c.info, At: s.settled, Limit: c.pageRows}
+	scan := &source.Scan{Reader: s.reader, Info: c.info, Rows: c.pageRows,
+		Shape:     source.Shape{Namespace: c.namespace, ShardKey: c.info.ShardKey, Pipeline: c.profile.Pipeline, Op: change.Snapshot},
+		PageBytes: max(s.budget.parcel/len(s.plan.Units), smallestPage)} // every worker may be copying
+	for _, span := range copying.Ranges {
+		scan.Ranges = append(scan.Ranges, source.Range{After: span.After, Through: span.Through})
+	}
 	for _, id := range copying.Only {
-		page.Only = append(page.Only, source.ID(id))
-	}
-	pages := make([]source.Rows, len(copying.Ranges))
-	if page.Limit <= 1 { // the documents are large, or of a size not yet known
-		pages = pages[:1]
-	}
-	if page.Limit == 0 {
-		page.Limit = firstRows
+		scan.Only = append(scan.Only, source.ID(id))
 	}
 	if s.settings.SnapshotRate > 0 {
-		pages, page.Limit = pages[:1], min(page.Limit, s.copyRate.Burst())
+		scan.MostRows = s.copyRate.Burst()
 	}
-	reads, ctx := errgroup.WithContext(ctx)
-	for i := range pages {
-		page := page
-		page.After, page.Through = copying.Ranges[i].After, copying.Ranges[i].Through
-		reads.Go(func() (err error) {
-			pages[i], err = s.reader.Read(ctx, page)
-			return err
-		})
-	}
-	if err := reads.Wait(); err != nil {
-		return nil, err
-	}
-	s.pace(c, pages)
-	return pages, nil
+	return scan, nil
 }
 
-// pace sizes the next pages from these, and keeps to SNAPSHOT_RATE.
-func (s *session) pace(c *collection, pages []source.Rows) {
-	rows, size := 0, 0
-	for _, page := range pages {
-		rows += len(page.Documents)
-		for _, document := range page.Documents {
-			size += len(document)
+// beginCopy cuts the collection into ranges. A document beyond the last is
+// inserted after this round, and so comes with the stream.
+func (s *session) beginCopy(ctx context.Context, c *collection) error {
+	copying := c.record.Copy
+	if copying.Only != nil {
+		copying.Ranges, copying.Total = []checkpoint.Range{{}}, int64(len(copying.Only))
+		return nil
+	}
+	info, err := s.reader.Describe(ctx, c.namespace)
+	if err != nil {
+		return err
+	}
+	s.reopen, c.info, c.pageRows = s.reopen || info.HasImages() != c.info.HasImages(), info, 0
+	if copying.Total, err = s.reader.Count(ctx, c.namespace); err != nil {
+		return err
+	}
+	ranges, err := s.reader.Cut(ctx, source.View{Namespace: c.namespace, Info: info, At: s.settled}, copying.Total)
+	if err != nil {
+		return err
+	}
+	if info.Kind != "" {
+		indexes, err := s.reader.Indexes(ctx, c.namespace)
+		if err != nil {
+			return err
+		}
+		if err := s.auditCopy(c, indexes); err != nil {
+			return err
 		}
 	}
-	if rows > 0 {
-		c.pageRows = min(max(pageBytes*rows/size, 1), mostRows)
+	for _, span := range ranges {
+		copying.Ranges = append(copying.Ranges, checkpoint.Range{After: span.After, Through: span.Through})
 	}
-	if s.settings.SnapshotRate > 0 {
-		c.retryAt = time.Now().Add(s.copyRate.ReserveN(time.Now(), min(rows, s.copyRate.Burst())).Delay())
+	return nil
+}
+
+// publishPages emits a set, and after it the progress that covers it.
+func (s *session) publishPages(ctx context.Context, c *collection, pages []source.Rows) error {
+	copying := c.record.Copy
+	// From the last, so that a finished range can go without moving those to come.
+	for i, page := range slices.Backward(pages) {
+		if s.settings.SnapshotRate > 0 {
+			c.retryAt = time.Now().Add(s.copyRate.ReserveN(time.Now(), min(len(page.Documents), s.copyRate.Burst())).Delay())
+		}
+		if err := s.publishPage(ctx, c, i, page); err != nil {
+			return err
+		}
+		if c.record.Parked != nil || c.record.Copy != copying {
+			return errCopyEnded
+		}
+		if page.Last {
+			copying.Ranges = slices.Delete(copying.Ranges, i, i+1)
+		}
 	}
+	if len(copying.Ranges) == 0 { // stored so, the copy would seem not to have begun
+		return nil
+	}
+	s.partial, s.changed[c] = false, true
+	return s.flush(true)
 }
 
 // publishPage moves a range on by the rows that it emits: all, or those before one that parks the collection.
 func (s *session) publishPage(ctx context.Context, c *collection, index int, page source.Rows) error {
 	copying, rows := c.record.Copy, page.Documents
 	twin := s.firstTwin(c, rows)
-	shape := source.Shape{Namespace: c.namespace, ShardKey: c.info.ShardKey, Pipeline: c.profile.Pipeline, Op: change.Snapshot}
 	position, done := s.rowPositions(), 0
-	var failure error
-	err := s.reader.EachEvent(ctx, shape, rows[:twin], func(i int, row *change.Event) error {
+	err := page.Each(func(i int, row *change.Event) error {
+		if i >= twin {
+			return nil
+		}
 		row.Position, row.Last, done = position(), page.Last && i == len(rows)-1 && len(copying.Ranges) == 1, i
-		failure = s.emit(ctx, c, row)
-		return failure
+		return s.emit(ctx, c, row)
 	})
-	switch {
-	case err == nil && twin < len(rows):
-		done, failure = twin, duplicateID(c, source.ID(rows[twin]))
-	case err == nil:
-		done = len(rows)
-	case failure == nil && source.Rejected(err):
-		return parkFor(checkpoint.Unreadable, source.PipelineError(err))
-	case failure == nil:
-		return err
+	if err == nil {
+		if done = twin; twin < len(rows) {
+			err = duplicateID(c, source.ID(rows[twin]))
+		}
+	}
+	for done > 0 && done < len(rows) && source.SameID(rows[done-1], rows[done]) { // a range cannot begin between the two
+		done--
 	}
 	if done > 0 {
 		copying.Ranges[index].After, copying.Rows = source.IDDocument(source.ID(rows[done-1])), copying.Rows+int64(done)
 	}
-	if failure == nil {
+	if err == nil {
 		return nil
 	}
-	return s.parkOn(c, failure, checkpoint.Park{Row: source.IDDocument(source.ID(rows[done])), Range: index})
+	return s.parkOn(c, err, checkpoint.Park{Row: source.IDDocument(source.ID(rows[done])), Range: index})
 }
 
 // firstTwin returns the index of the first row that shares its key with the next, or the number of rows.
@@ -192,7 +192,7 @@ func (s *session) firstTwin(c *collection, rows []bsoncore.Document) int {
 	if s.reader.Server.Sharded && c.profile.Format.Key != format.KeyDocumentKey {
 		var this, next []byte
 		for i, row := range rows {
-			if next = format.AppendIdentity(next[:0], source.ID(row)); bytes.Equal(this, next) {
+			if next = format.AppendIdentity(next[:0], source.ID(row)); slices.Equal(this, next) {
 				return i - 1
 			}
 			this, next = next, this

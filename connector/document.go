@@ -32,7 +32,13 @@ func (s *session) publishDocument(ctx context.Context, c *collection, event *cha
 	}
 	switch {
 	case needed && event.Op == change.Delete && len(found) > 0:
-		return s.republish(ctx, c, event, found)
+		// Where the pipeline hides the document as it is now, the delete stands.
+		if shown, err := s.republish(ctx, c, event, found); shown || err != nil {
+			return err
+		}
+	case needed && event.Op == change.Update && !c.looksUp:
+		// The server looks a document up by its old shard key, and has found none.
+		return s.relocate(ctx, c, event, found)
 	case needed && event.Op == change.Update:
 		s.lookups.spliced = change.AppendWithDocument(s.lookups.spliced[:0], event.Raw, c.pick(event, found))
 		position := event.Position // the splice is overwritten before the session is done with the position
@@ -41,10 +47,11 @@ func (s *session) publishDocument(ctx context.Context, c *collection, event *cha
 		}
 		event.Position = position
 	}
-	if c.traits.Folds && c.profile.Format.Key == format.KeyDocumentKey && event.Sharded() && event.Op != change.Delete {
-		if rekeyed, err := s.rekey(ctx, c, event, found); rekeyed || err != nil {
-			return err
+	if c.rekeyed(event) {
+		if event.Document != nil {
+			found = []bsoncore.Document{event.Document}
 		}
+		return s.relocate(ctx, c, event, found)
 	}
 	return s.emit(ctx, c, event)
 }
@@ -66,46 +73,51 @@ func hasKey(document, key bsoncore.Document) bool {
 	return bytes.Equal(identity(change.AppendKey(nil, document, change.FieldNames(key))), identity(key))
 }
 
-// rekey deals with a change of shard key inside one shard, whose event has the
-// old key: that key is tombstoned and the document published under its new one.
-func (s *session) rekey(ctx context.Context, c *collection, event *change.Event, found []bsoncore.Document) (bool, error) {
-	if c.profile.Pipeline.ReadsDocument() || event.Document != nil && hasKey(event.Document, event.Key) {
-		return false, nil
-	}
-	if event.Document != nil {
-		found = []bsoncore.Document{event.Document}
-	}
-	gone := *event
-	gone.Op, gone.Document, gone.Delta = change.Delete, nil, nil
-	if err := s.emit(ctx, c, &gone); err != nil {
-		return true, err
-	}
-	return true, s.republish(ctx, c, event, found)
+// rekeyed reports whether a write has left the key of its event to no document,
+// as a change of shard key inside one shard does.
+func (c *collection) rekeyed(event *change.Event) bool {
+	return c.traits.Folds && c.profile.Format.Key == format.KeyDocumentKey && event.Sharded() && event.Op != change.Delete &&
+		!c.profile.Pipeline.ReadsDocument() && (event.Document == nil || !hasKey(event.Document, event.Key))
 }
 
-// republish emits documents, as they are now, in the place of an event.
-func (s *session) republish(ctx context.Context, c *collection, event *change.Event, documents []bsoncore.Document) error {
+// relocate publishes documents whose shard key is no longer that of their
+// event, after a tombstone if the record's key holds it.
+func (s *session) relocate(ctx context.Context, c *collection, event *change.Event, documents []bsoncore.Document) error {
+	if !c.keyedByID(event) {
+		gone := *event
+		gone.Op, gone.Document, gone.Delta = change.Delete, nil, nil
+		if err := s.emit(ctx, c, &gone); err != nil {
+			return err
+		}
+	}
+	_, err := s.republish(ctx, c, event, documents)
+	return err
+}
+
+// republish emits documents, as they are now, in the place of an event, and
+// reports whether the pipeline let any through.
+func (s *session) republish(ctx context.Context, c *collection, event *change.Event, documents []bsoncore.Document) (shown bool, err error) {
 	shape := source.Shape{Namespace: c.namespace, ShardKey: change.FieldNames(event.Key), Pipeline: c.profile.Pipeline, Op: change.Replace}
-	return s.monitor.reading.retry(ctx, func(ctx context.Context) error {
-		var failure error
-		err := s.reader.EachEvent(ctx, shape, documents, func(i int, row *change.Event) error {
-			row.Position = fmt.Appendf(slices.Clone(event.Position), "%04X", i)
-			failure = s.emit(ctx, c, row)
-			return failure
-		})
-		switch {
-		case failure != nil:
-			return backoff.Permanent(failure)
-		case source.Rejected(err):
-			return backoff.Permanent(parkFor(checkpoint.Unreadable, source.PipelineError(err)))
+	var rows source.Rows
+	err = s.monitor.reading.retry(ctx, func(ctx context.Context) (err error) {
+		if rows, err = s.reader.Rows(ctx, shape, documents); source.Unreadable(err) {
+			return backoff.Permanent(parkFor(checkpoint.Unreadable, err))
 		}
 		return err
 	})
+	if err != nil {
+		return false, err
+	}
+	err = rows.Each(func(i int, row *change.Event) error {
+		row.Position, shown = fmt.Appendf(slices.Clone(event.Position), "%04X", i), true
+		return s.emit(ctx, c, row)
+	})
+	return shown, err
 }
 
 func duplicateID(c *collection, id bsoncore.Value) error {
 	return parkFor(checkpoint.DuplicateID, fmt.Errorf("two documents in %s have the _id %.200s, and would share a key: "+
-		"set TAILRACE_KEY=document-key, or delete one, and restart", c.namespace, format.AppendIdentity(nil, id)))
+		"delete one and restart, or set TAILRACE_KEY=document-key, restart and run `tailrace snapshot %[1]s`", c.namespace, format.AppendIdentity(nil, id)))
 }
 
 // missingImage returns the setting that requires an image which the event lacks, or "".

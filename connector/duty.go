@@ -27,7 +27,7 @@ func (s *session) noteDuty(c *collection) {
 	if listed := slices.Index(s.duties, c); due && listed < 0 {
 		s.duties = append(s.duties, c)
 	} else if !due && listed >= 0 {
-		s.duties = slices.Delete(s.duties, listed, listed+1)
+		s.duties, c.purge = slices.Delete(s.duties, listed, listed+1), nil
 	}
 }
 
@@ -37,8 +37,11 @@ func (s *session) nextDuty() (next *collection) {
 	if s.batches == nil || s.reopen {
 		return nil
 	}
+	now := time.Now()
+	// A purge holds keys between its rounds, so the others wait for it.
+	purging := slices.ContainsFunc(s.duties, func(c *collection) bool { return c.purge != nil })
 	for _, c := range s.duties {
-		if s.settled.Before(c.earliest) || c.suspect() || time.Now().Before(c.retryAt) {
+		if s.settled.Before(c.earliest) || c.suspect() || now.Before(c.retryAt) || purging && c.record.Copy == nil && c.purge == nil {
 			continue
 		}
 		if !c.tried {
@@ -53,19 +56,14 @@ func (s *session) nextDuty() (next *collection) {
 
 func (c *collection) untried() bool { return c != nil && !c.tried }
 
-var always = func() chan time.Time {
-	closed := make(chan time.Time)
-	close(closed)
-	return closed
-}()
-
-// dutyDue returns a channel that is ready if a round can be done. A stream with
-// duties reports often enough to wake the session for one that must wait.
+// dutyDue returns a channel that is ready in a moment if a round can be done: a
+// batch that is waiting goes first. A stream with duties reports often enough to
+// wake the session for a round that must wait.
 func (s *session) dutyDue() <-chan time.Time {
 	if s.nextDuty() == nil {
 		return nil
 	}
-	return always
+	return time.After(50 * time.Microsecond)
 }
 
 func (s *session) round(ctx context.Context) error {

@@ -52,13 +52,15 @@ func (s *session) purgeRound(ctx context.Context, c *collection) error {
 		return nil
 	}
 	if c.purge == nil {
-		c.purge = reconcile.NewPurge(s.kafka, c.record.Topic, purge.Done, purge.Marks[purge.Done], purge.Only, s.budget.size/2)
+		c.purge = reconcile.NewPurge(s.kafka, c.record.Topic, purge.Done, purge.Marks[purge.Done], purge.Only,
+			s.budget.size/2/int64(len(s.plan.Units)))
 	}
 	if _, err := s.out.sendAndWait(s.progress()); err != nil {
 		return err
 	}
 	dead, done, err := c.purge.Step(s.monitor.copying.watching(ctx))
 	if err != nil {
+		c.purge = nil // it may have passed keys for which no tombstone is sent
 		return s.putOff(ctx, c, err)
 	}
 	s.monitor.copying.passed()

@@ -101,12 +101,12 @@ func (c *comparison) prune() {
 	})
 }
 
-func (c *comparison) equal() bool { return len(c.keys.entries) == 0 }
+func (c *comparison) equal() bool { return c.keys.count == 0 }
 
 // conclude adds the slice's differences to a report, and returns how many
 // extra keys there are for nameExtra to name.
 func (c *comparison) conclude(report *Report) (extra int64) {
-	for _, held := range c.keys.entries {
+	for held := range c.keys.numbers {
 		report.kind(held).Count++
 		if held >= digestBit {
 			extra++

@@ -6,20 +6,15 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
-	"golang.org/x/sync/errgroup"
 
 	"tailrace/internal/change"
 	"tailrace/internal/format"
 	"tailrace/internal/source"
 )
 
-const (
-	scanRanges = 4
-	pageBytes  = 1 << 20
-	firstRows  = 8 // until their size is known
-	mostRows   = 8192
-)
+const pageBytes = 1 << 20
 
 // Collection is a collection as the bridge would publish it now.
 type Collection struct {
@@ -33,65 +28,48 @@ type Collection struct {
 // visitor takes a document and its record, which are valid during the call.
 type visitor func(document bsoncore.Document, record *format.Record) error
 
-// scan encodes every document, from several goroutines. Each page is as of a
-// time after the call, so no snapshot has to outlast a long scan.
-func (c Collection) scan(ctx context.Context, visit visitor) error {
-	// Asking the shards also brings a mongos's clock up to theirs.
-	cuts, err := persist(ctx, func() ([]bsoncore.Document, error) {
-		_, cuts, err := c.Reader.Survey(ctx, c.Namespace, scanRanges)
-		return cuts, err
-	})
-	if err != nil {
-		return err
-	}
-	ranges, ctx := errgroup.WithContext(ctx)
-	var after bsoncore.Document
-	for _, cut := range append(cuts, nil) {
-		page := source.Page{Namespace: c.Namespace, Info: c.Info, After: after, Through: cut, Limit: firstRows}
-		ranges.Go(func() error { return c.scanRange(ctx, page, visit) })
-		after = cut
-	}
-	return ranges.Wait()
-}
-
-func (c Collection) scanRange(ctx context.Context, page source.Page, visit visitor) error {
+// scan encodes every document, of which there are about count. Each page is as
+// of a time after the call, so no snapshot has to outlast a long scan.
+func (c Collection) scan(ctx context.Context, count int64, visit visitor) error {
 	encoder, err := format.New(ctx, c.Format, format.Collection{Namespace: c.Namespace, Options: c.Info.Options, ShardKey: c.Info.ShardKey, DryRun: true})
 	if err != nil {
 		return err
 	}
-	var output format.Output
-	shape := source.Shape{Namespace: c.Namespace, ShardKey: c.Info.ShardKey, Pipeline: c.Pipeline, Op: change.Snapshot}
-	for {
-		rows, err := persist(ctx, func() (rows source.Rows, err error) {
-			if page.At, err = c.Reader.Now(ctx); err != nil {
-				return rows, err
-			}
-			return c.Reader.Read(ctx, page)
-		})
-		if err != nil {
-			return err
-		}
-		err = c.Reader.EachEvent(ctx, shape, rows.Documents, func(i int, row *change.Event) error {
-			records, err := encoder.Encode(&output, row)
-			if err != nil {
-				return fmt.Errorf("document %.200s in %s cannot be encoded: %w", format.AppendIdentity(nil, source.ID(rows.Documents[i])), c.Namespace, err)
-			}
-			return visit(rows.Documents[i], &records[0])
-		})
-		if err != nil || rows.Last {
-			return err
-		}
-		page.After, page.Limit = source.IDDocument(source.ID(rows.Documents[len(rows.Documents)-1])), rowsLike(rows.Documents)
+	scan := &source.Scan{Reader: c.Reader, Info: c.Info, PageBytes: pageBytes,
+		Shape: source.Shape{Namespace: c.Namespace, ShardKey: c.Info.ShardKey, Pipeline: c.Pipeline, Op: change.Snapshot}}
+	scan.Ranges, err = asOfNow(ctx, c.Reader, func(ctx context.Context, now bson.Timestamp) ([]source.Range, error) {
+		return c.Reader.Cut(ctx, source.View{Namespace: c.Namespace, Info: c.Info, At: now}, count)
+	})
+	if err != nil {
+		return err
 	}
+	var output format.Output
+	next := func(ctx context.Context) ([]source.Rows, error) { return asOfNow(ctx, c.Reader, scan.Next) }
+	return scan.Each(ctx, func() bool { return true }, next, func(pages []source.Rows) error {
+		for _, page := range pages {
+			err := page.Each(func(i int, row *change.Event) error {
+				records, err := encoder.Encode(&output, row)
+				if err != nil {
+					return fmt.Errorf("document %.200s in %s cannot be encoded: %w", format.AppendIdentity(nil, source.ID(page.Documents[i])), c.Namespace, err)
+				}
+				return visit(page.Documents[i], &records[0])
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
-// rowsLike returns how many documents like these make a page.
-func rowsLike(documents []bsoncore.Document) int {
-	size := 0
-	for _, document := range documents {
-		size += len(document)
-	}
-	return min(max(pageBytes*len(documents)/size, 1), mostRows)
+func asOfNow[T any](ctx context.Context, reader source.Reader, read func(context.Context, bson.Timestamp) (T, error)) (T, error) {
+	return persist(ctx, func() (none T, _ error) {
+		now, err := reader.Now(ctx)
+		if err != nil {
+			return none, err
+		}
+		return read(ctx, now)
+	})
 }
 
 // persist outlasts an election, and not an outage: someone is waiting.
@@ -99,7 +77,7 @@ func persist[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	pauses := backoff.NewExponentialBackOff(backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(30*time.Second))
 	return backoff.RetryWithData(func() (T, error) {
 		result, err := read()
-		if source.Rejected(err) || source.Unauthorized(err) {
+		if source.Unreadable(err) || source.Unauthorized(err) {
 			err = backoff.Permanent(err)
 		}
 		return result, err

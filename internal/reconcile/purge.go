@@ -40,11 +40,15 @@ func NewPurge(client *broker.Client, topic string, partition int, mark int64, on
 
 // Step returns more dead keys. The caller must have had all of its records
 // acknowledged, and must send no other before these keys' tombstones: a key
-// that was inserted again is then seen here, and stays.
+// that was inserted again is then seen here, and stays. After an error the
+// purge must be begun again.
 func (p *Purge) Step(ctx context.Context) (dead [][]byte, done bool, err error) {
 	spans, err := p.client.Spans(ctx, p.topic)
 	if err != nil {
 		return nil, false, err
+	}
+	if p.partition >= len(spans) || spans[p.partition].End < p.mark { // the topic was made anew, and the mark says nothing of it
+		return nil, true, nil
 	}
 	end := spans[p.partition].End
 	// Twice what the stream can add between steps, so that this catches up.
@@ -60,16 +64,16 @@ func (p *Purge) Step(ctx context.Context) (dead [][]byte, done bool, err error) 
 	}
 	if p.listed < 0 {
 		p.listed = p.mark
-		for _, offset := range p.latest.entries {
+		for offset := range p.latest.numbers {
 			p.listed = min(p.listed, offset)
 		}
 	}
-	p.listed, err = p.scan(ctx, p.listed, min(p.mark, end), 4<<20, func(record *broker.Record) {
+	p.listed, err = p.scan(ctx, p.listed, p.mark, 4<<20, func(record *broker.Record) {
 		if offset, live := p.latest.get(record.Key); live && offset == record.Offset {
 			dead = append(dead, slices.Clone(record.Key))
 		}
 	})
-	if err != nil || p.listed < min(p.mark, end) {
+	if err != nil || p.listed < p.mark {
 		return dead, false, err
 	}
 	p.folded, p.listed = 0, -1

@@ -9,6 +9,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+	"golang.org/x/sync/errgroup"
 
 	"tailrace/internal/broker"
 	"tailrace/internal/format"
@@ -66,20 +67,17 @@ type pass struct {
 	ends     []int64 // of the partitions, as the pass began
 	estimate int64   // of the number of documents
 
-	mu         sync.Mutex // guards the rest while the collection is read
 	comparison *comparison
 	hopeless   bool // most named suspects are not in flight, so making room for more is futile
 }
 
-func (p *pass) begin(ctx context.Context) (err error) {
-	p.estimate, err = persist(ctx, func() (int64, error) {
-		count, _, err := p.Collection.Reader.Survey(ctx, p.Collection.Namespace, 1)
-		return count, err
-	})
+func (p *pass) begin(ctx context.Context) error {
+	spans, err := p.Kafka.Spans(ctx, p.Topic)
 	if err != nil {
 		return err
 	}
-	spans, err := p.Kafka.Spans(ctx, p.Topic)
+	// Asking the shards also brings a mongos's clock up to the records that end there.
+	p.estimate, err = persist(ctx, func() (int64, error) { return p.Collection.Reader.Count(ctx, p.Collection.Namespace) })
 	p.done.Store(0)
 	p.total.Store(p.estimate)
 	p.ends, p.hopeless, p.report.Documents = nil, false, 0
@@ -104,11 +102,9 @@ func (p *pass) readTopic(ctx context.Context) error {
 func (p *pass) readCollection(ctx context.Context) error {
 	// Compaction and markers leave offsets without records, which are now known.
 	p.total.Store(p.done.Load() + p.estimate)
-	return p.Collection.scan(ctx, func(document bsoncore.Document, record *format.Record) error {
+	return p.Collection.scan(ctx, p.estimate, func(document bsoncore.Document, record *format.Record) error {
 		whole, reference := p.digests.encoded(record), p.digests.reference(len(record.Value))
 		p.done.Add(1)
-		p.mu.Lock()
-		defer p.mu.Unlock()
 		p.report.Documents++
 		p.comparison.document(record.Key, func() []byte { return source.IDDocument(source.ID(document)) }, whole, reference)
 		if p.hopeless || !p.comparison.crowded() {
@@ -184,21 +180,26 @@ func (p *pass) eachLaterKey(ctx context.Context, visit func(partition int, key [
 	})
 }
 
-// eachRecord visits the records that have a key, from the partitions' starts if from is nil.
+// eachRecord visits the records that have a key, one at a time, from the
+// partitions' starts if from is nil.
 func (p *pass) eachRecord(ctx context.Context, from, to []int64, visit func(partition int, record *broker.Record) error) error {
 	if from == nil {
 		from = make([]int64, len(to))
 	}
+	var visiting sync.Mutex
+	scans, ctx := errgroup.WithContext(ctx)
+	scans.SetLimit(2) // one waits for the broker while the other decodes; each may hold the largest record twice
 	for partition := range to {
-		err := p.Kafka.Scan(ctx, p.Topic, partition, from[partition], to[partition], func(record *broker.Record) error {
-			if record.Key == nil {
-				return nil
-			}
-			return visit(partition, record)
+		scans.Go(func() error {
+			return p.Kafka.Scan(ctx, p.Topic, partition, from[partition], to[partition], func(record *broker.Record) error {
+				if record.Key == nil {
+					return nil
+				}
+				visiting.Lock()
+				defer visiting.Unlock()
+				return visit(partition, record)
+			})
 		})
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return scans.Wait()
 }

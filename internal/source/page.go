@@ -1,8 +1,10 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -12,96 +14,140 @@ import (
 	"tailrace/internal/format"
 )
 
-// Page asks for the next documents of a range of the _id index.
-type Page struct {
-	Namespace      change.Namespace
-	Info           Info
+// Range is a stretch of the _id index.
+type Range struct {
 	After, Through bsoncore.Document // each {_id: …}, or nil for an open end
-	Only           []bsoncore.Value  // when set, no other ids
-	At             bson.Timestamp
-	Limit          int
+
+	limit int // the documents of its next page; 0 while their size is unknown
 }
 
-// Rows is a page's documents, in _id order.
-type Rows struct {
-	Documents []bsoncore.Document
-	Last      bool // the range holds no more
+// View is a collection as of one cluster time.
+type View struct {
+	Namespace change.Namespace
+	Info      Info
+	At        bson.Timestamp
 }
 
-// Read returns at least one document of a page unless its range is at an end,
-// and no more than fit in one reply. Documents that share an _id, as those on
-// two shards can, are never split over two pages.
-func (r Reader) Read(ctx context.Context, page Page) (Rows, error) {
-	more := oneReply
+func (r Reader) readView(ctx context.Context, view View, stages mongo.Pipeline, batchSize int, more func([]bsoncore.Document) bool) ([]bsoncore.Document, bool, error) {
+	concern := bson.M{"level": "snapshot", "atClusterTime": view.At}
+	if view.Info.Capped() && r.Server.Major < 8 { // these servers keep no snapshots of capped collections
+		concern = bson.M{"level": "majority", "afterClusterTime": view.At}
+	}
+	command := append(aggregate(view.Namespace.Collection, stages, batchSize), bson.E{Key: "readConcern", Value: concern})
+	documents, done, err := r.query(ctx, view.Namespace.Database, command, more)
+	switch code(err) {
+	case codeSnapshotTooOld, codeSnapshotPending, codeStaleChunkHistory:
+		return nil, false, ErrNoSnapshot
+	}
+	if err != nil {
+		return nil, false, fmt.Errorf("copy %s: %w", view.Namespace, explain(err, "find", view.Namespace))
+	}
+	return documents, done, nil
+}
+
+// readPage returns the first documents of a range, in _id order: at least one
+// unless the range is at an end, and no more than fit in one reply. With only,
+// it passes over all other ids.
+func (r Reader) readPage(ctx context.Context, view View, span Range, only []bsoncore.Value) (documents []bsoncore.Document, last bool, err error) {
+	conditions := span.conditions()
+	if only != nil {
+		conditions = append(conditions, idIn(only))
+	}
+	stages := mongo.Pipeline{stage("$match", bson.M{"$and": conditions}), stage("$sort", bson.M{"_id": 1}), stage("$limit", span.limit)}
+	documents, done, err := r.readView(ctx, view, stages, span.limit+1, oneReply)
+	if err != nil || done && len(documents) < span.limit {
+		return documents, true, err
+	}
+	last = bytes.Equal(IDDocument(ID(documents[len(documents)-1])), span.Through)
 	if r.Server.Sharded {
-		page.Limit++
-		more = func(read []bsoncore.Document) bool { return len(withoutLastID(read)) == 0 }
+		documents, err = r.withTwins(ctx, view, documents)
 	}
-	for ; ; page.Limit *= 2 {
-		documents, done, err := r.query(ctx, page.Namespace.Database, r.pageCommand(page), more)
-		switch code(err) {
-		case codeSnapshotTooOld, codeSnapshotPending, codeStaleChunkHistory:
-			return Rows{}, ErrNoSnapshot
-		}
-		if err != nil {
-			return Rows{}, fmt.Errorf("copy %s: %w", page.Namespace, explain(err, "find", page.Namespace))
-		}
-		if last := done && len(documents) < page.Limit; last || !r.Server.Sharded {
-			return Rows{documents, last}, nil
-		}
-		if whole := withoutLastID(documents); len(whole) > 0 {
-			return Rows{Documents: whole}, nil
-		}
-	}
+	return documents, last, err
 }
 
-func withoutLastID(documents []bsoncore.Document) []bsoncore.Document {
-	identity := func() string { return string(format.AppendIdentity(nil, ID(documents[len(documents)-1]))) }
-	for last := identity(); len(documents) > 0 && identity() == last; {
-		documents = documents[:len(documents)-1]
+func (span Range) conditions() []bson.M {
+	if span.After != nil && span.Through != nil && ofOneKind(ID(span.After), ID(span.Through)) {
+		return []bson.M{{"_id": bson.M{"$gt": rawValue(ID(span.After)), "$lte": rawValue(ID(span.Through))}}}
 	}
-	return documents
-}
-
-func (r Reader) pageCommand(page Page) bson.D {
-	// A plain $gt sees only values of its operand's type. In $expr it sees all, and still uses the index.
+	// A plain $gt sees only values of its operand's type. In $expr it sees all and
+	// still uses the index, but the server then also tests every document.
 	conditions := []bson.M{{}}
-	for operator, bound := range map[string]bsoncore.Document{"$gt": page.After, "$lte": page.Through} {
+	for operator, bound := range map[string]bsoncore.Document{"$gt": span.After, "$lte": span.Through} {
 		if bound != nil {
 			conditions = append(conditions, bson.M{"$expr": bson.M{operator: bson.A{"$_id", bson.M{"$literal": rawValue(ID(bound))}}}})
 		}
 	}
-	if page.Only != nil {
-		conditions = append(conditions, idIn(page.Only))
-	}
-	concern := bson.M{"level": "snapshot", "atClusterTime": page.At}
-	if page.Info.Capped() && r.Server.Major < 8 { // these servers keep no snapshots of capped collections
-		concern = bson.M{"level": "majority", "afterClusterTime": page.At}
-	}
-	stages := mongo.Pipeline{stage("$match", bson.M{"$and": conditions}), stage("$sort", bson.M{"_id": 1}), stage("$limit", page.Limit)}
-	return append(aggregate(page.Namespace.Collection, stages, page.Limit+1), bson.E{Key: "readConcern", Value: concern})
+	return conditions
 }
 
-// Survey estimates how many documents a collection has, and picks the ids,
-// each as {_id: …}, that cut it into at most that many ranges of like size.
-func (r Reader) Survey(ctx context.Context, namespace change.Namespace, ranges int) (count int64, cuts []bsoncore.Document, err error) {
-	const samplesPerRange, worthCutting = 16, 10_000
+// ofOneKind reports whether a plain comparison sees every value that sorts between two.
+func ofOneKind(a, b bsoncore.Value) bool {
+	switch a.Type {
+	case bsoncore.TypeInt32, bsoncore.TypeInt64:
+		return b.Type == bsoncore.TypeInt32 || b.Type == bsoncore.TypeInt64
+	case bsoncore.TypeObjectID, bsoncore.TypeString, bsoncore.TypeBinary, bsoncore.TypeDateTime:
+		return b.Type == a.Type
+	default:
+		return false
+	}
+}
+
+// withTwins completes a page with the documents of other shards whose _id
+// equals its last, since the next page begins after all of them. The server must
+// say which they are: under a collation they can be spelled otherwise.
+func (r Reader) withTwins(ctx context.Context, view View, page []bsoncore.Document) ([]bsoncore.Document, error) {
+	const mostShards = 1024
+	equal := stage("$match", idIn([]bsoncore.Value{ID(page[len(page)-1])}))
+	ids, _, err := r.readView(ctx, view, mongo.Pipeline{equal, stage("$project", bson.M{"_id": 1})}, mostShards, allReplies)
+	if err != nil || len(ids) < 2 {
+		return page, err
+	}
+	twins, _, err := r.readView(ctx, view, mongo.Pipeline{equal}, mostShards, allReplies)
+	page = slices.DeleteFunc(page, func(document bsoncore.Document) bool {
+		return slices.ContainsFunc(twins, func(twin bsoncore.Document) bool { return SameID(document, twin) })
+	})
+	return append(page, twins...), err
+}
+
+// SameID reports whether two documents' ids make the same key.
+func SameID(a, b bsoncore.Document) bool {
+	var these, those [64]byte
+	return bytes.Equal(format.AppendIdentity(these[:0], ID(a)), format.AppendIdentity(those[:0], ID(b)))
+}
+
+// Count estimates how many documents a collection has.
+func (r Reader) Count(ctx context.Context, namespace change.Namespace) (int64, error) {
 	counted, err := ask[struct{ N int64 }](ctx, r.Client, namespace.Database,
 		bson.D{{Key: "count", Value: namespace.Collection}, {Key: "comment", Value: r.comment}})
 	if err != nil {
-		return 0, nil, fmt.Errorf("count %s: %w", namespace, explain(err, "find", namespace))
+		return 0, fmt.Errorf("count %s: %w", namespace, explain(err, "find", namespace))
 	}
-	if counted.N < worthCutting {
-		return counted.N, nil, nil
+	return counted.N, nil
+}
+
+// Cut returns ranges of like size that hold every document of a view, of which
+// there are about count. They end at its greatest id, so that a scan need not
+// outrun the inserts that follow.
+func (r Reader) Cut(ctx context.Context, view View, count int64) (ranges []Range, err error) {
+	const mostRanges, samplesPerRange, worthCutting = 4, 16, 10_000
+	onlyIDs := stage("$project", bson.M{"_id": 1})
+	greatest, _, err := r.readView(ctx, view, mongo.Pipeline{stage("$sort", bson.M{"_id": -1}), stage("$limit", 1), onlyIDs}, 2, allReplies)
+	if len(greatest) == 0 {
+		return nil, err
 	}
-	size := ranges * samplesPerRange
-	stages := mongo.Pipeline{stage("$sample", bson.M{"size": size}), stage("$project", bson.M{"_id": 1}), stage("$sort", bson.M{"_id": 1})}
-	sample, _, err := r.query(ctx, namespace.Database, aggregate(namespace.Collection, stages, size+1), allReplies)
-	if err != nil && !Rejected(err) { // sampling can fail by chance, and one range is as right as several
-		return 0, nil, fmt.Errorf("sample %s: %w", namespace, err)
+	var sample []bsoncore.Document
+	if count >= worthCutting {
+		size := mostRanges * samplesPerRange
+		stages := mongo.Pipeline{stage("$sample", bson.M{"size": size}), onlyIDs, stage("$sort", bson.M{"_id": 1})}
+		sample, _, err = r.query(ctx, view.Namespace.Database, aggregate(view.Namespace.Collection, stages, size+1), allReplies)
+		if err != nil && !Rejected(err) { // sampling can fail by chance, and one range is as right as several
+			return nil, fmt.Errorf("sample %s: %w", view.Namespace, err)
+		}
 	}
+	var after bsoncore.Document
 	for i := samplesPerRange; i < len(sample); i += samplesPerRange {
-		cuts = append(cuts, IDDocument(ID(sample[i])))
+		cut := IDDocument(ID(sample[i]))
+		ranges, after = append(ranges, Range{After: after, Through: cut}), cut
 	}
-	return counted.N, cuts, nil
+	return append(ranges, Range{After: after, Through: IDDocument(ID(greatest[0]))}), nil
 }

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -17,46 +18,88 @@ type Shape struct {
 	Op        change.Op
 }
 
-// EachEvent visits the event that stands for each document which the pipeline,
-// seeing it as an insert, lets through. The event is valid during the visit.
-func (r Reader) EachEvent(ctx context.Context, shape Shape, documents []bsoncore.Document, visit func(index int, event *change.Event) error) error {
-	var event change.Event
-	var key, raw []byte
-	build := func(document bsoncore.Document, op change.Op) bsoncore.Document {
-		key = change.AppendKey(key[:0], document, shape.ShardKey)
-		raw = change.AppendRow(raw[:0], op, shape.Namespace, key, document)
-		return raw
+// Rows are documents, and the events that stand for them.
+type Rows struct {
+	Documents []bsoncore.Document
+	Last      bool // of a page: its range holds no more
+
+	shape  Shape
+	passed []bsoncore.Document // what the pipeline has left of them, if there is one
+	size   int                 // the bytes held
+}
+
+type pipelineFault struct{ error }
+
+// Unreadable reports whether asking for the same rows again would be of no use.
+func Unreadable(err error) bool { return Rejected(err) || errors.As(err, new(pipelineFault)) }
+
+// Rows has the pipeline, if there is one, see each document as an insert.
+func (r Reader) Rows(ctx context.Context, shape Shape, documents []bsoncore.Document) (rows Rows, err error) {
+	rows = Rows{Documents: documents, shape: shape}
+	if shape.Pipeline != "" {
+		inserts := make([]bsoncore.Document, len(documents))
+		build := shape.builder(change.Insert)
+		for i, document := range documents {
+			inserts[i] = numbered(build(document), i)
+		}
+		if rows.passed, err = r.Through(ctx, shape.Pipeline, shape.Namespace, inserts); Rejected(err) {
+			return rows, pipelineFault{PipelineError(err)}
+		}
 	}
+	for _, document := range documents {
+		rows.size += len(document)
+	}
+	for _, insert := range rows.passed {
+		if rows.size += len(insert); rows.number(insert) < 0 {
+			return rows, pipelineFault{change.ErrNoKey}
+		}
+	}
+	return rows, err
+}
+
+// Each visits the event of each document that the pipeline lets through. The
+// event is valid during the visit.
+func (r Rows) Each(visit func(index int, event *change.Event) error) error {
+	var event change.Event
 	show := func(index int, raw bsoncore.Document) error {
 		if err := event.Parse(raw); err != nil {
 			return err
 		}
 		return visit(index, &event)
 	}
-	if shape.Pipeline == "" {
-		for i, document := range documents {
-			if err := show(i, build(document, shape.Op)); err != nil {
+	if r.shape.Pipeline != "" {
+		for _, insert := range r.passed {
+			if err := show(r.number(insert), relabelled(insert, r.shape.Op)); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-
-	inserts := make([]bsoncore.Document, len(documents))
-	for i, document := range documents {
-		inserts[i] = numbered(build(document, change.Insert), i)
-	}
-	left, err := r.Through(ctx, shape.Pipeline, shape.Namespace, inserts)
-	for _, insert := range left {
-		index, ok := insert.Lookup("_id", "row").Int32OK()
-		if !ok {
-			return change.ErrNoKey
-		}
-		if err := show(int(index), relabelled(insert, shape.Op)); err != nil {
+	build := r.shape.builder(r.shape.Op)
+	for i, document := range r.Documents {
+		if err := show(i, build(document)); err != nil {
 			return err
 		}
 	}
-	return err
+	return nil
+}
+
+// builder returns a function that makes a document's event, which is valid until its next call.
+func (s Shape) builder(op change.Op) func(bsoncore.Document) bsoncore.Document {
+	var key, raw []byte
+	return func(document bsoncore.Document) bsoncore.Document {
+		key = change.AppendKey(key[:0], document, s.ShardKey)
+		raw = change.AppendRow(raw[:0], op, s.Namespace, key, document)
+		return raw
+	}
+}
+
+// number returns the index that numbered gave a row, or -1 if the pipeline has spoilt it.
+func (r Rows) number(insert bsoncore.Document) int {
+	if index, ok := insert.Lookup("_id", "row").Int32OK(); ok && int(index) < len(r.Documents) {
+		return int(index)
+	}
+	return -1
 }
 
 // numbered returns a copy of a row with its index where an event has its token,

@@ -32,7 +32,10 @@ down, the copy begins at its next start.`,
 				if !wait {
 					return nil
 				}
-				return awaitDuties(ctx, checkpoints, name, id)
+				if err = awaitDuties(ctx, checkpoints, name, id); err == nil {
+					command.Println("The copy is complete.")
+				}
+				return err
 			})
 		},
 	}
@@ -42,14 +45,13 @@ down, the copy begins at its next start.`,
 
 // awaitDuties shows a copy's progress until the request has been carried out.
 func awaitDuties(ctx context.Context, checkpoints *connector.Checkpoints, name change.Namespace, request string) error {
-	ctx, done := context.WithCancel(ctx)
-	defer done()
-	go showProgress(ctx, "copying", func() (rows, total int64) {
+	stop := startProgress(ctx, "copying", func() (rows, total int64) {
 		state, _ := checkpoints.Latest()
 		if copying := state.Collections[name].Copy; copying != nil {
-			return copying.Rows, copying.Total
+			return copying.Rows, max(copying.Rows, copying.Total)
 		}
 		return 0, 0
 	})
+	defer stop()
 	return checkpoints.Await(ctx, name, request)
 }

@@ -124,6 +124,13 @@ func (v *verification) compare(ctx context.Context) (result verdict, err error) 
 		return result, err
 	}
 	record := state.Collections[name]
+	counts, err := v.kafka.PartitionCounts(ctx)
+	if err != nil {
+		return result, err
+	}
+	if counts[record.Topic] == 0 {
+		return result, fmt.Errorf("%s has no topic to compare: %s has been deleted, or the Kafka user may not describe it", name, record.Topic)
+	}
 	if v.collection.Info, err = reader.Describe(ctx, name); err != nil {
 		return result, err
 	}
@@ -134,9 +141,7 @@ func (v *verification) compare(ctx context.Context) (result verdict, err error) 
 	verifier := &reconcile.Verifier{Collection: v.collection, Bridge: v.bridge(), Kafka: v.kafka,
 		Topic: record.Topic, Partitions: record.Partitions[record.Topic], Budget: int64(v.settings.Buffer)}
 
-	ctx, done := context.WithCancel(ctx)
-	defer done()
-	go showProgress(ctx, "verifying", verifier.Progress)
+	defer startProgress(ctx, "verifying", verifier.Progress)()
 	result.Report, err = verifier.Verify(ctx)
 	result.OtherSettings = state.Plan.Hash != plan.Hash
 	return result, err

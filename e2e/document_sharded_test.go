@@ -16,7 +16,7 @@ import (
 
 // documentCluster is a scenario in the document format on two shards.
 type documentCluster struct {
-	*harness.Scenario
+	scene
 	servers *stack.Mongo
 	admin   *mongo.Database
 	orders  *mongo.Collection
@@ -24,18 +24,18 @@ type documentCluster struct {
 
 func newDocumentCluster(t *testing.T, settings ...string) documentCluster {
 	servers := harness.SharedSharded(t)
-	s := harness.New(t, harness.OnMongo(servers.URI))
+	s := newScene(t, harness.OnMongo(servers.URI))
 	s.Set(append(settings, "FORMAT=document")...)
 	c := documentCluster{s, servers, s.Mongo.Database("admin"), s.DB.Collection("orders")}
-	snapshotDo(t, c.admin, `{"enableSharding":%q,"primaryShard":%q}`, s.DB.Name(), servers.Members[0].Set)
+	c.doIn("admin", `{"enableSharding":%q,"primaryShard":%q}`, s.DB.Name(), servers.Members[0].Set)
 	return c
 }
 
 // shard puts the orders whose k is below 100 on one shard, and the rest on the other.
 func (c documentCluster) shard() {
-	snapshotDo(c.T, c.DB, `{"createIndexes":"orders","indexes":[{"key":{"k":1},"name":"k"}]}`)
-	snapshotDo(c.T, c.admin, `{"shardCollection":%q,"key":{"k":1}}`, c.NS("orders"))
-	snapshotDo(c.T, c.admin, `{"split":%q,"middle":{"k":100}}`, c.NS("orders"))
+	c.do(`{"createIndexes":"orders","indexes":[{"key":{"k":1},"name":"k","collation":{"locale":"simple"}}]}`)
+	c.doIn("admin", `{"shardCollection":%q,"key":{"k":1},"collation":{"locale":"simple"}}`, c.NS("orders"))
+	c.doIn("admin", `{"split":%q,"middle":{"k":100}}`, c.NS("orders"))
 	// A shard takes part in one migration at a time, and other tests have theirs.
 	harness.Eventually(c.T, "the chunk has moved", func() error {
 		return c.admin.RunCommand(c.T.Context(), bson.D{{Key: "moveChunk", Value: c.NS("orders")},
@@ -54,10 +54,10 @@ func (c documentCluster) reshard() {
 }
 
 func (c documentCluster) fill() {
-	snapshotFill(c.Scenario, "orders", 200, func(i int) bson.M { return bson.M{"_id": i, "k": i, "n": i} })
+	snapshotFill(c.scene, "orders", 200, func(i int) bson.M { return bson.M{"_id": i, "k": i, "n": i} })
 }
 
-func (c documentCluster) set(ctx context.Context, id, k int, fields bson.M) error {
+func (c documentCluster) change(ctx context.Context, id, k int, fields bson.M) error {
 	result, err := c.orders.UpdateOne(ctx, bson.M{"_id": id, "k": k}, bson.M{"$set": fields})
 	if err == nil && result.MatchedCount != 1 {
 		return fmt.Errorf("no order has the _id %d and the k %d", id, k)
@@ -68,18 +68,18 @@ func (c documentCluster) set(ctx context.Context, id, k int, fields bson.M) erro
 // changeShardKeys does so inside a shard, across shards, and in a transaction whose events end in the delete.
 func (c documentCluster) changeShardKeys() {
 	ctx := c.T.Context()
-	harness.Must(c.T, c.set(ctx, 1, 1, bson.M{"k": 51}))
-	harness.Must(c.T, c.set(ctx, 2, 2, bson.M{"k": 152}))
+	harness.Must(c.T, c.change(ctx, 1, 1, bson.M{"k": 51}))
+	harness.Must(c.T, c.change(ctx, 2, 2, bson.M{"k": 152}))
 	harness.Must(c.T, c.Mongo.UseSession(ctx, func(ctx context.Context) error {
 		_, err := mongo.SessionFromContext(ctx).WithTransaction(ctx, func(ctx context.Context) (any, error) {
-			if err := c.set(ctx, 3, 3, bson.M{"touched": true}); err != nil {
+			if err := c.change(ctx, 3, 3, bson.M{"touched": true}); err != nil {
 				return nil, err
 			}
-			return nil, c.set(ctx, 3, 3, bson.M{"k": 153})
+			return nil, c.change(ctx, 3, 3, bson.M{"k": 153})
 		})
 		return err
 	}))
-	snapshotDo(c.T, c.DB, `{"delete":"orders","deletes":[{"q":{"_id":4,"k":4},"limit":1},{"q":{"_id":104,"k":104},"limit":1}]}`)
+	c.do(`{"delete":"orders","deletes":[{"q":{"_id":4,"k":4},"limit":1},{"q":{"_id":104,"k":104},"limit":1}]}`)
 }
 
 func (c documentCluster) check() []harness.Record {
@@ -98,8 +98,8 @@ func TestDocumentsFollowShardingMovesAndResharding(t *testing.T) {
 			c.check()
 			// MongoDB 5.0 has no event for a new shard key, so keys that hold it must be copied on request.
 			rekey := func() {
-				if key == "document-key" && snapshotServerMajor(c.Scenario) < 6 {
-					snapshotCommand(c.Scenario, nil, "snapshot --wait "+c.NS("orders"), 0)
+				if key == "document-key" && c.major() < 6 {
+					snapshotCommand(c.scene, nil, "snapshot --wait "+c.NS("orders"), 0)
 				}
 			}
 			c.shard()
@@ -108,7 +108,7 @@ func TestDocumentsFollowShardingMovesAndResharding(t *testing.T) {
 			c.check()
 			c.reshard()
 			rekey()
-			snapshotDo(t, c.DB, `{"update":"orders","updates":[{"q":{"_id":5,"n":5},"u":{"$set":{"k":0}}}]}`)
+			c.do(`{"update":"orders","updates":[{"q":{"_id":5,"n":5},"u":{"$set":{"k":0}}}]}`)
 
 			for _, record := range harness.Latest(c.check()) {
 				if id := record.Field("_id"); key == "id" && record.Value != nil && string(record.Key) != fmt.Sprintf(`{"_id":%d}`, id.AsInt64()) {
@@ -116,7 +116,7 @@ func TestDocumentsFollowShardingMovesAndResharding(t *testing.T) {
 				}
 			}
 			// This holds the topic's keys to those that the documents have now.
-			snapshotCommand(c.Scenario, nil, "verify "+c.NS("orders"), 0, "198 documents")
+			snapshotCommand(c.scene, nil, "verify "+c.NS("orders"), 0, "198 documents")
 		})
 	}
 }
@@ -127,8 +127,8 @@ func TestDocumentThatMovesOutOfThePipelinesSightIsTombstoned(t *testing.T) {
 	c.shard()
 	c.fill()
 	c.Run().AwaitLog(`"copied"`)
-	harness.Must(t, c.set(t.Context(), 2, 2, bson.M{"k": 152}))
-	snapshotCommand(c.Scenario, nil, "verify "+c.NS("orders"), 0, "99 documents")
+	harness.Must(t, c.change(t.Context(), 2, 2, bson.M{"k": 152}))
+	snapshotCommand(c.scene, nil, "verify "+c.NS("orders"), 0, "99 documents")
 	if latest := harness.Latest(c.Reader(c.NS("orders")).Read())[`{"_id":2}`]; latest.Value != nil {
 		t.Fatalf("%v comes last", latest)
 	}
@@ -144,14 +144,14 @@ func TestTwinsOnTwoShardsAreNeverMerged(t *testing.T) {
 			c.shard()
 			c.fill()
 			if inCopy { // the first page ends between the two
-				snapshotDo(t, c.DB, twin)
+				c.do(twin)
 			}
 			bridge := c.Start()
 			if !inCopy {
 				bridge.AwaitLog(`"copied"`)
-				snapshotDo(t, c.DB, twin)
+				c.do(twin)
 			}
-			bridge.AwaitLog("parked", "the _id 7", "KEY=document-key")
+			bridge.AwaitLog("parked", "the _id 7", "KEY=document-key", "tailrace snapshot")
 			if code := bridge.Wait().Code; code != 1 {
 				t.Fatalf("it exits with %d", code)
 			}
@@ -159,9 +159,44 @@ func TestTwinsOnTwoShardsAreNeverMerged(t *testing.T) {
 			// The remedy that the message names is all that it takes.
 			c.Set("KEY=document-key")
 			c.Run()
-			harness.Must(t, c.set(t.Context(), 1, 1, bson.M{"touched": true}))
+			snapshotCommand(c.scene, nil, "snapshot --wait "+c.NS("orders"), 0)
+			harness.Must(t, c.change(t.Context(), 1, 1, bson.M{"touched": true}))
 			c.check()
-			snapshotCommand(c.Scenario, nil, "verify "+c.NS("orders"), 0, "201 documents")
+			snapshotCommand(c.scene, nil, "verify "+c.NS("orders"), 0, "201 documents")
 		})
+	}
+}
+
+func TestShardKeyChangeReachesTheTopicUnderAPipeline(t *testing.T) {
+	t.Parallel()
+	c := newDocumentCluster(t, `PIPELINE={"$unset":"fullDocument.secret"}`) // which leaves lookups to the server
+	c.shard()
+	c.fill()
+	c.Run().AwaitLog(`"copied"`)
+	c.changeShardKeys()
+	c.check()
+}
+
+func TestShardedCopyIsLinearAndKeepsIDsThatACollationHoldsEqual(t *testing.T) {
+	t.Parallel()
+	const count = 600
+	c := newDocumentCluster(t, "SNAPSHOT=only", "SNAPSHOT_RATE=510") // pages of 51 end between two such ids
+	c.do(`{"create":"orders","collation":{"locale":"en","strength":2}}`)
+	c.shard()
+	snapshotFill(c.scene, "orders", count, func(i int) bson.M {
+		return bson.M{"_id": fmt.Sprintf("%c%03d", "aA"[i%2], i/2), "k": i % 2 * 100}
+	})
+	var shards []*mongo.Database
+	for _, member := range c.servers.Members {
+		shard := harness.Connect(t, "mongodb://"+member.Address+"/?directConnection=true").Database(c.DB.Name())
+		harness.Must(t, shard.RunCommand(t.Context(), bson.M{"profile": 2}).Err())
+		shards = append(shards, shard)
+	}
+	snapshotCommand(c.scene, nil, "run", 0)
+	snapshotWantRows(t, c.check(), count)
+	for _, shard := range shards { // each offers a whole page, of which mongos takes a part
+		if pages, examined := snapshotWork(c.scene, shard, "orders"); pages < 10 || examined > 3*count/2 {
+			t.Errorf("a shard examined %d entries for %d documents in %d queries", examined, count, pages)
+		}
 	}
 }

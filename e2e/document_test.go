@@ -17,31 +17,31 @@ import (
 // documentReplacements each leave orders with other contents, and no event for the documents that went.
 var documentReplacements = []struct {
 	name    string
-	replace func(s *harness.Scenario, from int)
+	replace func(s scene, from int)
 }{
-	{"drop", func(s *harness.Scenario, from int) {
-		snapshotDo(s.T, s.DB, `{"drop":"orders"}`)
+	{"drop", func(s scene, from int) {
+		s.do(`{"drop":"orders"}`)
 		snapshotFill(s, "orders", 40, snapshotNumbered(from))
 	}},
-	{"rename over", func(s *harness.Scenario, from int) {
+	{"rename over", func(s scene, from int) {
 		snapshotFill(s, "staging", 40, snapshotNumbered(from))
 		snapshotRename(s, "staging", "orders")
 	}},
-	{"$out", func(s *harness.Scenario, from int) {
+	{"$out", func(s scene, from int) {
 		snapshotFill(s, "staging", 40, snapshotNumbered(from))
-		snapshotDo(s.T, s.DB, `{"aggregate":"staging","pipeline":[{"$out":"orders"}],"cursor":{}}`)
-		snapshotDo(s.T, s.DB, `{"drop":"staging"}`)
+		s.do(`{"aggregate":"staging","pipeline":[{"$out":"orders"}],"cursor":{}}`)
+		s.do(`{"drop":"staging"}`)
 	}},
-	{"rename from another database", func(s *harness.Scenario, from int) {
+	{"rename from another database", func(s scene, from int) {
 		other := s.Mongo.Database(s.Name + "other")
-		snapshotDo(s.T, other, `{"insert":"staging","documents":[{"_id":%d}]}`, from)
-		snapshotDo(s.T, s.Mongo.Database("admin"), `{"renameCollection":"%s.staging","to":%q,"dropTarget":true}`, other.Name(), s.NS("orders"))
+		s.doIn(other.Name(), `{"insert":"staging","documents":[{"_id":%d}]}`, from)
+		s.doIn("admin", `{"renameCollection":"%s.staging","to":%q,"dropTarget":true}`, other.Name(), s.NS("orders"))
 	}},
-	{"rename away", func(s *harness.Scenario, from int) {
+	{"rename away", func(s scene, from int) {
 		snapshotRename(s, "orders", "archive")
 		snapshotFill(s, "orders", 40, snapshotNumbered(from))
 	}},
-	{"drop of the database", func(s *harness.Scenario, _ int) { harness.Must(s.T, s.DB.Drop(s.T.Context())) }},
+	{"drop of the database", func(s scene, _ int) { harness.Must(s.T, s.DB.Drop(s.T.Context())) }},
 }
 
 func TestDocumentTopicFollowsAReplacedCollection(t *testing.T) {
@@ -54,7 +54,7 @@ func TestDocumentTopicFollowsAReplacedCollection(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := harness.New(t)
+			s := newScene(t)
 			if s.Set(append(settings, "FORMAT=document")...); name == "pattern" {
 				s.Watch("*")
 			}
@@ -86,7 +86,7 @@ func TestDocumentTopicFollowsAReplacedCollection(t *testing.T) {
 
 func TestKeyInsertedAgainWhileItIsBeingPurgedStays(t *testing.T) {
 	t.Parallel()
-	s := harness.New(t)
+	s := newScene(t)
 	s.Set("FORMAT=document")
 	proxy := s.Proxy()
 	orders := snapshotFill(s, "orders", 60, snapshotNumbered(0))
@@ -97,7 +97,7 @@ func TestKeyInsertedAgainWhileItIsBeingPurgedStays(t *testing.T) {
 		fetch, ok := request.(*kmsg.FetchRequest)
 		return ok && fetch.Topics[0].Topic == s.NS("orders")
 	})
-	snapshotDo(t, s.DB, `{"drop":"orders"}`)
+	s.do(`{"drop":"orders"}`)
 	reading.Await()
 	snapshotFill(s, "orders", 20, snapshotNumbered(10))
 	reading.Release()
@@ -105,7 +105,7 @@ func TestKeyInsertedAgainWhileItIsBeingPurgedStays(t *testing.T) {
 
 	// The same with the tombstones on their way, from a process that dies before they land.
 	tombstones := proxy.Hold(harness.Produce(s.NS("orders")))
-	snapshotDo(t, s.DB, `{"drop":"orders"}`)
+	s.do(`{"drop":"orders"}`)
 	tombstones.Await()
 	bridge.Kill()
 	snapshotFill(s, "orders", 15, snapshotNumbered(10))
@@ -117,12 +117,12 @@ func TestKeyInsertedAgainWhileItIsBeingPurgedStays(t *testing.T) {
 
 func TestOnlyADeleteMakesATombstone(t *testing.T) {
 	t.Parallel()
-	s := harness.New(t)
+	s := newScene(t)
 	s.Set("FORMAT=document")
 	orders := snapshotFill(s, "orders", 1, snapshotNumbered(1))
 	s.Run().Stop()
-	snapshotDo(t, s.DB, `{"update":"orders","updates":[{"q":{},"u":{"$set":{"n":5}}}]}`)
-	snapshotDo(t, s.DB, `{"delete":"orders","deletes":[{"q":{},"limit":0}]}`)
+	s.do(`{"update":"orders","updates":[{"q":{},"u":{"$set":{"n":5}}}]}`)
+	s.do(`{"delete":"orders","deletes":[{"q":{},"limit":0}]}`)
 	s.Run()
 
 	records := s.CheckFolded(s.NS("orders"), orders, harness.Once)
@@ -138,7 +138,7 @@ func TestOnlyADeleteMakesATombstone(t *testing.T) {
 
 func TestDocumentTopicSurvivesCrashesAmongWritesAndCopies(t *testing.T) {
 	t.Parallel()
-	s := harness.New(t)
+	s := newScene(t)
 	s.Set("FORMAT=document")
 	orders := s.Writer("orders")
 	orders.Insert(500)

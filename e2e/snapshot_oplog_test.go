@@ -19,7 +19,7 @@ func TestCopiesOnAShortOplog(t *testing.T) {
 	server := harness.StartMongo(t, stack.MongoOptions{TinyOplog: true, Args: []string{"--setParameter=minSnapshotHistoryWindowInSeconds=1"}})
 
 	t.Run("a copy outlasts the oplog", func(t *testing.T) {
-		s := harness.New(t, harness.OnMongo(server.URI))
+		s := newScene(t, harness.OnMongo(server.URI))
 		orders := s.Writer("orders")
 		orders.Insert(3000)
 		stop := orders.Background()
@@ -35,7 +35,7 @@ func TestCopiesOnAShortOplog(t *testing.T) {
 	})
 
 	t.Run("documents are deleted while history is lost", func(t *testing.T) {
-		s := harness.New(t, harness.OnMongo(server.URI))
+		s := newScene(t, harness.OnMongo(server.URI))
 		s.Set("FORMAT=document")
 		orders := s.Writer("orders")
 		orders.Insert(300)
@@ -56,9 +56,9 @@ func TestCopiesOnAShortOplog(t *testing.T) {
 }
 
 // snapshotWrapOplog writes elsewhere, so many bytes at a time, until the oplog holds nothing from before the call.
-func snapshotWrapOplog(s *harness.Scenario, bytes int) {
+func snapshotWrapOplog(s scene, bytes int) {
 	s.T.Helper()
-	began := snapshotDo(s.T, s.DB, `{"insert":"flood","documents":[{}]}`).Lookup("operationTime")
+	began := s.doIn(s.DB.Name(), `{"insert":"flood","documents":[{}]}`).Lookup("operationTime")
 	seconds, _ := began.Timestamp()
 	noise := make([]byte, bytes)
 	for tick, deadline := time.Tick(25*time.Millisecond), time.Now().Add(harness.Patience); time.Now().Before(deadline); <-tick {

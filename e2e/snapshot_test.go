@@ -17,7 +17,7 @@ import (
 )
 
 // snapshotFill inserts the documents that build returns for 0 to count-1.
-func snapshotFill(s *harness.Scenario, name string, count int, build func(i int) bson.M) *mongo.Collection {
+func snapshotFill(s scene, name string, count int, build func(i int) bson.M) *mongo.Collection {
 	s.T.Helper()
 	documents := make([]bson.M, count)
 	for i := range documents {
@@ -32,21 +32,9 @@ func snapshotNumbered(from int) func(int) bson.M {
 	return func(i int) bson.M { return bson.M{"_id": from + i, "n": i} }
 }
 
-// snapshotDo runs a command that is written in Extended JSON.
-func snapshotDo(t testing.TB, database *mongo.Database, command string, arguments ...any) bson.Raw {
-	t.Helper()
-	reply, err := database.RunCommand(t.Context(), bson.Raw(bsontest.Parse(fmt.Sprintf(command, arguments...)))).Raw()
-	harness.Must(t, err)
-	return reply
-}
-
-func snapshotRename(s *harness.Scenario, from, to string) {
+func snapshotRename(s scene, from, to string) {
 	s.T.Helper()
-	snapshotDo(s.T, s.Mongo.Database("admin"), `{"renameCollection":%q,"to":%q,"dropTarget":true}`, s.NS(from), s.NS(to))
-}
-
-func snapshotServerMajor(s *harness.Scenario) int32 {
-	return snapshotDo(s.T, s.DB, `{"buildInfo":1}`).Lookup("versionArray", "0").Int32()
+	s.doIn("admin", `{"renameCollection":%q,"to":%q,"dropTarget":true}`, s.NS(from), s.NS(to))
 }
 
 func snapshotRows(records []harness.Record) []harness.Record {
@@ -61,19 +49,16 @@ func snapshotWantRows(t testing.TB, records []harness.Record, want int) {
 }
 
 // snapshotCommand runs the binary, and requires an exit status and texts in its output.
-func snapshotCommand(s *harness.Scenario, settings []string, args string, code int, texts ...string) harness.Result {
+func snapshotCommand(s scene, settings []string, args string, code int, texts ...string) harness.Result {
 	s.T.Helper()
 	result := s.Launch(settings, strings.Fields(args)...).Wait()
-	lacks := func(text string) bool { return !strings.Contains(result.Stdout+result.Stderr, text) }
-	if result.Code != code || slices.ContainsFunc(texts, lacks) {
-		s.T.Fatalf("tailrace %s: want status %d and %q, got %+v", args, code, texts, result)
-	}
+	s.exits(result, code, texts...)
 	return result
 }
 
 func TestCopyPagesFromAnIDOfEveryType(t *testing.T) {
 	t.Parallel()
-	s := harness.New(t)
+	s := newScene(t)
 	ids := []any{bson.MinKey{}, bson.MaxKey{}, false, "", "$_id", bson.D{}, bson.CodeWithScope{Code: "1", Scope: bson.D{}}}
 	for _, class := range bsontest.IDClasses() {
 		ids = append(ids, bson.RawValue{Type: bson.Type(class[0].Type), Value: class[0].Data})
@@ -87,7 +72,7 @@ func TestCopyPagesFromAnIDOfEveryType(t *testing.T) {
 func TestInterruptedCopyContinuesWhereItStopped(t *testing.T) {
 	t.Parallel()
 	const count = 12_000 // enough to be cut into ranges
-	s := harness.New(t)
+	s := newScene(t)
 	s.Set("FORMAT=document")
 	orders := snapshotFill(s, "orders", count, func(i int) bson.M {
 		ids := []any{i, fmt.Sprint(i), bson.NewObjectID(), bson.DateTime(i), bson.M{"x": i}, bson.Binary{Data: fmt.Append(nil, i)}}
@@ -118,7 +103,7 @@ func TestInterruptedCopyContinuesWhereItStopped(t *testing.T) {
 
 func TestCopyOfUnusualCollectionsReadsEachDocumentOnce(t *testing.T) {
 	t.Parallel()
-	const count, caseless, clustered = 1500, `,"collation":{"locale":"en","strength":2}`, `,"clusteredIndex":{"key":{"_id":1},"unique":true}`
+	const count, caseless, clustered = 400, `,"collation":{"locale":"en","strength":2}`, `,"clusteredIndex":{"key":{"_id":1},"unique":true}`
 	number := func(i int) any { return i }
 	text := func(i int) any { return fmt.Sprintf("%c%d", "aBcD"[i%4], i) }
 	compound := func(i int) any { return bson.D{{Key: "tenant", Value: text(i % 7)}, {Key: "n", Value: i}} }
@@ -130,32 +115,33 @@ func TestCopyOfUnusualCollectionsReadsEachDocumentOnce(t *testing.T) {
 		"caseless": {caseless, text}, "compound": {"", compound}, "caselessmixed": {caseless, mixed},
 		"capped":    {`,"capped":true,"size":1000000`, mixed},
 		"clustered": {clustered, number}, "clusteredmixed": {clustered, mixed}, "clusteredcaseless": {clustered + caseless, mixed},
+		"clusteredtext": {clustered + caseless, text}, "clusteredcompound": {clustered, compound},
 	}
-	s := harness.New(t)
+	s := newScene(t)
 	s.Watch("*")
 	for name, kind := range kinds {
-		if strings.Contains(kind.options, clustered) && snapshotServerMajor(s) < 6 {
+		if strings.Contains(kind.options, clustered) && s.major() < 6 {
 			delete(kinds, name)
 			continue
 		}
-		snapshotDo(t, s.DB, `{"create":%q%s}`, name, kind.options)
+		s.do(`{"create":%q%s}`, name, kind.options)
 		snapshotFill(s, name, count, func(i int) bson.M { return bson.M{"_id": kind.id(i)} })
 	}
-	snapshotDo(t, s.DB, `{"create":"system.profile","capped":true,"size":20000000}`)
-	snapshotDo(t, s.DB, `{"profile":2}`)
+	s.do(`{"create":"system.profile","capped":true,"size":20000000}`)
+	s.do(`{"profile":2}`)
 
-	s.Run("FORMAT=document", "ENCODING=bson", "SNAPSHOT_RATE=1500") // ten pages each
+	s.Run("FORMAT=document", "ENCODING=bson", "SNAPSHOT_RATE=500") // eight pages each
 	for name := range kinds {
 		snapshotWantRows(t, s.CheckFolded(s.NS(name), s.DB.Collection(name), harness.Once), count)
-		if pages, examined := snapshotWork(s, name); pages < 10 || examined > 2*count {
+		if pages, examined := snapshotWork(s, s.DB, name); pages < 8 || examined > count+pages {
 			t.Errorf("%s: the server examined %d entries for %d documents in %d pages", name, examined, count, pages)
 		}
 	}
 }
 
 // snapshotWork adds up what the profiler saw of a collection's queries.
-func snapshotWork(s *harness.Scenario, name string) (queries, examined int) {
-	cursor, err := s.DB.Collection("system.profile").Find(s.T.Context(), bson.M{"ns": s.NS(name), "appName": bson.Regex{Pattern: "^tailrace"}})
+func snapshotWork(s scene, profiled *mongo.Database, name string) (queries, examined int) {
+	cursor, err := profiled.Collection("system.profile").Find(s.T.Context(), bson.M{"ns": s.NS(name), "appName": bson.Regex{Pattern: "^tailrace"}})
 	harness.Must(s.T, err)
 	var entries []struct {
 		Keys      int `bson:"keysExamined"`
@@ -173,7 +159,7 @@ func TestRowsStandAtTheirPlaceAmongWrites(t *testing.T) {
 	for _, delivery := range []string{"at-least-once", "exactly-once"} {
 		t.Run(delivery, func(t *testing.T) {
 			t.Parallel()
-			s := harness.New(t)
+			s := newScene(t)
 			orders := s.Writer("orders")
 			orders.Insert(400)
 			stop := orders.Background()
@@ -193,15 +179,15 @@ func TestRowsStandAtTheirPlaceAmongWrites(t *testing.T) {
 
 func TestPipelineHoldsForRowsAndLookups(t *testing.T) {
 	t.Parallel()
-	s := harness.New(t)
+	s := newScene(t)
 	// A stream's pipeline minds case whatever the collection's collation.
-	snapshotDo(t, s.DB, `{"create":"orders","collation":{"locale":"en","strength":2}}`)
+	s.do(`{"create":"orders","collation":{"locale":"en","strength":2}}`)
 	snapshotFill(s, "orders", 90, func(i int) bson.M {
 		return bson.M{"_id": i, "tenant": []string{"a", "A", "b"}[i%3], "secret": "hush"}
 	})
 	bridge := s.Run("FULL_DOCUMENT=lookup", `PIPELINE=[{"$match":{"fullDocument.tenant":"a"}},{"$unset":"fullDocument.secret"}]`)
 	bridge.AwaitLog(`"copied"`)
-	snapshotDo(t, s.DB, `{"update":"orders","updates":[{"q":{},"u":{"$set":{"seen":true}},"multi":true}]}`)
+	s.do(`{"update":"orders","updates":[{"q":{},"u":{"$set":{"seen":true}},"multi":true}]}`)
 
 	records := s.Reader(s.NS("orders")).Await(60)
 	snapshotWantRows(t, records, 30)
@@ -215,7 +201,7 @@ func TestPipelineHoldsForRowsAndLookups(t *testing.T) {
 
 func TestRestartMakesNoSecondCopy(t *testing.T) {
 	t.Parallel()
-	s := harness.New(t)
+	s := newScene(t)
 	s.Watch("orders", "empty")
 	orders, empty := s.Writer("orders"), s.Writer("empty")
 	orders.Insert(3)
@@ -232,7 +218,7 @@ func TestRestartMakesNoSecondCopy(t *testing.T) {
 
 func TestOnlyCopyKeepsToItsRateAndExits(t *testing.T) {
 	t.Parallel()
-	s := harness.New(t)
+	s := newScene(t)
 	s.Set("SNAPSHOT=only", "FORMAT=document", "SNAPSHOT_RATE=200")
 	orders := snapshotFill(s, "orders", 400, snapshotNumbered(0))
 	began := time.Now()
@@ -248,7 +234,7 @@ func TestOnlyCopyKeepsToItsRateAndExits(t *testing.T) {
 
 func TestCopyIsMadeOnRequestWhereNoneIsByDefault(t *testing.T) {
 	t.Parallel()
-	s := harness.New(t)
+	s := newScene(t)
 	orders := s.Writer("orders")
 	orders.Insert(20)
 	bridge := s.Run("SNAPSHOT=never")
@@ -264,7 +250,7 @@ func TestCopyIsMadeOnRequestWhereNoneIsByDefault(t *testing.T) {
 
 func TestCollectionThatJoinsLaterIsCopied(t *testing.T) {
 	t.Parallel()
-	s := harness.New(t)
+	s := newScene(t)
 	s.Set("FORMAT=document")
 	for _, name := range []string{"orders", "logs_old", "staging"} {
 		snapshotFill(s, name, 20, snapshotNumbered(0))
@@ -278,5 +264,46 @@ func TestCollectionThatJoinsLaterIsCopied(t *testing.T) {
 	snapshotRename(s, "staging", "logs_new")
 	for _, name := range []string{"logs_new", "logs_old", "orders"} {
 		snapshotWantRows(t, s.CheckFolded(s.NS(name), s.DB.Collection(name), harness.Once), 20)
+	}
+}
+
+func TestCopyEndsThoughInsertsOutrunIt(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.Set("FORMAT=document")
+	orders := snapshotFill(s, "orders", 60, snapshotNumbered(0))
+	bridge := s.Run("SNAPSHOT_RATE=30")
+	snapshotFill(s, "orders", 500, snapshotNumbered(60))
+	bridge.AwaitLog(`"copied"`)
+	snapshotWantRows(t, s.CheckFolded(s.NS("orders"), orders, harness.Once), 60)
+}
+
+func TestRowThatCannotBePublishedParksTheCopyThere(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.Watch("*") // so that it goes on running
+	s.CreateTopic(s.NS("orders"), 3, "max.message.bytes=20000")
+	snapshotFill(s, "orders", 30, func(i int) bson.M { return bson.M{"_id": i, "text": noise(map[int]int{20: 50_000}[i])} })
+	bridge := s.Start()
+	bridge.AwaitLog("parked", "document 20", "max.message.bytes")
+	s.listed("parked")
+	snapshotWantRows(t, s.Reader(s.NS("orders")).Read(), 20)
+
+	snapshotCommand(s, nil, "checkpoints skip "+s.NS("orders"), 0)
+	bridge.AwaitLog(`"copied"`)
+	if records := s.Reader(s.NS("orders")).Await(29); len(records) != 29 || len(harness.Latest(records)) != 29 {
+		t.Fatalf("want each of the other 29 once, got %v", records)
+	}
+}
+
+func TestPipelineThatFailsOnARowIsNamedWithoutItsValues(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.put("orders", bson.M{"_id": 1, "card": "hush"})
+	s.Set("FORMAT=document", `PIPELINE={"$set":{"fullDocument.card":{"$toInt":"$fullDocument.card"}}}`)
+	for _, command := range []string{"run", "verify " + s.NS("orders")} {
+		if result := snapshotCommand(s, nil, command, 1, "TAILRACE_PIPELINE fails"); strings.Contains(result.Stdout+result.Stderr, "hush") {
+			t.Fatalf("%+v", result)
+		}
 	}
 }

@@ -28,7 +28,7 @@ type verifyReport struct {
 	BeforeRepair          *verifyReport
 }
 
-func verifyJSON(s *harness.Scenario, flags string, code int) (report verifyReport) {
+func verifyJSON(s scene, flags string, code int) (report verifyReport) {
 	s.T.Helper()
 	result := snapshotCommand(s, nil, "verify --json "+flags+" "+s.NS("orders"), code)
 	harness.Must(s.T, json.Unmarshal([]byte(result.Stdout), &report))
@@ -36,7 +36,7 @@ func verifyJSON(s *harness.Scenario, flags string, code int) (report verifyRepor
 }
 
 // verifyPlant writes a value, or tombstones for "", under the keys of count ids, behind the bridge's back.
-func verifyPlant(s *harness.Scenario, from, count int, value string) {
+func verifyPlant(s scene, from, count int, value string) {
 	s.T.Helper()
 	records := make([]*kgo.Record, count)
 	for i := range records {
@@ -48,7 +48,7 @@ func verifyPlant(s *harness.Scenario, from, count int, value string) {
 }
 
 // verifyFolded judges the topic without the product. CheckFolded would refuse planted records.
-func verifyFolded(s *harness.Scenario) []harness.Record {
+func verifyFolded(s scene) []harness.Record {
 	s.T.Helper()
 	cursor, err := s.DB.Collection("orders").Find(s.T.Context(), bson.M{})
 	harness.Must(s.T, err)
@@ -64,7 +64,7 @@ func TestVerifyFindsAndRepairsPlantedFaultsAmongWrites(t *testing.T) {
 	for _, delivery := range []string{"at-least-once", "exactly-once"} {
 		t.Run(delivery, func(t *testing.T) {
 			t.Parallel()
-			s := harness.New(t)
+			s := newScene(t)
 			s.Set("FORMAT=document", "DELIVERY="+delivery)
 			snapshotFill(s, "orders", 100, snapshotNumbered(-100)) // which the writer leaves alone
 			s.Run().AwaitLog(`"copied"`)
@@ -90,7 +90,7 @@ func TestVerifyFindsAndRepairsPlantedFaultsAmongWrites(t *testing.T) {
 
 func TestVerifyDoesNotReportWhatIsInFlight(t *testing.T) {
 	t.Parallel()
-	s := harness.New(t)
+	s := newScene(t)
 	s.Set("FORMAT=document")
 	orders := s.Writer("orders")
 	orders.Insert(100)
@@ -102,7 +102,7 @@ func TestVerifyDoesNotReportWhatIsInFlight(t *testing.T) {
 	stall := proxy.Stall(harness.Produce(orders.Topic))
 	orders.Mix(200)
 	stall.Await()
-	snapshotDo(t, s.DB, `{"profile":2}`)
+	s.do(`{"profile":2}`)
 	verify := s.Launch(direct, "verify", orders.Topic)
 	verify.Until("it reads the collection, and so has read the topic", func() error {
 		return s.DB.Collection("system.profile").FindOne(t.Context(), bson.M{"command.comment": "tailrace verify", "command.readConcern": bson.M{"$exists": true}}).Err()
@@ -122,7 +122,7 @@ func TestVerifyDoesNotReportWhatIsInFlight(t *testing.T) {
 func TestMoreKeysThanFitTheBufferAreVerifiedAndRepaired(t *testing.T) {
 	t.Parallel()
 	const count = 50_000
-	s := harness.New(t)
+	s := newScene(t)
 	s.Set("FORMAT=document", "BUFFER=1MiB", "TOPIC_PARTITIONS=1")
 	snapshotFill(s, "orders", 5000, snapshotNumbered(0))
 	s.Run().AwaitLog(`"copied"`)
@@ -139,7 +139,7 @@ func TestMoreKeysThanFitTheBufferAreVerifiedAndRepaired(t *testing.T) {
 
 func TestVerifyEncodesAsTheBridgeDoes(t *testing.T) {
 	t.Parallel()
-	s := harness.New(t)
+	s := newScene(t)
 	s.Set("FORMAT=document", "ENCODING=plain", "KEY=plain", "FIELDS_EXCLUDE=card", "ON_OVERSIZE=reference", "COMPRESSION=none",
 		`PIPELINE={"$match":{"fullDocument.tenant":0}}`)
 	s.CreateTopic(s.NS("orders"), 3, "cleanup.policy=compact", "max.message.bytes=20000")
@@ -162,10 +162,19 @@ func TestVerifyEncodesAsTheBridgeDoes(t *testing.T) {
 
 func TestVerifySaysWhyItCannotCompare(t *testing.T) {
 	t.Parallel()
-	s := harness.New(t)
+	s := newScene(t)
 	snapshotCommand(s, nil, "verify "+s.NS("orders"), 2, "TAILRACE_FORMAT", "event format")
 	s.Set("FORMAT=document")
 	snapshotCommand(s, nil, "verify "+s.NS("other"), 2, "TAILRACE_WATCH", "not watched")
 	snapshotCommand(s, nil, "verify "+s.NS("orders"), 1, "never published")
 	snapshotCommand(s, nil, "verify orders", 2)
+
+	s.put("orders", bson.M{"_id": 1})
+	s.Set("SNAPSHOT=only")
+	snapshotCommand(s, nil, "run", 0)
+	_, err := s.Admin.DeleteTopic(t.Context(), s.NS("orders"))
+	harness.Must(t, err)
+	harness.Eventually(t, "verify misses the topic", func() error {
+		return lacks(s.Command("verify", s.NS("orders")).Stderr, "has no topic to compare", "deleted")
+	})
 }

@@ -89,7 +89,7 @@ function showHeadroom(rows) {
   gauge.style.setProperty("--share", share);
   setText(find("#headroom .figure"), tightest ? span(headroom) : "unknown");
   let note = "It needs find on local.oplog.rs, and cannot be read through mongos.";
-  if (tightest) note = headroom ? `until ${share < 99 ? tightest.name : "a stopped bridge"} would lose history` : `The oplog has reached ${tightest.name}.`;
+  if (tightest) note = headroom ? `of oplog left before ${share < 99 ? `the position of ${tightest.name}` : "the stored position"}` : `The oplog has reached ${tightest.name}.`;
   setText(find("#headroom .note"), rows.length ? note : "");
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
+	"tailrace/checkpoint"
 	"tailrace/internal/change"
 	"tailrace/internal/extjson"
 	"tailrace/internal/format"
@@ -32,17 +33,32 @@ func (s *session) auditCopy(c *collection, indexes []bsoncore.Document) error {
 	for _, index := range indexes {
 		list.AppendDocument(index)
 	}
-	description := bsoncore.NewDocumentBuilder().AppendArray("indexes", list.Build())
+	description := bsoncore.NewDocumentBuilder().AppendString("uuid", c.info.UUID).
+		AppendString("encoding", string(c.profile.Format.Encoding)).AppendArray("indexes", list.Build())
 	if c.info.Options != nil {
 		description.AppendDocument("options", c.info.Options)
 	}
+	return s.auditAmongRows(c, change.AuditCopy, description.Build())
+}
+
+// auditCopied reports that a collection's copy is complete.
+func (s *session) auditCopied(c *collection) error {
+	return s.auditAmongRows(c, change.AuditCopied, nil)
+}
+
+func (s *session) auditAmongRows(c *collection, kind string, details bsoncore.Document) error {
 	position := change.Position(s.rowPositions()())
-	return s.addAudit(change.Audit{Time: time.Now().UTC(), Type: change.AuditCopy, Namespace: c.namespace, Position: position}, description.Build())
+	return s.addAudit(change.Audit{Time: time.Now().UTC(), Type: kind, Namespace: c.namespace, Position: position}, details)
 }
 
 func (s *session) addAudit(entry change.Audit, details bsoncore.Document) (err error) {
 	if s.audit == nil {
 		return nil
+	}
+	if c := s.collections[entry.Namespace]; c != nil {
+		entry.Topic = s.settings.topicOf(c.namespace, c.record)
+	} else if s.settings.Selector().Match(entry.Namespace) {
+		entry.Topic = s.settings.topicOf(entry.Namespace, checkpoint.Collection{})
 	}
 	if entry.Connector = s.settings.Name; details != nil {
 		if entry.Event, _, err = extjson.Canonical.AppendDocument(nil, details); err != nil {

@@ -174,11 +174,11 @@ func (s *session) lose(ctx context.Context, c *collection, why string) error {
 	message := fmt.Sprintf("history of %s is lost: %s", c.namespace, why)
 	if c.previous != nil && c.previous.Reason == checkpoint.Unmasked { // a copy would publish what the park withheld
 		return s.parkOn(c, parkFor(checkpoint.Unmasked, fmt.Errorf("%s; it was renamed from a collection with more masks: "+
-			"check its masks, then run `tailrace checkpoints reset %s`", message, c.namespace)), checkpoint.Park{})
+			"check its masks, then run `tailrace checkpoints reset %s`", message, c.namespace.ShellWord())), checkpoint.Park{})
 	}
 	if s.settings.OnHistoryLost == HistoryStop {
 		return s.parkOn(c, parkFor(checkpoint.HistoryLost, fmt.Errorf("%s; set TAILRACE_ON_HISTORY_LOST=snapshot to copy it again, "+
-			"or run `tailrace checkpoints reset %s`", message, c.namespace)), checkpoint.Park{Witness: s.witnessOf(c)})
+			"or run `tailrace checkpoints reset %s`", message, c.namespace.ShellWord())), checkpoint.Park{Witness: s.witnessOf(c)})
 	}
 	now, err := s.reader.Now(ctx)
 	if err != nil {

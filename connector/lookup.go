@@ -35,7 +35,8 @@ type foundKey struct {
 func (c *collection) needsDocument(event *change.Event) bool {
 	switch event.Op {
 	case change.Update:
-		return event.Document == nil && c.looksUp
+		// The server's own lookup misses a document whose shard key has changed.
+		return event.Document == nil && (c.looksUp || c.traits.Folds && event.Sharded())
 	case change.Delete: // a move between shards can end in a delete
 		return c.traits.Folds && c.keyedByID(event)
 	}

@@ -27,7 +27,7 @@ func (s *session) parkOn(c *collection, err error, park checkpoint.Park) error {
 	}
 	park.Reason, park.Message, park.Time = terminal.reason, err.Error(), time.Now().UTC()
 	if park.Event = park.Event.Storable(); park.Event != "" || park.Row != nil {
-		park.Message += fmt.Sprintf("; `tailrace checkpoints skip %s` passes it unpublished", c.namespace)
+		park.Message += fmt.Sprintf("; `tailrace checkpoints skip %s` passes it unpublished", c.namespace.ShellWord())
 	}
 	s.log.Error("parked: "+park.Message, "ns", c.namespace.String(), "reason", string(park.Reason))
 	if c.previous != nil && c.previous.Message == park.Message {

@@ -39,7 +39,7 @@ func TestTheLedgerResumesEachCollectionExactly(t *testing.T) {
 			}
 		}
 
-		for range 5 {
+		for sessions := range 5 {
 			w := &worker{Connector: &Connector{budget: newBudget(1)}, unit: &Unit{Name: "w"}}
 			s, book := w.newSession(t.Context(), state), newLedger("w", state)
 			for _, name := range names {

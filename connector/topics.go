@@ -120,10 +120,11 @@ func (s *session) useTopic(ctx context.Context, c *collection, topic broker.Topi
 		return parkFor(checkpoint.BadTopic, err)
 	}
 	users[topic.Name] = c.namespace
-	if c.record.Topic != topic.Name {
-		if c.record.Topic != "" && c.profile.Snapshot != SnapshotNever { // the new topic lacks what the old one was given
-			s.orderCopy(c)
-		}
+	// A topic of another name, or one that was deleted, lacks what the old one was given.
+	if c.record.Topic != "" && (c.record.Topic != topic.Name || topic.New) && c.profile.Snapshot != SnapshotNever {
+		s.orderCopy(c)
+	}
+	if c.record.Topic != topic.Name || topic.New {
 		c.record.Topic, c.record.Partitions = topic.Name, nil
 		s.touch(c)
 	}

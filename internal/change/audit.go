@@ -9,11 +9,15 @@ import (
 // Its Event has the collection's options and indexes.
 const AuditCopy = "copy"
 
+// AuditCopied is the type of the audit record that ends a copy. Its position is above every row's.
+const AuditCopied = "copied"
+
 // Audit is the value of a record in the audit topic.
 type Audit struct {
 	Time      time.Time `json:"time"`
 	Connector string    `json:"connector"`
 	Namespace Namespace `json:"ns"`
+	Topic     string    `json:"topic,omitempty"` // the collection's, which need not exist yet
 	// Type is an event's operationType, AuditCopy, "history-lost", "parked" or "request".
 	Type     string          `json:"type"`
 	Message  string          `json:"message,omitempty"`

@@ -220,6 +220,20 @@ func TestReadsSkipAbortedRecordsAndWaitForOpenOnes(t *testing.T) {
 	}
 }
 
+func TestScanNamesATransactionThatStaysOpen(t *testing.T) {
+	f := newFixture(t)
+	f.ensure(TopicSpec{Name: f.name})
+	stuck := f.producer(kgo.TransactionalID(f.name), kgo.TransactionTimeout(harness.Patience))
+	harness.Must(t, stuck.BeginTransaction())
+	f.write(stuck, "open")
+	ctx, stop := context.WithCancelCause(f.ctx)
+	defer stop(nil)
+	err := f.Scan(WithObserver(ctx, stop), f.name, 0, 0, f.end(), func(*Record) error { return nil })
+	if cause := context.Cause(ctx); err == nil || !strings.Contains(fmt.Sprint(cause), "an open transaction holds up partition 0") {
+		t.Fatalf("the scan ended with %v, for the cause %v", err, cause)
+	}
+}
+
 func TestOffsetsOutsideTheLog(t *testing.T) {
 	f := newFixture(t)
 	f.ensure(TopicSpec{Name: f.name})

@@ -15,6 +15,8 @@ import (
 const (
 	scanBytes = 2 << 20
 	scanWait  = 500 * time.Millisecond
+	// scanPatience is how long a scan waits behind a transaction before that counts as trouble.
+	scanPatience = 10 * time.Second
 )
 
 // OutOfRangeError is an offset outside the log, which runs from Start to End.
@@ -49,7 +51,7 @@ func (c *Client) Fetch(ctx context.Context, topic string, partition int, offset 
 // is valid during its visit only.
 func (c *Client) Scan(ctx context.Context, topic string, partition int, from, to int64, visit func(*Record) error) error {
 	reader := logReader{client: c, topic: topic, partition: partition, maxBytes: scanBytes, wait: scanWait}
-	for from < to {
+	for moved := time.Now(); from < to; {
 		next, err := reader.read(ctx, from, func(record *Record) error {
 			if record.Offset >= to {
 				return errEnough
@@ -61,7 +63,12 @@ func (c *Client) Scan(ctx context.Context, topic string, partition int, from, to
 		} else if err != nil {
 			return err
 		}
-		from = next
+		if next > from {
+			from, moved = next, time.Now()
+		} else if time.Since(moved) > scanPatience {
+			report(ctx, fmt.Errorf("an open transaction holds up partition %d of topic %q at offset %d; "+
+				"if it outlasts its timeout, look for it with kafka-transactions.sh list and find-hanging", partition, topic, from))
+		}
 	}
 	return nil
 }

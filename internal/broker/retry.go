@@ -21,6 +21,12 @@ func WithObserver(ctx context.Context, observe func(cause error)) context.Contex
 	return context.WithValue(ctx, observerKey{}, observe)
 }
 
+func report(ctx context.Context, cause error) {
+	if observe, ok := ctx.Value(observerKey{}).(func(error)); ok {
+		observe(cause)
+	}
+}
+
 type routineError struct{ error }
 
 func (e routineError) Unwrap() error { return e.error }
@@ -61,8 +67,8 @@ func (p *pacer) failed(ctx context.Context, cause error) {
 	p.cause = cause
 	_, routine := errors.AsType[routineError](cause)
 	p.routine = routine && time.Since(p.since) < routineFor
-	if observe, ok := ctx.Value(observerKey{}).(func(error)); ok && !p.routine {
-		observe(cause)
+	if !p.routine {
+		report(ctx, cause)
 	}
 }
 

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -30,8 +29,7 @@ var soakActions = []struct {
 	{4, onAnInstance((*soak).freeze)},
 	{6, onAnInstance((*soak).harmNetwork)},
 	{8, onAnInstance((*soak).harmRequest)},
-	{14, onAnInstance((*soak).heal)},
-	{1, (*soak).crashBroker},
+	{2, (*soak).crashBroker},
 }
 
 func onAnInstance(action func(*soak, *soakInstance)) func(*soak) {
@@ -65,9 +63,9 @@ func (s *soak) rename() {
 }
 
 func (s *soak) snapshot() {
-	w := soakPick(s, slices.Concat(s.events, s.documents))
-	s.note("ask for a snapshot of %s", w.Collection.Name())
-	s.requests = append(s.requests, s.Launch(nil, "snapshot", w.Topic))
+	namespace := soakPick(s, s.topics())
+	s.note("ask for a snapshot of %s", namespace)
+	s.requests = append(s.requests, s.Launch(nil, "snapshot", namespace))
 }
 
 // start starts an instance that is down.
@@ -128,6 +126,7 @@ func (s *soak) crashAtARequest(instance *soakInstance) {
 }
 
 func (s *soak) freeze(instance *soakInstance) {
+	instance.harmed = s.pickSpell()
 	if expel := s.random.IntN(3) > 0; instance.Bridge != nil {
 		s.note("SIGSTOP %s", instance.name)
 		if instance.Pause(); expel {
@@ -137,6 +136,7 @@ func (s *soak) freeze(instance *soakInstance) {
 }
 
 func (s *soak) harmNetwork(instance *soakInstance) {
+	instance.harmed = s.pickSpell()
 	instance.proxy.Heal()
 	switch s.random.IntN(3) {
 	case 0:
@@ -151,6 +151,9 @@ func (s *soak) harmNetwork(instance *soakInstance) {
 	}
 }
 
+// pickSpell returns a number of steps: mostly few, and sometimes enough for sessions and transactions to time out.
+func (s *soak) pickSpell() int { return soakPick(s, []int{2, 2, 3, 3, 4, 6, soakSteps}) }
+
 func (s *soak) harmRequest(instance *soakInstance) {
 	name, match := s.pickRequest()
 	if s.random.IntN(2) == 0 {
@@ -164,7 +167,7 @@ func (s *soak) harmRequest(instance *soakInstance) {
 
 func (s *soak) pickRequest() (name string, match harness.Match) {
 	if s.random.IntN(2) == 0 {
-		topic := soakPick(s, slices.Concat(s.events, s.documents)).Topic
+		topic := soakPick(s, s.topics())
 		return "a write to " + topic, harness.Produce(topic)
 	}
 	kind := soakPick(s, []kmsg.Key{kmsg.Produce, kmsg.AddPartitionsToTxn, kmsg.EndTxn, kmsg.InitProducerID})
@@ -180,11 +183,25 @@ func (s *soak) heal(instance *soakInstance) {
 	}
 }
 
+// crashBroker kills one broker in a round, and writes on while its partitions get new leaders.
 func (s *soak) crashBroker() {
-	if s.cluster != nil {
-		s.awaitRequests() // commands give up on a broker that stays away
-		s.note("SIGKILL the broker")
-		s.cluster.Nodes[0].Kill()
-		harness.Must(s.T, s.cluster.Nodes[0].Start(s.T.Context()))
+	node, w := s.random.IntN(3), soakPick(s, s.writers)
+	if s.cluster == nil || s.dead != nil {
+		return
+	}
+	s.awaitRequests() // commands give up on a broker that stays away
+	s.dead = s.cluster.Nodes[node]
+	s.note("SIGKILL broker %d", s.dead.ID)
+	s.dead.Kill()
+	w.Mix(100)
+	instancesAwaitReplicas(s.Scenario, len(s.cluster.Nodes)-1)
+}
+
+func (s *soak) reviveBroker() {
+	if s.dead != nil {
+		s.note("start broker %d", s.dead.ID)
+		harness.Must(s.T, s.dead.Start(s.T.Context()))
+		instancesAwaitReplicas(s.Scenario, len(s.cluster.Nodes))
+		s.dead = nil
 	}
 }

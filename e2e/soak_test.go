@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"tailrace/e2e/harness"
 	"tailrace/e2e/stack"
@@ -36,17 +39,20 @@ func TestSoak(t *testing.T) {
 			t.Parallel()
 			rounds, cluster := 1, (*stack.Kafka)(nil)
 			if length > 0 {
-				rounds, cluster = 3, harness.StartKafka(t, stack.KafkaOptions{})
+				// A lone broker that is killed can lose a transaction's marker, which no client can mend.
+				rounds, cluster = 3, harness.StartKafka(t, stack.KafkaOptions{Nodes: 3})
 			}
 			for seed, end := first, time.Now().Add(length); !t.Failed() && (seed == first || time.Now().Before(end)); seed++ {
 				t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 					s := newSoak(t, seed, mode, cluster)
+					defer s.explain(seed)
 					for range rounds {
 						for range soakSteps {
 							s.step()
 						}
 						s.settle(rules)
 					}
+					s.summarise()
 				})
 			}
 		})
@@ -57,8 +63,10 @@ func TestSoak(t *testing.T) {
 type soak struct {
 	*harness.Scenario
 	random  *rand.Rand
-	cluster *stack.Kafka // nil where the broker is shared, and so must not be killed
+	cluster *stack.Kafka     // nil where the broker is shared, and so must not be killed
+	dead    *stack.KafkaNode // until the round settles
 	diary   []string
+	flowing int // steps during which records were published
 
 	events, documents []*harness.Writer // by their topics' format
 	writers           []*harness.Writer // those, and one that is not watched
@@ -73,6 +81,7 @@ type soakInstance struct {
 	name            string
 	proxy           *harness.KafkaProxy
 	settings        []string
+	harmed          int // steps until it is healed
 }
 
 func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak {
@@ -81,11 +90,6 @@ func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak
 		options = append(options, harness.OnKafka(cluster.Brokers()))
 	}
 	s := &soak{Scenario: harness.New(t, options...), random: rand.New(rand.NewPCG(seed, 0)), cluster: cluster}
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Logf("repeat this with: make soak SEED=%d\n%s", seed, strings.Join(s.diary, "\n"))
-		}
-	})
 	s.writers = s.Family("events1", "events2", "documents1", "documents2", "staging")
 	s.events, s.documents = s.writers[:2], s.writers[2:4]
 	for i, w := range s.writers {
@@ -103,6 +107,22 @@ func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak
 	}
 	s.start(s.instances[0])
 	return s
+}
+
+// explain logs what led to a failure, and how the instances stand.
+func (s *soak) explain(seed uint64) {
+	if !s.T.Failed() {
+		return
+	}
+	s.T.Logf("repeat this with: make soak SEED=%d\n%s", seed, strings.Join(s.diary, "\n"))
+	transactions, err := s.Admin.ListTransactions(s.T.Context(), nil, []string{"Ongoing", "PrepareCommit", "PrepareAbort", "PrepareEpochFence"})
+	s.T.Logf("open transactions: %v %v", transactions, err)
+	for _, instance := range s.instances {
+		if s.heal(instance); instance.Bridge != nil && instance.Running() {
+			_, readiness := instance.Get("/readyz")
+			s.T.Logf("%s says: %s", instance.name, readiness)
+		}
+	}
 }
 
 func (s *soak) note(format string, values ...any) {
@@ -124,10 +144,46 @@ func (s *soak) step() {
 			break
 		}
 	}
+	for _, instance := range s.instances {
+		if instance.harmed--; instance.harmed == 0 {
+			s.heal(instance)
+		}
+	}
+	before := s.published()
 	for range s.random.IntN(16) {
 		soakPick(s, s.writers).Mix(1 + s.random.IntN(8))
 		time.Sleep(50 * time.Millisecond)
 	}
+	if s.published() > before {
+		s.flowing++
+	}
+}
+
+// published returns the sum of the data topics' ends.
+func (s *soak) published() (sum int64) {
+	ends, _ := s.Admin.ListEndOffsets(s.T.Context(), s.topics()...)
+	ends.Each(func(end kadm.ListedOffset) { sum += end.Offset })
+	return sum
+}
+
+func (s *soak) topics() (topics []string) {
+	for _, w := range slices.Concat(s.events, s.documents) {
+		topics = append(topics, w.Topic)
+	}
+	return topics
+}
+
+// summarise logs how much the faults had to interrupt.
+func (s *soak) summarise() {
+	var written, committed, fresh, rows int
+	for _, topic := range s.topics() {
+		records := s.Reader(topic).Read()
+		once, err := harness.Deduplicate(records, harness.Rules{Partitions: 3})
+		harness.Must(s.T, err)
+		written, committed, fresh = written+len(s.UncommittedReader(topic).Read()), committed+len(records), fresh+len(once)
+		rows += len(slices.DeleteFunc(once, func(r harness.Record) bool { return r.Op() != "snapshot" }))
+	}
+	s.T.Logf("%d records, %d of them rows; %d replayed, %d aborted; records flowed during %d steps", fresh, rows, committed-fresh, written-committed, s.flowing)
 }
 
 // settle ends every fault and checks every topic. Held requests land after
@@ -139,6 +195,7 @@ func (s *soak) settle(rules harness.Rules) {
 	}
 	s.start(s.instances[0])
 	s.check(rules)
+	s.reviveBroker()
 	for _, trap := range s.traps {
 		trap.Release()
 	}

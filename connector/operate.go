@@ -41,11 +41,18 @@ func (c *Checkpoints) Running(ctx context.Context) (bool, error) {
 	return false, err
 }
 
-func (c *Checkpoints) rewriteStopped(ctx context.Context, edit func(checkpoint.State, error) (*sink.Parcel, error)) error {
-	if running, err := c.Running(ctx); err != nil {
-		return err
-	} else if running {
+// RequireStopped returns an error if some instance holds a worker.
+func (c *Checkpoints) RequireStopped(ctx context.Context) error {
+	running, err := c.Running(ctx)
+	if running {
 		return fmt.Errorf("the bridge %s is running: stop every instance first", c.settings.Name)
+	}
+	return err
+}
+
+func (c *Checkpoints) rewriteStopped(ctx context.Context, edit func(checkpoint.State, error) (*sink.Parcel, error)) error {
+	if err := c.RequireStopped(ctx); err != nil {
+		return err
 	}
 	if err := c.Prepare(ctx); err != nil {
 		return err

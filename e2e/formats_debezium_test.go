@@ -16,10 +16,10 @@ import (
 	"tailrace/internal/extjson/bsontest"
 )
 
-// twins is one configuration, as Debezium and as Tailrace spell it.
+// twins is one configuration of Debezium, and so of the bridge that `tailrace migrate` makes of it.
 type twins struct {
 	name, collection string
-	theirs, ours     []string
+	options          []string
 	records          int
 }
 
@@ -34,27 +34,21 @@ const (
 
 func liveTwins(s *harness.Scenario) []twins {
 	people := s.NS("people")
+	routed := "transforms.t.route.topic.replacement=" + s.Name + "%s." + s.NS("${routedByValue}")
 	return []twins{
-		{"generated", "things",
-			[]string{"value.converter.schemas.enable=false", "key.converter.schemas.enable=false", "capture.mode=change_streams", "heartbeat.interval.ms=500"},
-			[]string{"FULL_DOCUMENT=off", "HEARTBEAT_INTERVAL=500ms"}, 4 * generatedDocuments},
-		{"filtered", "people",
-			[]string{"key.converter=" + stringConverter, "skipped.operations=c", "tombstones.on.delete=false", "extended.headers.enabled=false", "heartbeat.interval.ms=500",
-				"field.exclude.list=" + people + ".lines.price", "field.renames=" + people + ".home.city:town," + people + ".name:label"},
-			[]string{"KEY_CONVERTER=string", "VALUE_CONVERTER=json-schemas", "SKIP_OPERATIONS=insert", "DEBEZIUM_TOMBSTONES=false", "DEBEZIUM_HEADERS=false", "HEARTBEAT_INTERVAL=500ms",
-				"FIELDS_EXCLUDE=lines.price", "FIELDS_RENAME=home.city=town,name=label"}, 4},
-		{"unwrapped", "people",
-			[]string{"transforms=t", unwrapTransform, "transforms.t.delete.tombstone.handling.mode=rewrite-with-tombstone",
-				"transforms.t.delete.tombstone.handling.mode.rewrite-with-id=true", "heartbeat.interval.ms=500"},
-			[]string{"KEY_CONVERTER=json-schemas", "VALUE_CONVERTER=json-schemas", "DEBEZIUM_TRANSFORM=unwrap", "DEBEZIUM_DELETES=rewrite-with-tombstone",
-				"DEBEZIUM_DELETES_WITH_ID=true", "HEARTBEAT_INTERVAL=500ms"}, 9},
-		{"routed", "outbox",
-			[]string{"transforms=t", outboxTransform, "key.converter=" + stringConverter, "value.converter=" + stringConverter,
-				"transforms.t.collection.fields.additional.placement=type:header:eventType,n:header"},
-			[]string{"KEY_CONVERTER=string", "VALUE_CONVERTER=string", "DEBEZIUM_TRANSFORM=outbox", "OUTBOX_HEADERS=type=eventType,n"}, 22},
-		{"routedschemas", "outbox",
-			[]string{"transforms=t", outboxTransform},
-			[]string{"KEY_CONVERTER=json-schemas", "VALUE_CONVERTER=json-schemas", "DEBEZIUM_TRANSFORM=outbox"}, 22},
+		{"generated", "things", []string{"value.converter.schemas.enable=false", "key.converter.schemas.enable=false", "capture.mode=change_streams",
+			"heartbeat.interval.ms=500"}, 4 * generatedDocuments},
+		{"filtered", "people", []string{"key.converter=" + stringConverter, "skipped.operations=c", "tombstones.on.delete=false", "extended.headers.enabled=false",
+			"heartbeat.interval.ms=500", "field.exclude.list=*.people.lines.price", "field.renames=" + people + ".home.city:town," + people + ".name:label"}, 4},
+		{"unwrapped", "people", []string{"transforms=t", unwrapTransform, "transforms.t.delete.tombstone.handling.mode=rewrite-with-tombstone",
+			"transforms.t.delete.tombstone.handling.mode.rewrite-with-id=true", "heartbeat.interval.ms=500",
+			"transforms.t.add.fields=op,collection,source.db,source.ord,version:v", "transforms.t.add.headers=op,source.name,ord"}, 9},
+		{"added", "people", []string{"transforms=t,r", unwrapTransform, "heartbeat.interval.ms=500", "value.converter.schemas.enable=false",
+			"transforms.t.add.fields=ts_ms,source.ts_us:ts_us,connector", "transforms.t.add.fields.prefix=", "transforms.t.add.headers=db,op:kind",
+			"transforms.r.type=org.apache.kafka.connect.transforms.RegexRouter", `transforms.r.regex=(.*)\.people`, "transforms.r.replacement=$1.folk"}, 8},
+		{"routed", "outbox", []string{"transforms=t", outboxTransform, "key.converter=" + stringConverter, "value.converter=" + stringConverter,
+			"transforms.t.collection.fields.additional.placement=type:header:eventType,n:header", fmt.Sprintf(routed, "routed")}, 22},
+		{"routedschemas", "outbox", []string{"transforms=t", outboxTransform, fmt.Sprintf(routed, "routedschemas")}, 22},
 	}
 }
 
@@ -70,9 +64,7 @@ func TestBytesDifferFromLiveDebezium(t *testing.T) {
 	all := liveTwins(s)
 	for _, pair := range all {
 		harness.Must(t, connect.Put(t.Context(), pair.name, pair.config(s)))
-		ours := "ours." + pair.prefix(s)
-		s.Start(append(pair.ours, "NAME="+ours, "FORMAT=debezium", "WATCH="+s.NS(pair.collection), "DEBEZIUM_PREFIX="+pair.prefix(s),
-			"TOPIC="+ours+".{db}.{collection}", "OUTBOX_TOPIC="+ours+"."+s.NS("{route}"), "HEARTBEAT_TOPIC=ours.__debezium-heartbeat."+pair.prefix(s))...)
+		s.Start(withPrefix("ours.", migrated(s, connectorFile(s, pair.prefix(s), pair.config(s))))...)
 	}
 	for _, pair := range all {
 		compareTwins(s, pair.topic(s), 1)
@@ -82,6 +74,7 @@ func TestBytesDifferFromLiveDebezium(t *testing.T) {
 	// The delete must not race the lookups of the updates.
 	compareTwins(s, all[1].topic(s), 1+3)
 	compareTwins(s, all[2].topic(s), 1+7)
+	compareTwins(s, all[3].topic(s), 1+7)
 	runCommands(s, `{"delete":"people","deletes":[{"q":{"_id":{"$numberLong":"1"}},"limit":1}]}`)
 	for _, pair := range all {
 		compareTwins(s, pair.topic(s), 1+pair.records)
@@ -95,7 +88,13 @@ func TestBytesDifferFromLiveDebezium(t *testing.T) {
 }
 
 func (p twins) prefix(s *harness.Scenario) string { return s.Name + p.name }
-func (p twins) topic(s *harness.Scenario) string  { return p.prefix(s) + "." + s.NS(p.collection) }
+
+func (p twins) topic(s *harness.Scenario) string {
+	if p.name == "added" {
+		return p.prefix(s) + "." + s.NS("folk")
+	}
+	return p.prefix(s) + "." + s.NS(p.collection)
+}
 
 func (p twins) config(s *harness.Scenario) map[string]string {
 	config := map[string]string{
@@ -104,9 +103,8 @@ func (p twins) config(s *harness.Scenario) map[string]string {
 		"capture.scope": "database", "capture.target": s.DB.Name(), "poll.interval.ms": "50",
 		"key.converter": jsonConverter, "value.converter": jsonConverter,
 		"topic.creation.default.partitions": "3", "topic.creation.default.replication.factor": "-1",
-		"transforms.t.route.topic.replacement": p.prefix(s) + "." + s.NS("${routedByValue}"),
 	}
-	for _, option := range p.theirs {
+	for _, option := range p.options {
 		name, value, _ := strings.Cut(option, "=")
 		config[name] = value
 	}

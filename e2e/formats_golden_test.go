@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -49,11 +50,12 @@ func TestReplayDiffersFromCapturedConnectors(t *testing.T) {
 
 	captured := capture{}
 	var bridges []*harness.Bridge
-	for name, settings := range goldentest.Settings {
+	for _, name := range goldentest.Configurations(t) {
 		for _, record := range goldentest.ReadLines[goldentest.Record](t, folder, name, "records.jsonl") {
 			captured[record.Topic] = append(captured[record.Topic], record)
 		}
-		bridges = append(bridges, s.Start(underScenario(s, name, settings)...))
+		settings := migrated(s, filepath.Join(folder, name, "config.json"))
+		bridges = append(bridges, s.Start(append(withPrefix(s.Name+".", settings), "TOPIC_PARTITIONS=4", "AUDIT_TOPIC=off")...))
 	}
 	for _, bridge := range bridges {
 		bridge.AwaitReady()
@@ -75,16 +77,24 @@ func TestReplayDiffersFromCapturedConnectors(t *testing.T) {
 	}
 }
 
-// underScenario gives a configuration a name and topics of this scenario.
-func underScenario(s *harness.Scenario, name string, settings []string) []string {
-	own := s.Name + "."
-	all := []string{"NAME=" + own + name, "TOPIC_PARTITIONS=4", "AUDIT_TOPIC=off",
-		"OUTBOX_TOPIC=" + own + "outbox.event.{route}", "HEARTBEAT_TOPIC=" + own + "__mongodb_heartbeats"}
+// withPrefix puts a prefix before the name and every topic of migrated settings,
+// and leaves the choice of MongoDB to the scenario.
+func withPrefix(prefix string, settings []string) (all []string) {
+	named := map[string]string{"TOPIC": "{db}.{collection}", "HEARTBEAT_TOPIC": "__mongodb_heartbeats", "OUTBOX_TOPIC": "outbox.event.{route}"}
 	for _, setting := range settings {
-		if prefix, ok := strings.CutPrefix(setting, "DEBEZIUM_PREFIX="); ok {
-			all = append(all, "TOPIC="+own+prefix+".{db}.{collection}", "HEARTBEAT_TOPIC="+own+"__debezium-heartbeat."+prefix)
+		if theirs, ok := strings.CutPrefix(setting, "DEBEZIUM_PREFIX="); ok {
+			named["TOPIC"], named["HEARTBEAT_TOPIC"] = theirs+".{db}.{collection}", "__debezium-heartbeat."+theirs
 		}
-		all = append(all, strings.Replace(setting, "TOPIC=", "TOPIC="+own, 1))
+	}
+	for _, setting := range settings {
+		if name, value, _ := strings.Cut(setting, "="); name == "NAME" || named[name] != "" {
+			named[name] = value
+		} else if name != "MONGO_URI" {
+			all = append(all, setting)
+		}
+	}
+	for name, value := range named {
+		all = append(all, name+"="+prefix+value)
 	}
 	return all
 }

@@ -25,11 +25,15 @@ type export struct {
 }
 
 func newExport() *cobra.Command {
-	return &cobra.Command{
+	var file string
+	command := &cobra.Command{
 		Use:   "export",
-		Short: "Print every position as JSON, for import",
+		Short: "Print every position as JSON, for import or for Kafka Connect",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if command.Flags().Changed("connect") {
+				return exportToConnect(command, file)
+			}
 			return withCheckpoints(command.Context(), func(ctx context.Context, settings config.Config, checkpoints *connector.Checkpoints) error {
 				state, err := checkpoints.Read(ctx)
 				if err != nil {
@@ -44,6 +48,37 @@ func newExport() *cobra.Command {
 			})
 		},
 	}
+	command.Flags().StringVar(&file, "connect", "", "print the body of PATCH /connectors/NAME/offsets for the connector whose settings are in `FILE`")
+	return command
+}
+
+func exportToConnect(command *cobra.Command, file string) error {
+	migration, err := translate(command.InOrStdin(), file)
+	if err != nil {
+		return err
+	}
+	theirs, err := migration.Settings(os.Environ())
+	if err != nil {
+		return err
+	}
+	return withCheckpoints(command.Context(), func(ctx context.Context, settings config.Config, checkpoints *connector.Checkpoints) error {
+		if err := checkpoints.RequireStopped(ctx); err != nil {
+			return err
+		}
+		state, err := checkpoints.Read(ctx)
+		if err != nil {
+			return err
+		}
+		theirs.Connector.Name = settings.Connector.Name
+		body, caveat, err := migration.Export(theirs, state)
+		if err != nil {
+			return err
+		}
+		if command.Println(string(body)); caveat != "" {
+			command.PrintErrln(caveat)
+		}
+		return nil
+	})
 }
 
 func newImport() *cobra.Command {

@@ -19,6 +19,8 @@ type DebeziumSettings struct {
 	Transform  Transform    `env:"DEBEZIUM_TRANSFORM" envDefault:"none"`
 	Deletes    Deletes      `env:"DEBEZIUM_DELETES" envDefault:"tombstone"`
 	DeletesID  setting.Bool `env:"DEBEZIUM_DELETES_WITH_ID"` // delete.tombstone.handling.mode.rewrite-with-id
+	AddFields  Additions    `env:"DEBEZIUM_ADD_FIELDS"`
+	AddHeaders Additions    `env:"DEBEZIUM_ADD_HEADERS"`
 }
 
 func (s DebeziumSettings) prefix(connector string) string { return cmp.Or(s.Prefix, connector) }
@@ -26,6 +28,9 @@ func (s DebeziumSettings) prefix(connector string) string { return cmp.Or(s.Pref
 func (s DebeziumSettings) validate() error {
 	if s.Prefix != "" && !legalTopic(s.Prefix) {
 		return setting.Blame("DEBEZIUM_PREFIX", notATopic(s.Prefix))
+	}
+	if s.Transform != Unwrap && len(s.AddFields)+len(s.AddHeaders) > 0 {
+		return setting.Blame("DEBEZIUM_TRANSFORM", fmt.Errorf("only %s adds fields and headers", Unwrap))
 	}
 	return nil
 }
@@ -50,6 +55,7 @@ type debezium struct {
 	key, value Converter
 	headers    []Header
 	name       string // of the collection's schemas
+	origin     origin
 	// The constant text of source, before and after its times.
 	sourceName, sourceDatabase, sourceCollection string
 	outbox                                       *outbox
@@ -57,7 +63,7 @@ type debezium struct {
 
 func newDebezium(s Settings, c Collection) layout {
 	prefix := s.Debezium.prefix(c.Connector)
-	d := &debezium{DebeziumSettings: s.Debezium}
+	d := &debezium{DebeziumSettings: s.Debezium, origin: origin{prefix: prefix, namespace: c.Namespace}}
 	d.key, d.value = s.converters()
 	d.name, _ = s.Topic("", c.Connector, c.Namespace)
 	d.describeSource(prefix, c.Namespace)

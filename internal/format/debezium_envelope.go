@@ -136,12 +136,21 @@ func appendConnect(dst []byte, value bsoncore.Value) []byte {
 	return append(dst, "null"...)
 }
 
+// sourceTime returns the time and the ord of an event's source, and fills server unless it is a copied row.
+func sourceTime(event *change.Event, server *eventFacts, now time.Time) (time.Time, int64) {
+	if event.Op == change.Snapshot {
+		return now, -1
+	}
+	server.read(event)
+	return server.time(), int64(server.increment)
+}
+
 func (d *debezium) appendSource(dst []byte, e *embedder, event *change.Event, now time.Time) []byte {
-	at, snapshot, ordinal := now, "true", int64(-1)
 	var server eventFacts
+	at, ordinal := sourceTime(event, &server, now)
+	snapshot := "true"
 	if event.Op != change.Snapshot {
-		server.read(event)
-		at, snapshot, ordinal = server.time(), "false", int64(server.increment)
+		snapshot = "false"
 	} else if event.Last {
 		snapshot = "last"
 	}

@@ -46,6 +46,10 @@ func (d *debezium) unwrapped(out *Output, event *change.Event) error {
 	if err != nil {
 		return err
 	}
+	if len(d.AddFields)+len(d.AddHeaders) > 0 {
+		d.origin.read(event)
+		d.AddHeaders.addHeaders(out, &d.origin)
+	}
 	if !deleted || d.Deletes.rewrites() {
 		value, err := d.value.typed(out, rawbson.Document(d.row(out, event, id)), connectdata.Root{Name: d.name})
 		if err != nil {
@@ -59,9 +63,10 @@ func (d *debezium) unwrapped(out *Output, event *change.Event) error {
 	return nil
 }
 
-// row returns the document with what the rewrite modes add to it.
+// row returns the document with what the rewrite modes and add.fields add to it.
 func (d *debezium) row(out *Output, event *change.Event, id bsoncore.Document) bsoncore.Document {
-	if !d.Deletes.rewrites() {
+	rewrites := d.Deletes.rewrites()
+	if !rewrites && len(d.AddFields) == 0 {
 		return event.Document
 	}
 	document, deleted := event.Document, event.Op == change.Delete
@@ -70,15 +75,17 @@ func (d *debezium) row(out *Output, event *change.Event, id bsoncore.Document) b
 	}
 	start, dst := bsoncore.AppendDocumentStart(out.bytes)
 	for name, value := range rawbson.Fields(document) {
-		if string(name) != "__deleted" {
+		if (!rewrites || string(name) != "__deleted") && !d.AddFields.has(name) {
 			dst = rawbson.AppendField(dst, name, value)
 		}
 	}
-	dst = bsoncore.AppendBooleanElement(dst, "__deleted", deleted)
+	if rewrites {
+		dst = bsoncore.AppendBooleanElement(dst, "__deleted", deleted)
+	}
 	if document == nil && d.DeletesID {
 		dst = bsoncore.AppendValueElement(dst, "_id", id.Lookup("id"))
 	}
-	return out.keep(rawbson.End(dst, start))
+	return out.keep(rawbson.End(d.AddFields.appendFields(dst, &d.origin), start))
 }
 
 // appendNarrowed turns small longs into ints, as happens to Debezium's key on

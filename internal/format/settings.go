@@ -90,7 +90,7 @@ func (k *Key) UnmarshalText(text []byte) error {
 	return setting.Choose(k, text, KeyID, KeyDocumentKey, KeyPlain)
 }
 
-// Operations is a list of the stream's operations on documents.
+// Operations is a list of the operations that give records.
 type Operations []change.Op
 
 // UnmarshalText implements encoding.TextUnmarshaler.
@@ -99,7 +99,7 @@ func (o *Operations) UnmarshalText(text []byte) error {
 	err := names.UnmarshalText(text)
 	*o = make(Operations, len(names))
 	for i, name := range names {
-		err = cmp.Or(err, setting.Choose(&(*o)[i], []byte(name), change.Insert, change.Update, change.Replace, change.Delete))
+		err = cmp.Or(err, setting.Choose(&(*o)[i], []byte(name), change.Insert, change.Update, change.Replace, change.Delete, change.Drop, change.Rename))
 	}
 	return err
 }

@@ -17,49 +17,25 @@ import (
 	"tailrace/internal/extjson"
 )
 
-// Settings are ours for each captured configuration, without the variables' prefix.
-var Settings = map[string][]string{
-	"debezium-default":        debezium("dz", "*"),
-	"debezium-change-streams": debezium("dzdelta", "*", "FULL_DOCUMENT=off"),
-	"debezium-heartbeat":      debezium("dzbeat", "outbox", "HEARTBEAT_INTERVAL=1s"),
-	"debezium-outbox":         debezium("dzoutbox", "outbox", "DEBEZIUM_TRANSFORM=outbox"),
-	"debezium-pre-images":     debezium("dzpre", "*", "BEFORE=when-available"),
-	"debezium-schemas":        debezium("dzschemas", "*", "KEY_CONVERTER=json-schemas", "VALUE_CONVERTER=json-schemas"),
-	"debezium-unwrap":         debezium("dzunwrap", "orders", "DEBEZIUM_TRANSFORM=unwrap"),
-	"debezium-unwrap-rewrite": debezium("dzrewrite", "orders", "DEBEZIUM_TRANSFORM=unwrap", "DEBEZIUM_DELETES=rewrite"),
-
-	"mongo-kafka-default":                  mongoKafka(""),
-	"mongo-kafka-bson":                     mongoKafka("mkbson.", "KEY_CONVERTER=bytes", "VALUE_CONVERTER=bytes"),
-	"mongo-kafka-copy-existing":            mongoKafka("mkcopy.", "SNAPSHOT=initial"),
-	"mongo-kafka-extended":                 mongoKafka("mkextended.", "MONGO_KAFKA_JSON=extended"),
-	"mongo-kafka-full-document":            mongoKafka("mkfull.", "MONGO_KAFKA_PUBLISH=document-and-tombstone"),
-	"mongo-kafka-heartbeat":                mongoKafka("mkbeat.", "WATCH=shop.outbox", "HEARTBEAT_INTERVAL=1s"),
-	"mongo-kafka-json":                     mongoKafka("mkjson.", "KEY_CONVERTER=json", "VALUE_CONVERTER=json"),
-	"mongo-kafka-json-schemas":             mongoKafka("mkschemas.", "KEY_CONVERTER=json-schemas", "VALUE_CONVERTER=json-schemas"),
-	"mongo-kafka-simplified":               mongoKafka("mksimple.", "MONGO_KAFKA_JSON=simplified"),
-	"mongo-kafka-simplified-full-document": mongoKafka("mksimplefull.", "MONGO_KAFKA_JSON=simplified", "MONGO_KAFKA_PUBLISH=document-and-tombstone"),
-	"mongo-kafka-update-lookup":            mongoKafka("mklookup.", "FULL_DOCUMENT=lookup"),
-}
-
-func debezium(prefix, collections string, further ...string) []string {
-	return append([]string{"FORMAT=debezium", "DEBEZIUM_PREFIX=" + prefix, "WATCH=shop." + collections}, further...)
-}
-
-func mongoKafka(prefix string, further ...string) []string {
-	return append([]string{"FORMAT=mongo-kafka", "TOPIC=" + prefix + "{db}.{collection}", "WATCH=shop.*", "SNAPSHOT=never"}, further...)
-}
-
 // Folder returns the capture's folder, and skips the test if GOLDEN names none.
 func Folder(t testing.TB) string {
 	folder := os.Getenv("GOLDEN")
 	if folder == "" {
 		t.Skip("GOLDEN does not name the folder of the connectors' captured records")
 	}
-	configurations, _ := filepath.Glob(filepath.Join(folder, "*", "config.json"))
-	if len(configurations) != len(Settings) {
-		t.Fatalf("%s has %d configurations, and the test knows %d", folder, len(configurations), len(Settings))
-	}
 	return folder
+}
+
+// Configurations returns the name of each folder of the capture that has a config.json.
+func Configurations(t testing.TB) (names []string) {
+	files, _ := filepath.Glob(filepath.Join(Folder(t), "*", "config.json"))
+	if len(files) == 0 {
+		t.Fatalf("%s has no configurations", Folder(t))
+	}
+	for _, file := range files {
+		names = append(names, filepath.Base(filepath.Dir(file)))
+	}
+	return names
 }
 
 // ReadLines parses a file with one JSON value on each line.

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tailrace/internal/migrate"
+)
+
+func init() { commands = append(commands, newMigrate) }
+
+func newMigrate() *cobra.Command {
+	var migration *migrate.Migration
+	var topic string
+	command := &cobra.Command{
+		Use:   "migrate FILE",
+		Short: "Print the settings that replace Debezium or MongoDB's connector",
+		Long: `Print the settings that replace a Debezium or MongoDB source connector, quoted
+for a shell. FILE is its REST body, its config map, a .properties file or a
+Strimzi KafkaConnector; - is standard input. docs/migrating.md has the steps.
+
+With --offsets-topic, also take over the position of the connector, which must
+be stopped. That uses the TAILRACE_KAFKA_* settings and TAILRACE_CHECKPOINT_TOPIC.`,
+		// A file that cannot be carried over is a fault of the settings, as a bad argument is.
+		Args: cobra.MatchAll(cobra.ExactArgs(1), func(command *cobra.Command, arguments []string) (err error) {
+			if topic = strings.TrimSpace(topic); topic == "" && command.Flags().Changed("offsets-topic") {
+				return errors.New("--offsets-topic is empty: give the worker's offset.storage.topic")
+			}
+			migration, err = translate(command.InOrStdin(), arguments[0])
+			return err
+		}),
+		RunE: func(command *cobra.Command, _ []string) error {
+			printRemarks(command, "These options no longer matter:", migration.Moot)
+			printRemarks(command, "Check these before you run:", migration.Checks)
+			// Settings without their position would copy everything again, or leave a gap.
+			if topic != "" {
+				if err := importOffset(command, migration, topic); err != nil {
+					return err
+				}
+			}
+			for _, variable := range migration.Variables {
+				command.Println(variable)
+			}
+			return nil
+		},
+	}
+	command.Flags().StringVar(&topic, "offsets-topic", "", "import the connector's position from this `TOPIC`, the worker's offset.storage.topic")
+	return command
+}
+
+// translate reads a connector's settings from a file, or with "-" from in.
+func translate(in io.Reader, path string) (*migrate.Migration, error) {
+	name := "connector"
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = file.Close() }()
+		in, name = file, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	}
+	options, err := migrate.Read(in)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", path, err)
+	}
+	return migrate.Translate(options, name)
+}
+
+func printRemarks(command *cobra.Command, title string, remarks []migrate.Remark) {
+	if len(remarks) > 0 {
+		command.PrintErrln(title)
+	}
+	for _, remark := range remarks {
+		command.PrintErrln(" ", remark)
+	}
+}
+
+func importOffset(command *cobra.Command, migration *migrate.Migration, topic string) error {
+	settings, err := migration.Settings(os.Environ())
+	if err != nil {
+		return err
+	}
+	kafka, err := connectKafka(settings)
+	if err != nil {
+		return err
+	}
+	defer kafka.Close()
+	return patiently(command.Context(), func(ctx context.Context) error {
+		outcome, err := migration.Import(ctx, settings, kafka, topic)
+		if err == nil {
+			command.PrintErrln(outcome)
+		}
+		return err
+	})
+}

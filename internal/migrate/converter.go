@@ -1,0 +1,43 @@
+package migrate
+
+import (
+	"strings"
+
+	"tailrace/internal/format"
+)
+
+var converters = map[string]format.Converter{
+	"org.apache.kafka.connect.json.JsonConverter":            format.SchemaConverter,
+	"org.apache.kafka.connect.storage.StringConverter":       format.StringConverter,
+	"org.apache.kafka.connect.converters.ByteArrayConverter": format.BytesConverter,
+}
+
+// converter translates the converter of the "key" or the "value". likely is the
+// worker's, for a connector that names none.
+func (t *translation) converter(part string, likely format.Converter) format.Converter {
+	option := part + ".converter"
+	class, chosen := t.takeKnown(option), likely
+	if class != "" {
+		chosen = ""
+	}
+	for name, converter := range converters {
+		if class == name || strings.HasSuffix(name, "."+strings.TrimSuffix(class, "Converter")+"Converter") {
+			chosen = converter
+		}
+	}
+	if chosen == "" {
+		t.refuse(option, "%s is not reproduced, only JsonConverter, StringConverter and ByteArrayConverter", class)
+		t.dismiss(option+".", "*", whyInert)
+		return likely
+	}
+	if chosen == format.SchemaConverter && t.choose(option+".schemas.enable", "true", "false") == "false" {
+		chosen = format.JSONConverter
+	}
+	if class == "" {
+		t.check(option, "it is not set, so the worker's applies, which is taken to be %s; "+
+			"if the worker has another, copy its %s lines into this file and migrate again, or the records will differ", chosen, option)
+	}
+	t.apply(option+".", converterTable)
+	t.set(option, strings.ToUpper(part)+"_CONVERTER", string(chosen))
+	return chosen
+}

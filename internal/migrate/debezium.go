@@ -1,0 +1,172 @@
+package migrate
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"tailrace/internal/format"
+)
+
+func (t *translation) debezium() {
+	t.debeziumURI()
+	t.debeziumCollections()
+	t.set("connector.class", "FORMAT", string(format.Debezium))
+	key, value := t.converter("key", format.SchemaConverter), t.converter("value", format.SchemaConverter)
+	t.debeziumTopics(key == format.SchemaConverter || value == format.SchemaConverter)
+	t.debeziumSnapshot()
+	t.debeziumCursor()
+	t.debeziumFields()
+	t.apply("", table{same: debeziumTable.same})
+	t.transforms()
+	t.debeziumCapture()
+}
+
+func (t *translation) debeziumURI() {
+	const option = "mongodb.connection.string"
+	text, user, password := t.take(option), t.take("mongodb.user"), t.take("mongodb.password")
+	source, tls := cmp.Or(t.take("mongodb.authsource"), "admin"), t.flag("mongodb.ssl.enabled")
+	if t.flag("mongodb.ssl.invalid.hostname.allowed") {
+		t.check("mongodb.ssl.invalid.hostname.allowed", "Tailrace checks the host's name; tlsInsecure=true in TAILRACE_MONGO_URI turns off that and every other check")
+	}
+	switch parts, readable := parseURI(text); {
+	case text == "":
+		t.refuse(option, "it is required")
+	case user == "" && !tls:
+	case !readable:
+		t.check(option, "its value must also hold what mongodb.user, mongodb.password, mongodb.authsource and mongodb.ssl.enabled say")
+	default:
+		if user != "" {
+			parts.login = strings.TrimSuffix(escape(user)+":"+escape(password), ":")
+			parts.set("authSource", source)
+		}
+		if tls {
+			parts.remove("ssl")
+			parts.set("tls", "true")
+		}
+		text = parts.String()
+	}
+	t.set(option, "MONGO_URI", text)
+}
+
+func (t *translation) debeziumTopics(schemas bool) {
+	prefix, delimiter := t.take("topic.prefix"), cmp.Or(t.take("topic.delimiter"), ".")
+	if t.set("topic.prefix", "DEBEZIUM_PREFIX", prefix); prefix == "" {
+		t.refuse("topic.prefix", "it is required")
+	}
+	if delimiter != "." {
+		if schemas {
+			t.refuse("topic.delimiter", "the names of schemas always have dots")
+		}
+		t.set("topic.delimiter", "TOPIC", prefix+delimiter+"{db}"+delimiter+"{collection}")
+	}
+	const usual = "__debezium-heartbeat"
+	beats := cmp.Or(t.take("topic.heartbeat.prefix"), usual) + delimiter + prefix
+	if beats = cmp.Or(t.take("topic.heartbeat.name"), beats); beats != usual+"."+prefix {
+		t.set("topic.heartbeat.prefix", "HEARTBEAT_TOPIC", beats)
+	}
+}
+
+func (t *translation) debeziumSnapshot() {
+	const option = "snapshot.mode"
+	snapshot := "initial"
+	switch t.choose(option, "initial", "no_data", "never", "initial_only", "when_needed") {
+	case "no_data", "never":
+		t.set(option, "SNAPSHOT", "never")
+		t.dismiss("", "snapshot.include.collection.list snapshot.collection.filter.overrides*", "snapshot.mode does not use it")
+		t.debeziumStart()
+		return
+	case "initial_only":
+		snapshot = "only"
+	case "when_needed":
+		t.set(option, "ON_HISTORY_LOST", "snapshot")
+	}
+	t.dismiss("", "capture.start.op.time", "snapshot.mode does not use it")
+	for _, filter := range t.leftOf("", "snapshot.collection.filter.overrides*") {
+		t.take(filter)
+		t.refuse(filter, whyCopyFilter)
+	}
+	const list = "snapshot.include.collection.list"
+	copied := t.watch
+	if expressions := t.takeKnown(list); expressions != "" {
+		copied = t.watched(t.listed(list, expressions, wholeName))
+		t.claimList(list, expressions, copied)
+	}
+	if snapshot == "only" && !t.allWatchedIn(copied) { // the others would stream
+		t.watch = copied
+		t.setWatch(list)
+		t.claims = t.claims[len(t.claims)-1:]
+	}
+	t.set(option, "SNAPSHOT", "never")
+	t.setWhere(list, "COPY", copied, "SNAPSHOT", snapshot)
+}
+
+const whyCopyFilter = "a copy has no filter of its own, only TAILRACE_PIPELINE; if the connector has finished copying, remove the option and turn its copy off"
+
+func (t *translation) debeziumStart() {
+	const option = "capture.start.op.time"
+	text := cmp.Or(t.takeKnown(option), "-1")
+	if both, err := strconv.ParseInt(text, 10, 64); err != nil {
+		t.refuse(option, "%q is not a BSON timestamp as one number", text)
+	} else if both >= 0 {
+		t.startAt(option, time.Unix(both>>32, 0))
+	}
+}
+
+func (t *translation) startAt(option string, moment time.Time) {
+	if moment.Unix() < 1 {
+		t.refuse(option, "Tailrace starts at a time, not at the oplog's start: give one that the oplog holds")
+		return
+	}
+	t.set(option, "START_AT", moment.UTC().Format(time.RFC3339))
+}
+
+var skipped = map[string]string{"c": "insert", "u": "update,replace", "d": "delete", "t": "", "none": ""}
+
+func (t *translation) debeziumCursor() {
+	var operations []string
+	for _, letter := range items(t.takeKnown("skipped.operations")) {
+		if names, known := skipped[strings.ToLower(letter)]; !known {
+			t.refuse("skipped.operations", "%q is not one of c, u, d, t and none", letter)
+		} else if names != "" {
+			operations = append(operations, names)
+		}
+	}
+	t.set("skipped.operations", "SKIP_OPERATIONS", strings.Join(operations, ","))
+
+	if t.choose("cursor.oversize.handling.mode", "fail", "split") == "split" {
+		t.moot("cursor.oversize.handling.mode", "large events are always split and joined")
+	}
+	t.choose("cursor.pipeline.order", "internal_first", "user_first")
+	if stages := t.pipeline("cursor.pipeline", false); len(stages) > 0 && t.options.copies() {
+		t.check("cursor.pipeline", "Debezium's snapshot ignores it, but Tailrace passes each copied row through it as an insert")
+	}
+}
+
+func (o Options) copies() bool {
+	return !strings.EqualFold(o["snapshot.mode"], "no_data") && !strings.EqualFold(o["snapshot.mode"], "never")
+}
+
+func (t *translation) debeziumCapture() {
+	const option = "capture.mode"
+	mode := t.choose(option, "change_streams_update_full", "change_streams", "change_streams_with_pre_image", "change_streams_update_full_with_pre_image")
+	document := "lookup"
+	if t.choose("capture.mode.full.update.type", "lookup", "post_image") == "post_image" {
+		document = "when-available"
+	}
+	switch transform := format.Transform(t.variable("DEBEZIUM_TRANSFORM").Value); {
+	case transform == format.Route: // it publishes only inserts
+		return
+	case strings.Contains(mode, "update_full"):
+	case transform == format.Unwrap:
+		document = ""
+		t.check(option, "Debezium unwraps an update to its changed fields in this mode, but Tailrace publishes the whole document")
+	default:
+		document = "off"
+	}
+	t.set(option, "FULL_DOCUMENT", document)
+	if strings.HasSuffix(mode, "pre_image") {
+		t.set(option, "BEFORE", "when-available")
+	}
+}

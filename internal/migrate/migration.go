@@ -1,0 +1,283 @@
+// Package migrate turns the settings and offsets of Debezium's and MongoDB's
+// source connectors into ours, and our positions back into theirs. Every option
+// is translated, refused or reported; none is passed over in silence, and no
+// report quotes a secret.
+package migrate
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tailrace/internal/change"
+	"tailrace/internal/config"
+	"tailrace/internal/setting"
+)
+
+// Migration is a connector in our terms.
+type Migration struct {
+	Connector string // its name in Connect
+	Variables []Variable
+	Checks    []Remark // what the user must look at
+	Moot      []Remark // options that no longer matter
+
+	peer    peer
+	options Options
+	claims  []claim
+}
+
+// Variable is one of our settings, without the prefix.
+type Variable struct {
+	Name, Value string
+	option      string // that it comes from
+}
+
+// String quotes the variable for a shell.
+func (v Variable) String() string {
+	return setting.Prefix + v.Name + "='" + strings.ReplaceAll(v.Value, "'", `'\''`) + "'"
+}
+
+// Remark says something of an option.
+type Remark struct{ Option, Text string }
+
+func (r Remark) String() string { return r.Option + ": " + r.Text }
+
+// Refusal lists the options that stand in the way.
+type Refusal []Remark
+
+func (r Refusal) Error() string {
+	text := "these options cannot be carried over:"
+	for _, remark := range r {
+		text += "\n  " + remark.String()
+	}
+	return text
+}
+
+// peer is one of the two connectors.
+type peer struct {
+	translate func(*translation)
+	table     table
+	offsets   layout
+}
+
+func peerOf(class string) (peer, bool) {
+	// Connect also takes a class's simple name, with or without its last word.
+	switch strings.TrimSuffix(class, "Connector") {
+	case "io.debezium.connector.mongodb.MongoDb", "MongoDb":
+		return peer{(*translation).debezium, debeziumTable, debeziumLayout{}}, true
+	case "com.mongodb.kafka.connect.MongoSource", "MongoSource":
+		return peer{(*translation).mongoKafka, mongoKafkaTable, mongoKafkaLayout{}}, true
+	}
+	return peer{}, false
+}
+
+// translation is a Migration under way.
+type translation struct {
+	Migration
+	placeholders
+	left     Options // not yet dealt with, their placeholders hidden
+	refusals Refusal
+
+	watch, exclude change.Patterns
+	rules          map[string]int // how many of each kind
+}
+
+// Translate returns settings that load and keep the connector's behaviour, or a
+// Refusal. name stands in where the options have none.
+func Translate(options Options, name string) (*Migration, error) {
+	peer, known := peerOf(options["connector.class"])
+	if !known {
+		return nil, Refusal{{"connector.class", fmt.Sprintf("%q is neither Debezium's MongoDbConnector nor MongoDB's MongoSourceConnector", options["connector.class"])}}
+	}
+	t := &translation{Migration: Migration{peer: peer, options: options}, left: Options{}, rules: map[string]int{}}
+	for _, option := range slices.Sorted(maps.Keys(options)) {
+		if value := options[option]; value != "" {
+			t.left[option] = t.hide(value)
+		}
+	}
+	t.take("connector.class")
+	t.name(name)
+	peer.translate(t)
+	t.apply("", peer.table)
+	t.apply("", connectTable)
+	for _, option := range slices.Sorted(maps.Keys(t.left)) {
+		t.refuse(option, whyUnknown)
+	}
+	if len(t.refusals) == 0 {
+		t.validate()
+	}
+	for _, remarks := range [][]Remark{t.refusals, t.Checks, t.Moot} {
+		for i := range remarks {
+			remarks[i].Text = t.reveal(remarks[i].Text)
+		}
+	}
+	if len(t.refusals) > 0 {
+		return nil, t.refusals
+	}
+	for i := range t.Variables {
+		t.Variables[i].Value = t.reveal(t.Variables[i].Value)
+	}
+	if len(t.placeholders) > 0 {
+		t.check("${…}", "Tailrace does not resolve placeholders: put the values in, percent-encoded inside a URI, or use TAILRACE_MONGO_URI_FILE")
+	}
+	return &t.Migration, nil
+}
+
+var notInAName = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+
+func (t *translation) name(otherwise string) {
+	name := t.take("name")
+	if name == "" {
+		name = otherwise
+		t.check("name", "there is none, so it is taken to be %q", name)
+	}
+	t.Connector = t.reveal(name)
+	t.set("name", "NAME", notInAName.ReplaceAllString(name, "-"))
+}
+
+// take returns an option's value, or "", and counts the option as dealt with.
+func (t *translation) take(option string) string {
+	defer delete(t.left, option)
+	return t.left[option]
+}
+
+// takeOr is take for an option to which an empty value means something.
+func (t *translation) takeOr(option, unset string) string {
+	if _, set := t.options[option]; !set {
+		return unset
+	}
+	return t.take(option)
+}
+
+// takeKnown is take for an option whose value decides which settings there are.
+func (t *translation) takeKnown(option string) string {
+	value := t.take(option)
+	if t.hides(value) {
+		t.refuse(option, "its value decides the settings: put it in the placeholder's place")
+		return ""
+	}
+	return value
+}
+
+// requireNames refuses an option that picks among collections whose names a placeholder hides.
+func (t *translation) requireNames(option string) {
+	if t.hides(t.watch.String()) {
+		t.refuse(option, "it depends on the names in %s: put the placeholder's value in", t.watch)
+	}
+}
+
+// choose returns an option's value as one of the choices spells it. The first is the default.
+func (t *translation) choose(option string, choices ...string) string {
+	value := t.takeKnown(option)
+	if at := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, value) }); at >= 0 {
+		return choices[at]
+	}
+	if value != "" {
+		t.refuse(option, "%q is not reproduced, only %s", value, strings.Join(choices, ", "))
+	}
+	return choices[0]
+}
+
+func (t *translation) flag(option string) bool { return t.choose(option, "false", "true") == "true" }
+
+// set gives a variable a value, or with "" takes it away.
+func (t *translation) set(option, name, value string) {
+	t.Variables = slices.DeleteFunc(t.Variables, func(v Variable) bool { return v.Name == name })
+	if value != "" {
+		t.Variables = append(t.Variables, Variable{name, value, option})
+	}
+}
+
+func (t *translation) variable(name string) Variable {
+	if at := slices.IndexFunc(t.Variables, func(v Variable) bool { return v.Name == name }); at >= 0 {
+		return t.Variables[at]
+	}
+	return Variable{}
+}
+
+// setWhere gives a variable a value for some of the watched collections.
+func (t *translation) setWhere(option, kind string, where change.Patterns, name, value string) {
+	switch {
+	case len(where) == 0:
+	case t.allWatchedIn(where):
+		t.set(option, name, value)
+	default:
+		t.addRule(option, kind, where, name, value)
+	}
+}
+
+func (t *translation) addRule(option, kind string, where change.Patterns, name, value string) {
+	t.rules[kind]++
+	prefix := fmt.Sprintf("RULE_%s%d_", kind, t.rules[kind])
+	t.set(option, prefix+"MATCH", where.String())
+	t.set(option, prefix+name, value)
+}
+
+func (t *translation) allWatchedIn(where change.Patterns) bool {
+	return !slices.ContainsFunc(t.watch, func(p change.Pattern) bool { return !where.Covers(p) })
+}
+
+// watched drops the patterns that can match nothing watched, which no rule may have.
+func (t *translation) watched(patterns change.Patterns) change.Patterns {
+	return slices.DeleteFunc(slices.Clone(patterns), func(p change.Pattern) bool { return !t.watch.Overlaps(p) || t.exclude.Covers(p) })
+}
+
+// setWatch prints the collections, once they are settled.
+func (t *translation) setWatch(option string) {
+	t.watch = t.watched(t.watch)
+	t.exclude = slices.DeleteFunc(t.exclude, func(p change.Pattern) bool { return !t.watch.Overlaps(p) })
+	if len(t.watch) == 0 && len(t.refusals) == 0 {
+		t.refuse(option, "no collection is left to watch; if a name is spelt in two ways, mind that Tailrace tells upper from lower case")
+	}
+	t.set(option, "WATCH", t.watch.String())
+	t.set(option, "EXCLUDE", t.exclude.String())
+}
+
+func (t *translation) refuse(option, format string, values ...any) {
+	t.refusals = append(t.refusals, Remark{option, fmt.Sprintf(format, values...)})
+}
+
+func (t *translation) check(option, format string, values ...any) {
+	t.Checks = append(t.Checks, Remark{option, fmt.Sprintf(format, values...)})
+}
+
+func (t *translation) moot(option, why string) { t.Moot = append(t.Moot, Remark{option, why}) }
+
+// validate loads the settings as `run` would, and lays any fault on its option.
+func (t *translation) validate() {
+	for _, v := range t.Variables {
+		if strings.ContainsAny(t.reveal(v.Value), "\n\r\x00") {
+			t.refuse(v.option, "it holds a line break or a zero byte")
+			return
+		}
+	}
+	settings, err := config.Load(t.Environment())
+	if err == nil {
+		err = errors.Join(settings.Connector.Validate(), settings.Connector.CheckWatch())
+	}
+	if err == nil && !t.hides(string(settings.Mongo.URI)) {
+		err = settings.Mongo.Validate()
+	}
+	if bad, ok := errors.AsType[*setting.Error](err); ok && t.variable(bad.Variable).option != "" {
+		t.refuse(t.variable(bad.Variable).option, "%v", bad)
+	} else if err != nil {
+		t.refuse("connector.class", "%v", err)
+	}
+}
+
+// Environment returns the variables as config.Load takes them.
+func (m *Migration) Environment() (entries []string) {
+	for _, v := range m.Variables {
+		entries = append(entries, setting.Prefix+v.Name+"="+v.Value)
+	}
+	return entries
+}
+
+// items splits one of Connect's lists.
+func items(list string) (all setting.List) {
+	_ = all.UnmarshalText([]byte(list)) // it takes any text
+	return all
+}

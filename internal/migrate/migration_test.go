@@ -1,0 +1,237 @@
+package migrate
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"tailrace/internal/change"
+	"tailrace/internal/config"
+)
+
+// The least that each connector takes, as properties to which a test adds lines.
+const (
+	converted = "name=app\nkey.converter=StringConverter\nvalue.converter=JsonConverter\nvalue.converter.schemas.enable=false\n"
+	dz        = converted + "connector.class=io.debezium.connector.mongodb.MongoDbConnector\nmongodb.connection.string=mongodb://db\ntopic.prefix=p\n"
+	mk        = converted + "connector.class=com.mongodb.kafka.connect.MongoSourceConnector\nconnection.uri=mongodb://b:2,a:1\ndatabase=shop\n"
+	unwrapped = dz + "transforms=t\ntransforms.t.type=" + unwrapClass + "\n"
+	outboxed  = dz + "transforms=t\ntransforms.t.type=" + outboxClass + "\n"
+	routed    = "transforms=r\ntransforms.r.type=" + routerClass + "\n"
+	copying   = mk + "startup.mode=copy_existing\nstartup.mode.copy.existing."
+)
+
+// plainly lets a test write backslashes as the connector gets them.
+func plainly(properties string) string { return strings.ReplaceAll(properties, `\`, `\\`) }
+
+func translateText(text string) (*Migration, error) {
+	options, err := Read(strings.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	return Translate(options, "unnamed")
+}
+
+func mustTranslate(t *testing.T, text string) *Migration {
+	t.Helper()
+	m, err := translateText(text)
+	if err != nil {
+		t.Fatalf("%s\n%v", text, err)
+	}
+	return m
+}
+
+func loaded(t *testing.T, m *Migration) config.Config {
+	t.Helper()
+	settings, err := config.Load(m.Environment())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return settings
+}
+
+var translations = []struct {
+	options string
+	want    []string // NAME=value, NAME= for none, or ?option for a check
+}{
+	{dz, []string{"NAME=app", "WATCH=*.*", "SNAPSHOT=initial", "FULL_DOCUMENT=lookup", "KEY_CONVERTER=string", "VALUE_CONVERTER=json", "TOPIC="}},
+	{dz + "name=my app/1", []string{"NAME=my-app-1"}},
+	{dz + "name=\nkey.converter=", []string{"NAME=unnamed", "?name", "KEY_CONVERTER=json-schemas", "?key.converter"}},
+	{dz + "mongodb.user=a@b\nmongodb.password=p w/+'\nmongodb.ssl.enabled=TRUE", []string{"MONGO_URI=mongodb://a%40b:p%20w%2F%2B%27@db/?authSource=admin&tls=true"}},
+	{dz + "mongodb.connection.string=mongodb://x:y@a,b/d?authsource=d&w=1\nmongodb.user=u\nmongodb.password=${file:/s/db.properties:password}\nmongodb.authsource=e",
+		[]string{"MONGO_URI=mongodb://u:${file:/s/db.properties:password}@a,b/d?w=1&authSource=e"}},
+	{dz + "mongodb.connection.string=${secrets:kafka/db:uri}\nmongodb.user=u", []string{"MONGO_URI=${secrets:kafka/db:uri}", "?mongodb.connection.string"}},
+	{dz + "collection.include.list=shop.orders, shop\\.users,", []string{"WATCH=shop.orders,shop.users", "?collection.include.list"}},
+	{dz + "database.include.list=shop\ncollection.include.list=shop.order_.*,other.x", []string{"WATCH=shop.order_*"}},
+	{dz + "database.exclude.list=test.*\ncollection.exclude.list=shop\\.(a|b)", []string{"WATCH=*.*", "EXCLUDE=test*.*,shop.a,shop.b"}},
+	{dz + "capture.scope=database\ncapture.target=shop\ncollection.include.list=.*\\.users", []string{"WATCH=shop.*.users,shop.users"}},
+	{dz + "filters.match.mode=literal\ncollection.include.list=shop.a.b,x.y\ndatabase.exclude.list=x", []string{"WATCH=shop.a.b", "EXCLUDE="}},
+	{dz + "database.include.list=shop\nsnapshot.include.collection.list=shop.a", []string{"SNAPSHOT=never", "RULE_COPY1_MATCH=shop.a", "RULE_COPY1_SNAPSHOT=initial"}},
+	{dz + "database.include.list=shop\nsnapshot.mode=initial_only\nsnapshot.include.collection.list=shop.a", []string{"WATCH=shop.a", "SNAPSHOT=only"}},
+	{dz + "snapshot.mode=when_needed", []string{"SNAPSHOT=initial", "ON_HISTORY_LOST=snapshot"}},
+	{dz + fmt.Sprint("snapshot.mode=no_data\ncapture.start.op.time=", 1700000000<<32+1), []string{"SNAPSHOT=never", "START_AT=2023-11-14T22:13:20Z"}},
+	{dz + "capture.mode=change_streams_with_pre_image\nskipped.operations=u,t", []string{"FULL_DOCUMENT=off", "BEFORE=when-available", "SKIP_OPERATIONS=update,replace"}},
+	{dz + "capture.mode.full.update.type=post_image", []string{"FULL_DOCUMENT=when-available"}},
+	{dz + "topic.delimiter=_\nheartbeat.interval.ms=5000", []string{"TOPIC=p_{db}_{collection}", "HEARTBEAT_TOPIC=__debezium-heartbeat_p", "HEARTBEAT_INTERVAL=5000ms"}},
+	{dz + "database.include.list=shop\nfield.exclude.list=*.*.a,shop.*.b.c,shop.users.d,x.y.z\nfield.renames=shop.users.e.f:g",
+		[]string{"FIELDS_EXCLUDE=a", "RULE_HIDE1_FIELDS_EXCLUDE=b.c", "RULE_HIDE2_MATCH=shop.users", "RULE_HIDE3_MATCH=", "RULE_RENAME1_FIELDS_RENAME=e.f=g"}},
+	{dz + `cursor.pipeline=[{"$match": {"fullDocument.n": 1}}]`, []string{`PIPELINE=[{"$match":{"fullDocument.n":1}}]`, "?cursor.pipeline"}},
+	{dz + "exactly.once.support=required\ntopic.creation.default.partitions=6\ntopic.creation.default.replication.factor=-1\nproducer.override.sasl.mechanism=PLAIN",
+		[]string{"DELIVERY=exactly-once", "TOPIC_PARTITIONS=6", "TOPIC_REPLICAS=", "?producer.override.sasl.mechanism"}},
+	{unwrapped + "capture.mode=change_streams\ntransforms.t.add.fields=op,db,source.ts_ms,collection:c\ntransforms.t.add.headers=op\ntransforms.t.add.headers.prefix=",
+		[]string{"FULL_DOCUMENT=", "?capture.mode", "DEBEZIUM_ADD_FIELDS=op=__op,source.db=__db,source.ts_ms=__source_ts_ms,source.collection=__c", "DEBEZIUM_ADD_HEADERS=op=op"}},
+	{outboxed + "transforms.t.route.topic.replacement=${routedByValue}.events\ntransforms.t.collection.fields.additional.placement=type:header:kind,n:header",
+		[]string{"OUTBOX_TOPIC={route}.events", "OUTBOX_HEADERS=type=kind,n", "FULL_DOCUMENT="}},
+	{dz + routed + "collection.include.list=a.b,c.d\nheartbeat.interval.ms=1\ntransforms.r.regex=p\\.([^.]+)\\.(b)\ntransforms.r.replacement=$2_$1",
+		[]string{"RULE_TOPIC1_TOPIC=b_a", "RULE_TOPIC2_TOPIC=p.c.d", "HEARTBEAT_TOPIC=__debezium-heartbeat.p"}},
+
+	{mk, []string{"WATCH=shop.*", "SNAPSHOT=never", "FULL_DOCUMENT=", "SKIP_OPERATIONS="}},
+	{mk + "database=${env:DB}\ncollection=a\ntopic.prefix=${env:STAGE}", []string{"WATCH=${env:DB}.a", "TOPIC=${env:STAGE}.{db}.{collection}"}},
+	{mk + "publish.full.document.only=true\nchange.stream.full.document=required\nchange.stream.full.document.before.change=whenAvailable",
+		[]string{"MONGO_KAFKA_PUBLISH=document", "FULL_DOCUMENT=lookup", "BEFORE=when-available"}},
+	{mk + "startup.mode=timestamp\nstartup.mode.timestamp.start.at.operation.time={\"$timestamp\":{\"t\":1700000000,\"i\":0}}", []string{"START_AT=2023-11-14T22:13:20Z"}},
+	{mk + "copy.existing=true", []string{"SNAPSHOT=initial"}},
+	{mk + "copy.existing=true\nstartup.mode=latest", []string{"SNAPSHOT=never"}},
+	{copying + `namespace.regex=^shop\.(a|b.*)$`, []string{"SNAPSHOT=never", "RULE_COPY1_MATCH=shop.a,shop.b*", "RULE_COPY1_SNAPSHOT=initial"}},
+	{copying + `namespace.regex=shop.a`, []string{"RULE_COPY1_MATCH=shop.*shop.a*,shop.a*", "?startup.mode.copy.existing.namespace.regex"}},
+	{copying + "namespace.regex=shop.(a|b)\npipeline=[{$match: {'ns.coll': {$regex: /^(a|b)$/}}}]", []string{"WATCH=shop.a,shop.b", "SNAPSHOT=initial", "SKIP_OPERATIONS="}},
+	{mk + `pipeline=[{"$match": {"operationType": {"$in": ["insert", "rename"]}, "ns.coll": {"$nin": ["tmp"]}}}]`, []string{"WATCH=shop.*", "EXCLUDE=shop.tmp", "SKIP_OPERATIONS=drop"}},
+	{mk + "database=\npipeline=[{$match: {$or: [{ns: {db: 'a', coll: 'b'}}, {'ns.db': 'c', 'fullDocument.n': {$gt: 1}}]}}]",
+		[]string{"WATCH=a.b,c.*", "RULE_DDL1_MATCH=c.*", "RULE_DDL1_SKIP_OPERATIONS=drop,rename"}},
+	{mk + `pipeline=[{"$match": {"fullDocument.hidden": {"$ne": true}, "ns.coll": {"$regex": "^a\d+$"}}}]`, []string{"WATCH=shop.*", "SKIP_OPERATIONS=", "?pipeline"}},
+	{mk + `pipeline=[{$match: {"fullDocument.a": {$in: [ObjectId("596e275826f08b2730779e1f"), 'it\'s "x": /y/', NumberLong(3),]}}}]`,
+		[]string{`PIPELINE=[{"$match":{"fullDocument.a":{"$in":[{"$oid":"596e275826f08b2730779e1f"},"it's \"x\": /y/",{"$numberLong":"3"}]}}}]`}},
+	{mk + "collection=a\n" + routed + "transforms.r.regex=.*\ntransforms.r.replacement=all", []string{"TOPIC=all"}},
+}
+
+func TestOptionIsMistranslated(t *testing.T) {
+	for _, c := range translations {
+		m := mustTranslate(t, plainly(c.options))
+		for _, want := range c.want {
+			name, value, _ := strings.Cut(want, "=")
+			got := (&translation{Migration: *m}).variable(name).Value
+			if option, isCheck := strings.CutPrefix(want, "?"); got != value || isCheck && !names(m.Checks, option) {
+				t.Errorf("%s\nwant %s, got %q and the checks %v", c.options[len(converted):], want, got, m.Checks)
+			}
+		}
+	}
+}
+
+func names(remarks []Remark, option string) bool {
+	return slices.ContainsFunc(remarks, func(r Remark) bool { return r.Option == option })
+}
+
+func TestUnreproducedOptionIsAccepted(t *testing.T) {
+	// The last line of each is at fault.
+	for _, options := range []string{
+		dz + "connector.class=com.mongodb.kafka.connect.MongoSinkConnector", dz + "mongodb.connection.string=", dz + "mongodb.connection.string=db:27017",
+		dz + "topic.prefix=", dz + "topic.prefix=a b", dz + "no.such.option=1", dz + "provide.transaction.metadata=true", dz + "snapshot.mode=always",
+		dz + "value.converter=io.confluent.connect.avro.AvroConverter", dz + "value.converter=StringConverter", dz + "tombstones.on.delete=maybe",
+		dz + "heartbeat.interval.ms=soon", dz + "cursor.oversize.handling.mode=skip", dz + "cursor.pipeline.order=user_only", dz + "capture.mode=${env:MODE}",
+		dz + "snapshot.collection.filter.overrides=a.b", dz + "producer.override.partitioner.class=x.RoundRobin", dz + "mongodb.name=old",
+		dz + "collection.include.list=shop.order_.*", dz + `collection.include.list=shop\.a\d+`, dz + "collection.exclude.list=(?!shop).*",
+		dz + "collection.include.list=${env:LIST}", dz + "filters.match.mode=literal\ncollection.include.list=shop.*",
+		dz + "collection.include.list=shop.users\nfield.exclude.list=shop.Users.password", dz + "field.exclude.list=a.b._id", dz + "field.exclude.list=password",
+		dz + "field.renames=*.*.a:b,shop.users.c:d", dz + "field.renames=a.b.c:d,a.b.d:e", dz + "key.converter=JsonConverter\ntopic.delimiter=_",
+		dz + "transforms=m\ntransforms.m.type=org.apache.kafka.connect.transforms.MaskField$Value", dz + routed + "transforms.r.regex=(.*)",
+		unwrapped + "transforms.t.flatten.struct=true", unwrapped + "transforms.t.array.encoding=document", unwrapped + "transforms.t.route.by.field=a",
+		unwrapped + "transforms.t.add.fields=lsid", unwrapped + "transforms.t.predicate=p", unwrapped + "transforms.t.drop.tombstones=false", unwrapped + "transforms.t.other=1",
+		outboxed + "transforms.t.collection.expand.json.payload=true", outboxed + "transforms.t.collection.fields.additional.placement=a:envelope",
+		mk + "output.format.value=schema", mk + "output.format.key=bson", mk + "change.stream.show.expanded.events=true", mk + "output.json.formatter=my.Formatter",
+		mk + "pipeline=[{$match: {a: 1}}]\ncollation={locale: 'en'}", mk + "pipeline=[{$group: {}}]", mk + "pipeline=[{}]", mk + "pipeline=[{$project: {fullDocument: 1}}]",
+		mk + "pipeline=[{$set: {'ns.coll': 'a'}}]", mk + "pipeline=[{$unset: ['documentKey']}]", mk + "pipeline=[{$replaceWith: '$fullDocument'}]", mk + "pipeline=[{",
+		copying + "pipeline=[{$match: {a: 1}}]", copying + `namespace.regex=a\d+$`, mk + "database=${env:DB}\ntopic.namespace.map={'shop.a': 'x'}",
+		mk + "startup.mode=timestamp\nstartup.mode.timestamp.start.at.operation.time=0", mk + `topic.namespace.map={"/shop\\.a.*": "x", "/shop\\..*bb": "y"}`,
+	} {
+		option, _, _ := strings.Cut(options[strings.LastIndex(options, "\n")+1:], "=")
+		_, err := translateText(plainly(options))
+		if refusal, _ := errors.AsType[Refusal](err); !names(refusal, option) {
+			t.Errorf("%s\nis not refused by the name %s: %v", options[len(converted):], option, err)
+		}
+	}
+}
+
+func TestOptionVanishesOrLeaks(t *testing.T) {
+	const secret = "hunter2"
+	m := mustTranslate(t, dz+"max.batch.size=1\ntasks.max=1\ntransforms.unused.type=x\nmongodb.ssl.truststore.password="+secret+"\nproducer.override.sasl.jaas.config="+secret)
+	if remarks := slices.Concat(m.Moot, m.Checks); len(remarks) != 5 || len(m.Moot) != 3 || strings.Contains(fmt.Sprint(remarks, m.Variables), secret) {
+		t.Errorf("the remarks are %v", remarks)
+	}
+	for _, line := range []string{"my.token=" + secret, "mongodb.connection.string=mongodb://u:" + secret + "%@db"} {
+		if _, err := translateText(dz + line); err == nil || strings.Contains(err.Error(), secret) {
+			t.Errorf("%s gives %v", line, err)
+		}
+	}
+}
+
+func TestTopicMapLosesItsOrder(t *testing.T) {
+	settings := loaded(t, mustTranslate(t, plainly(mk+"database=\ntopic.prefix=p\ntopic.suffix=s\ntopic.separator=-\ntopic.namespace.map="+
+		`{"*": "rest", "/a\\.x.*": "never", "/b\\.xx.*": "{coll}{sep}{db}", "/b\\.x.*": "r{sep_coll}", "a": "db", "a.x": "one", "c.d": ""}`))).Connector
+	for name, want := range map[string]string{"a.x": "p-one-s", "a.xy": "p-db-xy-s", "b.xxy": "p-xxy-b-s", "b.xy": "p-r-xy-s", "c.d": "p-rest-s"} {
+		namespace, _ := change.ParseNamespace(name)
+		profile := settings.For(namespace)
+		if got, _ := profile.Format.Topic(profile.Topic, "app", namespace); got != want {
+			t.Errorf("%s goes to %s, not %s", name, got, want)
+		}
+	}
+}
+
+func TestShellExpandsAValue(t *testing.T) {
+	const value = `it's $HOME "a" \n ` + "`b` ${file:/a:b} '' !"
+	got, err := exec.Command("sh", "-c", Variable{Name: "X", Value: value}.String()+`; printf %s "$TAILRACE_X"`).Output()
+	if err != nil || string(got) != value {
+		t.Errorf("the shell reads %s, %v", got, err)
+	}
+}
+
+func TestOptionIsUndocumented(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/migrating.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, table := range []table{connectTable, converterTable, debeziumTable, unwrapTable, outboxTable, mongoKafkaTable} {
+		all := ""
+		for _, row := range table.same {
+			all += " " + row.option
+		}
+		for _, row := range table.fixed {
+			all += " " + row.options
+		}
+		for _, row := range slices.Concat(table.checked, table.moot) {
+			all += " " + row.options
+		}
+		for option := range strings.FieldsSeq(all) {
+			if !strings.Contains(string(manual), "`"+option+"`") {
+				t.Errorf("docs/migrating.md lacks %s", option)
+			}
+		}
+	}
+}
+
+func FuzzTranslate(f *testing.F) {
+	for _, c := range translations {
+		f.Add(plainly(c.options))
+	}
+	for _, sample := range samples(f) {
+		f.Add(sample)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		m, err := translateText(text)
+		if err != nil {
+			return
+		}
+		for _, v := range m.Variables {
+			if strings.ContainsAny(v.String(), "\n\x00") {
+				t.Fatalf("%s is not one line", v)
+			}
+		}
+		if !strings.Contains(strings.Join(m.Environment(), ""), "${") {
+			if err := loaded(t, m).Connector.CheckWatch(); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+}

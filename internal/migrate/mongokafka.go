@@ -1,0 +1,186 @@
+package migrate
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tailrace/internal/change"
+	"tailrace/internal/format"
+)
+
+const mongoKafkaURI = "mongodb://localhost:27017,localhost:27018,localhost:27019"
+
+func (t *translation) mongoKafka() {
+	t.set("connection.uri", "MONGO_URI", cmp.Or(t.take("connection.uri"), mongoKafkaURI))
+	t.set("connector.class", "FORMAT", string(format.MongoKafka))
+	t.mongoKafkaCollections(t.mongoKafkaOutput())
+	t.mongoKafkaTopics()
+	t.mongoKafkaStartup()
+	t.apply("", table{same: mongoKafkaTable.same})
+	t.transforms()
+}
+
+func (t *translation) mongoKafkaCollections(publish format.Publish) {
+	switch database, collection := t.take("database"), t.take("collection"); {
+	case database == "":
+		if t.watch = everything; collection != "" {
+			t.moot("collection", "without a database the whole cluster is watched")
+		}
+	case collection == "":
+		t.watch = t.named("database", database, databaseName)
+	default:
+		t.watch = t.named("collection", database+"."+collection, wholeName)
+	}
+	stages := t.pipeline("pipeline", publish == format.PublishEvent)
+	if len(stages) > 0 && t.take("collation") != "" {
+		t.refuse("collation", "the pipeline always runs under the simple collation")
+	}
+	// The pipeline stays, and narrowing WATCH only spares topics, copies and cursors.
+	filter := filterOf(stages)
+	if len(stages) > 0 && t.hides(t.watch.String()+t.variable("PIPELINE").Value) {
+		filter = condition{kind: opaque}
+	}
+	t.watch, t.exclude = filter.bound(t.watch), filter.barred(t.watch)
+	t.setWatch("database")
+	if publish != format.PublishDocument {
+		t.hideDDL(filter)
+	}
+}
+
+// hideDDL skips the drops and renames that the connector's pipeline hid, since ours lets them pass.
+func (t *translation) hideDDL(filter condition) {
+	hidden, unsure := map[string]change.Patterns{}, false
+	for _, pattern := range t.watch {
+		var names []string
+		for _, op := range []change.Op{change.Drop, change.Rename} {
+			verdict := filter.judge(ddl{op, pattern, t.exclude})
+			if unsure = unsure || verdict == perhaps; verdict == fails {
+				names = append(names, string(op))
+			}
+		}
+		list := strings.Join(names, ",")
+		hidden[list] = append(hidden[list], pattern)
+	}
+	for _, list := range []string{"drop,rename", "drop", "rename"} {
+		t.setWhere("pipeline", "DDL", hidden[list], "SKIP_OPERATIONS", list)
+	}
+	if unsure {
+		t.check("pipeline", "drops and renames pass it in Tailrace; if it hid them, set TAILRACE_SKIP_OPERATIONS=drop,rename")
+	}
+}
+
+const formatters = "com.mongodb.kafka.connect.source.json.formatter."
+
+func (t *translation) mongoKafkaOutput() format.Publish {
+	for _, part := range []string{"key", "value"} {
+		option, likely := "output.format."+part, format.SchemaConverter
+		raw := t.choose(option, "json", "bson") == "bson"
+		if raw {
+			likely = format.BytesConverter
+		}
+		if raw != (t.converter(part, likely) == format.BytesConverter) {
+			t.refuse(option, "bson goes with ByteArrayConverter, and json with the others")
+		}
+	}
+	formatter := t.choose("output.json.formatter", formatters+"DefaultJson", formatters+"ExtendedJson", formatters+"SimplifiedJson")
+	t.set("output.json.formatter", "MONGO_KAFKA_JSON", strings.ToLower(strings.TrimSuffix(formatter[len(formatters):], "Json")))
+	if option := "change.stream.document.key.as.key"; t.choose(option, "true", "false") == "false" {
+		t.set(option, "MONGO_KAFKA_TOKEN_KEY", "true")
+	}
+
+	images := map[string]string{"updateLookup": "lookup", "whenAvailable": "when-available", "required": "required"}
+	const after, before, only = "change.stream.full.document", "change.stream.full.document.before.change", "publish.full.document.only"
+	t.set(after, "FULL_DOCUMENT", images[t.choose(after, "default", "updateLookup", "whenAvailable", "required")])
+	t.set(before, "BEFORE", images[t.choose(before, "default", "off", "whenAvailable", "required")])
+	if !t.flag(only) {
+		t.dismiss("", only+".tombstone.on.delete", "it needs "+only)
+		return format.PublishEvent
+	}
+	publish := format.PublishDocument
+	if t.flag(only + ".tombstone.on.delete") {
+		publish = format.PublishTombstones
+	}
+	t.set(only, "FULL_DOCUMENT", "lookup")
+	t.set(only, "MONGO_KAFKA_PUBLISH", string(publish))
+	return publish
+}
+
+func (t *translation) mongoKafkaStartup() {
+	const option = "startup.mode"
+	modes := []string{"latest", "timestamp", "copy_existing"}
+	if t.flag("copy.existing") {
+		modes[0], modes[2] = modes[2], modes[0]
+	}
+	t.set(option, "SNAPSHOT", "never")
+	switch t.choose(option, modes...) {
+	case "timestamp":
+		t.mongoKafkaStart()
+	case "copy_existing":
+		if option, text := t.copyOption("pipeline"); strings.Trim(text, "[] \t\r\n") != "" {
+			t.refuse(option, whyCopyFilter)
+		}
+		t.setWhere(option, "COPY", t.mongoKafkaCopied(), "SNAPSHOT", "initial")
+	}
+}
+
+// copyOption takes an option of the copy by its present name, or else by its former one.
+func (t *translation) copyOption(name string) (option, value string) {
+	if option = "startup.mode.copy.existing." + name; t.left[option] == "" {
+		option = "copy.existing." + name
+	}
+	return option, t.takeKnown(option)
+}
+
+func (t *translation) mongoKafkaCopied() change.Patterns {
+	option, expression := t.copyOption("namespace.regex")
+	if expression == "" {
+		return t.watch
+	}
+	t.requireNames(option)
+	copied, err := wholeName.matching(expression, t.watch)
+	if err != nil { // most who write shop.orders mean a dot
+		dotted := withLiteralDots(expression)
+		if copied, _ = wholeName.matching(dotted, t.watch); len(copied) == 0 {
+			t.refuse(option, "%s %v", expression, err)
+		}
+		t.check(option, "it is read as %s", dotted)
+	}
+	return t.watched(copied)
+}
+
+// withLiteralDots escapes each dot that is not repeated.
+func withLiteralDots(expression string) string {
+	var out []byte
+	for i := 0; i < len(expression); i++ {
+		switch rest := expression[i+1:]; {
+		case expression[i] == '\\' && rest != "":
+			out, i = append(out, '\\'), i+1
+		case expression[i] == '.' && strings.IndexAny(rest, "*+?{") != 0:
+			out = append(out, '\\')
+		}
+		out = append(out, expression[i])
+	}
+	return string(out)
+}
+
+func (t *translation) mongoKafkaStart() {
+	const option = "startup.mode.timestamp.start.at.operation.time"
+	text := t.takeKnown(option)
+	if text == "" {
+		return
+	}
+	var wrapped struct{ Time bson.Timestamp }
+	if seconds, err := strconv.ParseInt(text, 10, 64); err == nil {
+		t.startAt(option, time.Unix(seconds, 0))
+	} else if moment, err := time.Parse(time.RFC3339, text); err == nil {
+		t.startAt(option, moment)
+	} else if _, err := readShellJSON(`{"time":`+text+`}`, &wrapped); err == nil {
+		t.startAt(option, time.Unix(int64(wrapped.Time.T), 0))
+	} else {
+		t.refuse(option, "%q is not seconds, an ISO 8601 time or a BSON timestamp", text)
+	}
+}

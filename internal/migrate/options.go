@@ -1,0 +1,156 @@
+package migrate
+
+const (
+	whySized    = "Tailrace sizes its batches itself, within TAILRACE_BUFFER"
+	whyRetried  = "Tailrace retries for as long as it takes"
+	whyParked   = "nothing is skipped: an event that cannot be published parks its collection, until `tailrace checkpoints skip`"
+	whyMetrics  = "see /metrics and the status page"
+	whyInert    = "it has no effect on this connector's records"
+	whyCopied   = "Tailrace copies in rounds beside the stream; TAILRACE_SNAPSHOT_RATE caps the speed"
+	whyKeystore = "Tailrace reads PEM files: convert the store, and add tlsCAFile or tlsCertificateKeyFile to TAILRACE_MONGO_URI"
+	whyUnknown  = "Tailrace does not know this option; remove it if it does not change the records"
+	whyJava     = "Tailrace runs no Java classes"
+)
+
+// connectTable has the options that Connect gives every connector.
+var connectTable = table{
+	same: []same{
+		{"topic.creation.default.partitions", "TOPIC_PARTITIONS", unlessBrokers},
+		{"topic.creation.default.replication.factor", "TOPIC_REPLICAS", unlessBrokers},
+		{"producer.override.compression.type", "COMPRESSION", nil},
+		{"exactly.once.support", "DELIVERY", exactlyOnce},
+	},
+	fixed: []fixed{
+		{"producer.override.partitioner.class", "org.apache.kafka.clients.producer.internals.DefaultPartitioner", "records are always placed by the murmur2 hash of their keys"},
+		{"producer.override.partitioner.ignore.keys", "false", "records are always placed by the murmur2 hash of their keys"},
+		{"producer.override.interceptor.classes", "", whyJava + "; remove the option if the interceptors leave records as they are"},
+	},
+	checked: []remarked{
+		{"producer.override.bootstrap.servers producer.override.security.* producer.override.sasl.* producer.override.ssl.*", "set the TAILRACE_KAFKA_* variables to match"},
+		{"topic.creation.enable topic.creation.*", "new topics get only the default group's partitions and replicas; create any that need more yourself"},
+		{"offsets.storage.topic", "give this topic to --offsets-topic"},
+	},
+	moot: []remarked{
+		{"tasks.max tasks.max.enforce", "instances with one name share the work"},
+		{"errors.tolerance errors.deadletterqueue.*", whyParked},
+		{"errors.retry.*", whyRetried},
+		{"errors.log.*", "every error is logged, without documents"},
+		{"producer.override.* consumer.override.* admin.override.* transaction.boundary*", "Tailrace has its own producer, always idempotent and with acks=all"},
+		{"config.action.reload config.providers* connector.plugin.version", "it belongs to the Connect worker"},
+		{"transforms.* predicates predicates.*", "no transform in use has it"},
+	},
+}
+
+var converterTable = table{
+	fixed: []fixed{
+		{"encoding converter.encoding", "UTF-8", "text is always UTF-8"},
+	},
+	moot: []remarked{
+		{"schemas.* schema.registry.* basic.auth.* decimal.format replace.null.with.default plugin.version", whyInert},
+	},
+}
+
+var debeziumTable = table{
+	same: []same{
+		{"tombstones.on.delete", "DEBEZIUM_TOMBSTONES", nil},
+		{"extended.headers.enabled", "DEBEZIUM_HEADERS", nil},
+		{"heartbeat.interval.ms", "HEARTBEAT_INTERVAL", milliseconds},
+	},
+	fixed: []fixed{
+		{"provide.transaction.metadata", "false", "the transaction topic and the transaction block are not reproduced"},
+		{"json.serialization.mode", "legacy", "only the legacy JSON is reproduced"},
+		{"schema.name.adjustment.mode field.name.adjustment.mode", "none", "names are not adjusted for Avro"},
+		{"sanitize.field.names", "false", "names are not adjusted for Avro"},
+		{"header.converter", "org.apache.kafka.connect.storage.SimpleHeaderConverter", "headers are written as SimpleHeaderConverter does"},
+		{"topic.naming.strategy", "io.debezium.schema.DefaultTopicNamingStrategy", whyJava + "; see TAILRACE_TOPIC"},
+		{"sourceinfo.struct.maker", "io.debezium.connector.mongodb.MongoDbSourceInfoStructMaker", whyJava},
+		{"mongodb.authentication.class", "io.debezium.connector.mongodb.connection.DefaultMongoDbAuthProvider", whyJava + "; use authMechanism in the connection string"},
+		{"converters post.processors", "", whyJava},
+		{"mongodb.task.id", "0", "the taskId header is always 0"},
+		{"mongodb.hosts mongodb.name database.whitelist database.blacklist collection.whitelist collection.blacklist field.blacklist", "",
+			"this belongs to an early Debezium, and Tailrace writes the records of 3.6: use the option's present name"},
+	},
+	checked: []remarked{
+		{"mongodb.ssl.keystore* mongodb.ssl.truststore*", whyKeystore},
+		{"signal.data.collection", "signals are not read, and their collection is published only if TAILRACE_WATCH matches it; `tailrace snapshot NS` copies a collection again"},
+	},
+	moot: []remarked{
+		{"max.batch.size max.queue.size* poll.interval.ms poll.dispatch.interval.ms queue.provider.type cursor.max.await.time.ms query.fetch.size topic.cache.size", whySized},
+		{"snapshot.max.threads* legacy.snapshot.max.threads snapshot.fetch.size snapshot.delay.ms streaming.delay.ms incremental.snapshot.*", whyCopied},
+		{"signal.* notification.*", "`tailrace snapshot NS` copies a collection again, and the audit topic reports it"},
+		{"errors.max.retries retriable.restart.connector.wait.ms connection.validation.timeout.ms executor.shutdown.timeout.ms", whyRetried},
+		{"mongodb.connect.timeout.ms mongodb.server.selection.timeout.ms mongodb.socket.timeout.ms mongodb.heartbeat.frequency.ms mongodb.poll.interval.ms", whyRetried},
+		{"event.processing.failure.handling.mode event.converting.failure.handling.mode", whyParked},
+		{"custom.metric.tags custom.sanitize.pattern statistics.metrics.enabled openlineage.integration.*", whyMetrics},
+		{"guardrail.collections.* internal.* mongodb.connection.mode mongodb.members.auto.discover", "it tunes Debezium's own workings"},
+		{"topic.transaction transaction.metadata.factory cursor.oversize.skip.threshold snapshot.mode.* snapshot.query.mode* header.converter.*", whyInert},
+		{"skip.messages.without.change binary.handling.mode decimal.handling.mode time.precision.mode include.schema.changes schema.history.* database.history.*", whyInert},
+	},
+}
+
+var unwrapTable = table{
+	same: []same{
+		{"delete.tombstone.handling.mode", "DEBEZIUM_DELETES", nil},
+		{"delete.tombstone.handling.mode.rewrite-with-id", "DEBEZIUM_DELETES_WITH_ID", nil},
+	},
+	fixed: []fixed{
+		{"flatten.struct", "false", "documents are not flattened"},
+		{"array.encoding", "array", "arrays are not written as documents"},
+		{"route.by.field", "", "only the outbox router takes the topic from a field"},
+		{"field.name.adjustment.mode", "none", "names are not adjusted for Avro"},
+		{"drop.tombstones delete.handling.mode", "", "Debezium 3.6 ignores this and earlier ones obey it: say what you want with delete.tombstone.handling.mode instead"},
+	},
+	moot: []remarked{
+		{"flatten.struct.delimiter replace.null.with.default", whyInert},
+	},
+}
+
+var outboxTable = table{
+	same: []same{
+		{"collection.field.event.id", "OUTBOX_ID_FIELD", nil},
+		{"collection.field.event.key", "OUTBOX_KEY_FIELD", nil},
+		{"collection.field.event.payload", "OUTBOX_PAYLOAD_FIELD", nil},
+		{"route.by.field", "OUTBOX_ROUTE_FIELD", nil},
+		{"route.topic.replacement", "OUTBOX_TOPIC", routeTemplate.Replace},
+	},
+	fixed: []fixed{
+		{"collection.expand.json.payload", "false", "the payload is not expanded"},
+		{"route.tombstone.on.empty.payload", "false", "an empty payload is not made a tombstone"},
+		{"route.topic.regex", "(?<routedByValue>.*)", "the field's whole value goes into the topic's name"},
+		{"collection.field.event.timestamp", "", "a record's timestamp is the time of sending"},
+		{"collection.field.event.schema.version", "", "schemas have no versions"},
+	},
+	checked: []remarked{
+		{"tracing.*", "Tailrace adds no tracing headers; TAILRACE_OUTBOX_HEADERS can copy a field into one"},
+	},
+	moot: []remarked{
+		{"collection.op.invalid.behavior", "updates of an outbox publish nothing"},
+		{"collection.field.additional.missing", "a missing field gives no header"},
+		{"collection.field.event.type", whyInert},
+	},
+}
+
+var mongoKafkaTable = table{
+	same: []same{
+		{"heartbeat.interval.ms", "HEARTBEAT_INTERVAL", milliseconds},
+		{"heartbeat.topic.name", "HEARTBEAT_TOPIC", nil},
+	},
+	fixed: []fixed{
+		{"change.stream.show.expanded.events", "false", "expanded events are not reproduced; DDL goes to the audit topic"},
+		{"topic.mapper", "com.mongodb.kafka.connect.source.topic.mapping.DefaultTopicMapper", whyJava + "; see TAILRACE_TOPIC"},
+		{"mongo.custom.auth.mechanism.enable", "false", whyJava + "; use authMechanism in connection.uri"},
+	},
+	checked: []remarked{
+		{"connection.ssl.*", whyKeystore},
+	},
+	moot: []remarked{
+		{"batch.size poll.max.batch.size poll.await.time.ms", whySized},
+		{"startup.mode.copy.existing.max.threads startup.mode.copy.existing.queue.size startup.mode.copy.existing.allow.disk.use", whyCopied},
+		{"copy.existing.max.threads copy.existing.queue.size copy.existing.allow.disk.use", whyCopied},
+		{"startup.mode.* copy.existing.*", "startup.mode does not use it"},
+		{"mongo.errors.*", whyParked},
+		{"offset.partition.name", "it only finds the offset; positions are kept under TAILRACE_NAME"},
+		{"server.api.*", "Tailrace does not pin the server's API"},
+		{"output.schema.* collation header.converter* mongo.custom.auth.* mongodbaws.auth.*", whyInert},
+	},
+}

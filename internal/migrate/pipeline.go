@@ -1,0 +1,119 @@
+package migrate
+
+import (
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tailrace/internal/source"
+)
+
+// pipeline translates a user's stages. whole says that the records are the events themselves.
+func (t *translation) pipeline(option string, whole bool) []bson.Raw {
+	const opening = `{"stages":`
+	text := t.take(option)
+	if text == "" {
+		return nil
+	}
+	var read struct{ Stages []bson.Raw }
+	line, err := readShellJSON(opening+text+"}", &read)
+	if err == nil {
+		line = line[len(opening) : len(line)-1]
+		err = new(source.Pipeline).UnmarshalText([]byte(line))
+	}
+	if err != nil {
+		t.refuse(option, "it is not a pipeline that Tailrace reads: %v", err)
+		return nil
+	}
+	for i, stage := range read.Stages {
+		if fault := stageFault(stage.Index(0), whole); fault != "" {
+			t.refuse(option, "stage %d %s", i+1, fault)
+		}
+	}
+	if len(read.Stages) > 0 {
+		t.set(option, "PIPELINE", line)
+	}
+	return read.Stages
+}
+
+// stageFault says why a stage would give other records here, where topic, key
+// and operation must come through every stage as they are.
+func stageFault(stage bson.RawElement, whole bool) string {
+	body, _ := stage.Value().DocumentOK()
+	var touched []string
+	switch stage.Key() {
+	case "$replaceRoot", "$replaceWith":
+		if !strings.Contains(string(stage), "$$ROOT") {
+			return "replaces the event, from which Tailrace takes the topic and the key"
+		}
+	case "$unset":
+		for _, path := range listOf(stage.Value()) {
+			name, _ := path.StringValueOK()
+			touched = append(touched, name)
+		}
+	case "$project":
+		if lists(body) {
+			return projectionFault(body, whole)
+		}
+		fallthrough
+	case "$set", "$addFields":
+		for _, field := range fieldsOf(body) {
+			touched = append(touched, field.Key())
+		}
+	}
+	for _, path := range touched {
+		if top, _, _ := strings.Cut(path, "."); top == "ns" || top == "operationType" || top == "documentKey" {
+			return "changes " + top + ", which Tailrace needs as it is"
+		}
+	}
+	return ""
+}
+
+// lists reports whether a projection says what to keep. MongoDB lets it mix the two kinds only for _id.
+func lists(projection bson.Raw) bool {
+	fields := fieldsOf(projection)
+	if len(fields) == 0 {
+		return false
+	}
+	if nested, ok := fields[len(fields)-1].Value().DocumentOK(); ok {
+		return lists(nested)
+	}
+	return !isFalse(fields[len(fields)-1].Value())
+}
+
+func isFalse(value bson.RawValue) bool {
+	number, isNumber := value.AsInt64OK()
+	truth, isBool := value.BooleanOK()
+	return isBool && !truth || isNumber && number == 0
+}
+
+func projectionFault(projection bson.Raw, whole bool) string {
+	needed := []string{"documentKey"}
+	if whole { // Tailrace keeps these whatever is listed
+		needed = append(needed, "ns", "operationType", "clusterTime", "wallTime")
+	}
+	missing := slices.DeleteFunc(needed, func(name string) bool {
+		value := projection.Lookup(name)
+		same, _ := value.StringValueOK()
+		return (value.IsNumber() || value.Type == bson.TypeBoolean) && !isFalse(value) || same == "$"+name
+	})
+	if len(missing) > 0 {
+		return "leaves out " + strings.Join(missing, ", ") + ", which Tailrace's events always have: add them if your consumers allow it"
+	}
+	return ""
+}
+
+func fieldsOf(document bson.Raw) []bson.RawElement {
+	fields, _ := document.Elements()
+	return fields
+}
+
+// listOf returns an array's items, or any other value by itself.
+func listOf(value bson.RawValue) []bson.RawValue {
+	if array, ok := value.ArrayOK(); ok {
+		values, _ := array.Values()
+		return values
+	}
+	return []bson.RawValue{value}
+}

@@ -47,12 +47,16 @@ func (s *session) copyRound(ctx context.Context, c *collection) error {
 		return s.putOff(ctx, c, err)
 	}
 	s.monitor.copying.passed()
-	if len(copying.Ranges) == 0 {
-		if c.record.Copy = nil; copying.Rows > 0 {
-			s.log.Info("copied", "ns", c.namespace.String(), "documents", copying.Rows)
-		}
+	if len(copying.Ranges) > 0 {
+		return nil
 	}
-	return nil
+	if c.record.Copy = nil; copying.Rows > 0 {
+		s.log.Info("copied", "ns", c.namespace.String(), "documents", copying.Rows)
+	}
+	if copying.Only != nil || c.info.Kind == "" { // its beginning was not reported either
+		return nil
+	}
+	return s.auditCopied(c)
 }
 
 func (s *session) putOff(ctx context.Context, c *collection, err error) error {

@@ -31,27 +31,23 @@ func (s *session) publishDocument(ctx context.Context, c *collection, event *cha
 		}
 	}
 	switch {
-	case needed && event.Op == change.Delete && len(found) > 0:
-		// Where the pipeline hides the document as it is now, the delete stands.
+	case !needed && event.Document != nil && c.seemsRekeyed(event):
+		return s.relocate(ctx, c, event, []bsoncore.Document{event.Document})
+	case !needed:
+	case event.Op == change.Delete:
+		// Where there is no document, or the pipeline hides it, the delete stands.
 		if shown, err := s.republish(ctx, c, event, found); shown || err != nil {
 			return err
 		}
-	case needed && event.Op == change.Update && !c.looksUp:
-		// The server looks a document up by its old shard key, and has found none.
+	case event.Document == nil && !c.looksUp, c.seemsRekeyed(event) && c.pick(event, found) == nil:
 		return s.relocate(ctx, c, event, found)
-	case needed && event.Op == change.Update:
+	case event.Document == nil:
 		s.lookups.spliced = change.AppendWithDocument(s.lookups.spliced[:0], event.Raw, c.pick(event, found))
 		position := event.Position // the splice is overwritten before the session is done with the position
 		if err := event.Parse(s.lookups.spliced); err != nil {
 			return err
 		}
 		event.Position = position
-	}
-	if c.rekeyed(event) {
-		if event.Document != nil {
-			found = []bsoncore.Document{event.Document}
-		}
-		return s.relocate(ctx, c, event, found)
 	}
 	return s.emit(ctx, c, event)
 }
@@ -73,11 +69,11 @@ func hasKey(document, key bsoncore.Document) bool {
 	return bytes.Equal(identity(change.AppendKey(nil, document, change.FieldNames(key))), identity(key))
 }
 
-// rekeyed reports whether a write has left the key of its event to no document,
-// as a change of shard key inside one shard does.
-func (c *collection) rekeyed(event *change.Event) bool {
-	return c.traits.Folds && c.profile.Format.Key == format.KeyDocumentKey && event.Sharded() && event.Op != change.Delete &&
-		!c.profile.Pipeline.ReadsDocument() && (event.Document == nil || !hasKey(event.Document, event.Key))
+// seemsRekeyed reports whether a write's document lacks the key of its record,
+// as after a change of shard key inside one shard.
+func (c *collection) seemsRekeyed(event *change.Event) bool {
+	return c.traits.Folds && c.profile.Format.Key == format.KeyDocumentKey && event.Sharded() &&
+		(event.Op == change.Update || event.Op == change.Replace) && (event.Document == nil || !hasKey(event.Document, event.Key))
 }
 
 // relocate publishes documents whose shard key is no longer that of their
@@ -97,6 +93,9 @@ func (s *session) relocate(ctx context.Context, c *collection, event *change.Eve
 // republish emits documents, as they are now, in the place of an event, and
 // reports whether the pipeline let any through.
 func (s *session) republish(ctx context.Context, c *collection, event *change.Event, documents []bsoncore.Document) (shown bool, err error) {
+	if len(documents) == 0 {
+		return false, nil
+	}
 	shape := source.Shape{Namespace: c.namespace, ShardKey: change.FieldNames(event.Key), Pipeline: c.profile.Pipeline, Op: change.Replace}
 	var rows source.Rows
 	err = s.monitor.reading.retry(ctx, func(ctx context.Context) (err error) {

@@ -33,14 +33,14 @@ type foundKey struct {
 
 // needsDocument reports whether an event must have its document looked up.
 func (c *collection) needsDocument(event *change.Event) bool {
-	switch event.Op {
-	case change.Update:
+	switch {
+	case event.Op == change.Update && event.Document == nil:
 		// The server's own lookup misses a document whose shard key has changed.
-		return event.Document == nil && (c.looksUp || c.traits.Folds && event.Sharded())
-	case change.Delete: // a move between shards can end in a delete
+		return c.looksUp || c.traits.Folds && event.Sharded()
+	case event.Op == change.Delete: // a move between shards can end in a delete
 		return c.traits.Folds && c.keyedByID(event)
 	}
-	return false
+	return c.profile.Pipeline != "" && c.seemsRekeyed(event) // which may be the pipeline's doing
 }
 
 // mayHaveTwin reports whether an event could give a second document the same key.

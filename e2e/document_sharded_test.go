@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -27,6 +28,13 @@ func newDocumentCluster(t *testing.T, settings ...string) documentCluster {
 	s := newScene(t, harness.OnMongo(servers.URI))
 	s.Set(append(settings, "FORMAT=document")...)
 	c := documentCluster{s, servers, s.Mongo.Database("admin"), s.DB.Collection("orders")}
+	// Another test's migration can spoil the session of a retryable write that spans shards.
+	plain, err := url.Parse(servers.URI)
+	harness.Must(t, err)
+	query := plain.Query()
+	query.Set("retryWrites", "false")
+	plain.Path, plain.RawQuery = "/", query.Encode()
+	c.DB = harness.Connect(t, plain.String()).Database(s.DB.Name())
 	c.doIn("admin", `{"enableSharding":%q,"primaryShard":%q}`, s.DB.Name(), servers.Members[0].Set)
 	return c
 }
@@ -69,6 +77,8 @@ func (c documentCluster) change(ctx context.Context, id, k int, fields bson.M) e
 func (c documentCluster) changeShardKeys() {
 	ctx := c.T.Context()
 	harness.Must(c.T, c.change(ctx, 1, 1, bson.M{"k": 51}))
+	_, err := c.orders.ReplaceOne(ctx, bson.M{"_id": 6, "k": 6}, bson.M{"k": 56, "n": 6})
+	harness.Must(c.T, err)
 	harness.Must(c.T, c.change(ctx, 2, 2, bson.M{"k": 152}))
 	harness.Must(c.T, c.Mongo.UseSession(ctx, func(ctx context.Context) error {
 		_, err := mongo.SessionFromContext(ctx).WithTransaction(ctx, func(ctx context.Context) (any, error) {
@@ -94,7 +104,7 @@ func TestDocumentsFollowShardingMovesAndResharding(t *testing.T) {
 			t.Parallel()
 			c := newDocumentCluster(t, "KEY="+key)
 			c.fill()
-			c.Run()
+			bridge := c.Run()
 			c.check()
 			// MongoDB 5.0 has no event for a new shard key, so keys that hold it must be copied on request.
 			rekey := func() {
@@ -104,9 +114,17 @@ func TestDocumentsFollowShardingMovesAndResharding(t *testing.T) {
 			}
 			c.shard()
 			rekey()
+			snapshotCommand(c.scene, nil, "verify "+c.NS("orders"), 0) // it waits for the copy, which would mend what the stream gets wrong
 			c.changeShardKeys()
 			c.check()
-			c.reshard()
+			snapshotCommand(c.scene, nil, "verify "+c.NS("orders"), 0, "198 documents")
+			if key == "id" { // this copy begins at a time before the resharding, and is read after it
+				bridge.Stop()
+				snapshotCommand(c.scene, nil, "snapshot "+c.NS("orders"), 0)
+			}
+			if c.reshard(); key == "id" {
+				c.Run().AwaitLog(`"copied"`, `"documents":198`)
+			}
 			rekey()
 			c.do(`{"update":"orders","updates":[{"q":{"_id":5,"n":5},"u":{"$set":{"k":0}}}]}`)
 
@@ -169,12 +187,18 @@ func TestTwinsOnTwoShardsAreNeverMerged(t *testing.T) {
 
 func TestShardKeyChangeReachesTheTopicUnderAPipeline(t *testing.T) {
 	t.Parallel()
-	c := newDocumentCluster(t, `PIPELINE={"$unset":"fullDocument.secret"}`) // which leaves lookups to the server
-	c.shard()
-	c.fill()
-	c.Run().AwaitLog(`"copied"`)
-	c.changeShardKeys()
-	c.check()
+	for _, key := range []string{"id", "document-key"} {
+		t.Run(key, func(t *testing.T) {
+			t.Parallel()
+			c := newDocumentCluster(t, "KEY="+key, `PIPELINE={"$unset":"fullDocument.secret"}`) // which leaves lookups to the server
+			c.shard()
+			c.fill()
+			c.Run().AwaitLog(`"copied"`)
+			c.changeShardKeys()
+			c.check()
+			snapshotCommand(c.scene, nil, "verify "+c.NS("orders"), 0, "198 documents")
+		})
+	}
 }
 
 func TestShardedCopyIsLinearAndKeepsIDsThatACollationHoldsEqual(t *testing.T) {

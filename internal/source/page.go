@@ -21,30 +21,6 @@ type Range struct {
 	limit int // the documents of its next page; 0 while their size is unknown
 }
 
-// View is a collection as of one cluster time.
-type View struct {
-	Namespace change.Namespace
-	Info      Info
-	At        bson.Timestamp
-}
-
-func (r Reader) readView(ctx context.Context, view View, stages mongo.Pipeline, batchSize int, more func([]bsoncore.Document) bool) ([]bsoncore.Document, bool, error) {
-	concern := bson.M{"level": "snapshot", "atClusterTime": view.At}
-	if view.Info.Capped() && r.Server.Major < 8 { // these servers keep no snapshots of capped collections
-		concern = bson.M{"level": "majority", "afterClusterTime": view.At}
-	}
-	command := append(aggregate(view.Namespace.Collection, stages, batchSize), bson.E{Key: "readConcern", Value: concern})
-	documents, done, err := r.query(ctx, view.Namespace.Database, command, more)
-	switch code(err) {
-	case codeSnapshotTooOld, codeSnapshotPending, codeStaleChunkHistory:
-		return nil, false, ErrNoSnapshot
-	}
-	if err != nil {
-		return nil, false, fmt.Errorf("copy %s: %w", view.Namespace, explain(err, "find", view.Namespace))
-	}
-	return documents, done, nil
-}
-
 // readPage returns the first documents of a range, in _id order: at least one
 // unless the range is at an end, and no more than fit in one reply. With only,
 // it passes over all other ids.
@@ -131,8 +107,12 @@ func (r Reader) Count(ctx context.Context, namespace change.Namespace) (int64, e
 func (r Reader) Cut(ctx context.Context, view View, count int64) (ranges []Range, err error) {
 	const mostRanges, samplesPerRange, worthCutting = 4, 16, 10_000
 	onlyIDs := stage("$project", bson.M{"_id": 1})
-	greatest, _, err := r.readView(ctx, view, mongo.Pipeline{stage("$sort", bson.M{"_id": -1}), stage("$limit", 1), onlyIDs}, 2, allReplies)
-	if len(greatest) == 0 {
+	var greatest []bsoncore.Document
+	err = r.inView(ctx, view, func(view View) (err error) {
+		greatest, _, err = r.readView(ctx, view, mongo.Pipeline{stage("$sort", bson.M{"_id": -1}), stage("$limit", 1), onlyIDs}, 2, allReplies)
+		return err
+	})
+	if err != nil || len(greatest) == 0 {
 		return nil, err
 	}
 	var sample []bsoncore.Document

@@ -32,13 +32,25 @@ type Scan struct {
 
 // Next reads a set as of a cluster time, and moves the ranges on unless it
 // fails. Page i is of what was Ranges[i].
-func (s *Scan) Next(ctx context.Context, at bson.Timestamp) ([]Rows, error) {
+func (s *Scan) Next(ctx context.Context, at bson.Timestamp) (pages []Rows, err error) {
+	err = s.Reader.inView(ctx, View{Namespace: s.Shape.Namespace, Info: s.Info, At: at}, func(view View) (err error) {
+		pages, err = s.readSet(ctx, view)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.advance(pages)
+	return pages, nil
+}
+
+func (s *Scan) readSet(ctx context.Context, view View) ([]Rows, error) {
 	spans := s.nextSet()
 	pages := make([]Rows, len(spans))
 	reads, ctx := errgroup.WithContext(ctx)
 	for i, span := range spans {
 		reads.Go(func() error {
-			documents, last, err := s.Reader.readPage(ctx, View{s.Shape.Namespace, s.Info, at}, span, s.Only)
+			documents, last, err := s.Reader.readPage(ctx, view, span, s.Only)
 			if err == nil {
 				pages[i], err = s.Reader.Rows(ctx, s.Shape, documents)
 			}
@@ -46,11 +58,7 @@ func (s *Scan) Next(ctx context.Context, at bson.Timestamp) ([]Rows, error) {
 			return err
 		})
 	}
-	if err := reads.Wait(); err != nil {
-		return nil, err
-	}
-	s.advance(pages)
-	return pages, nil
+	return pages, reads.Wait()
 }
 
 // nextSet ends a set at the first page that may take a whole reply.

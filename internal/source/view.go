@@ -1,0 +1,68 @@
+package source
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"tailrace/internal/change"
+)
+
+// View is a collection as of one cluster time.
+type View struct {
+	Namespace change.Namespace
+	Info      Info
+	At        bson.Timestamp
+
+	uuid []byte // when set, the collection must have it
+}
+
+// inView runs reads of a view, and fails with ErrNoSnapshot if the collection has been resharded since.
+//
+// From 7.0 on, mongos routes such a read by the new chunks, each shard answers
+// from what is left there of the old collection, and documents are missing with
+// no error. Resharding changes the UUID, so that must be the same at the view's
+// time and after the reads.
+func (r Reader) inView(ctx context.Context, view View, read func(View) error) error {
+	if r.Server.Sharded && r.Server.Major >= 7 {
+		listed := map[change.Namespace]Info{}
+		only := change.Selector{Include: change.Patterns{change.Pattern(view.Namespace)}}
+		if err := r.listCollections(ctx, view.Namespace.Database, only, listed); err != nil {
+			return fmt.Errorf("describe %s: %w", view.Namespace, err)
+		}
+		view.uuid, _ = hex.DecodeString(listed[view.Namespace].UUID)
+	}
+	if err := read(view); err != nil || len(view.uuid) == 0 {
+		return err
+	}
+	one := aggregate(view.Namespace.Collection, mongo.Pipeline{stage("$limit", 1), stage("$count", "n")}, 2)
+	_, _, err := r.ofView(ctx, view, one, bson.M{"level": "majority", "afterClusterTime": view.At}, allReplies)
+	return err
+}
+
+func (r Reader) readView(ctx context.Context, view View, stages mongo.Pipeline, batchSize int, more func([]bsoncore.Document) bool) ([]bsoncore.Document, bool, error) {
+	concern := bson.M{"level": "snapshot", "atClusterTime": view.At}
+	if view.Info.Capped() && r.Server.Major < 8 { // these servers keep no snapshots of capped collections
+		concern = bson.M{"level": "majority", "afterClusterTime": view.At}
+	}
+	return r.ofView(ctx, view, aggregate(view.Namespace.Collection, stages, batchSize), concern, more)
+}
+
+func (r Reader) ofView(ctx context.Context, view View, command bson.D, concern bson.M, more func([]bsoncore.Document) bool) ([]bsoncore.Document, bool, error) {
+	if command = append(command, bson.E{Key: "readConcern", Value: concern}); len(view.uuid) > 0 {
+		command = append(command, bson.E{Key: "collectionUUID", Value: bson.Binary{Subtype: bson.TypeBinaryUUID, Data: view.uuid}})
+	}
+	documents, done, err := r.query(ctx, view.Namespace.Database, command, more)
+	switch code(err) {
+	case codeSnapshotTooOld, codeSnapshotPending, codeStaleChunkHistory, codeOtherUUID:
+		return nil, false, ErrNoSnapshot
+	}
+	if err != nil {
+		return nil, false, fmt.Errorf("copy %s: %w", view.Namespace, explain(err, "find", view.Namespace))
+	}
+	return documents, done, nil
+}

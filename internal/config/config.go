@@ -13,6 +13,7 @@ import (
 
 	"tailrace/connector"
 	"tailrace/internal/admin"
+	"tailrace/internal/apply"
 	"tailrace/internal/broker"
 	"tailrace/internal/setting"
 	"tailrace/internal/source"
@@ -25,6 +26,7 @@ type Config struct {
 	Mongo     source.Settings
 	Kafka     broker.Settings
 	Admin     admin.Settings
+	Apply     apply.Settings
 }
 
 // variables holds the environment without the prefix, and without empty values.
@@ -106,4 +108,9 @@ func (c Config) ForRun() error {
 // ForCheckpoints validates what working on stored positions needs.
 func (c Config) ForCheckpoints() error {
 	return errors.Join(c.Connector.Validate(), c.Kafka.Validate())
+}
+
+// ForApply validates what writing topics into another MongoDB needs.
+func (c Config) ForApply() error {
+	return errors.Join(c.Connector.Validate(), c.Apply.Validate(), c.Mongo.Validate(), c.Kafka.Validate(), c.Admin.Validate())
 }

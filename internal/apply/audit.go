@@ -1,0 +1,135 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"tailrace/internal/apply/canonical"
+	"tailrace/internal/broker"
+	"tailrace/internal/change"
+)
+
+// An entry is an audit record about a collection.
+type entry struct {
+	change.Audit
+	offset int64
+	event  bsoncore.Document
+}
+
+// auditLog is the audit topic, sorted by the data topics that it speaks of.
+type auditLog struct {
+	kafka  *broker.Client
+	topic  string
+	wanted func(topic string) bool
+	log    *slog.Logger
+
+	reading chan struct{} // held through a read
+	asOf    time.Time     // when the last complete read began
+
+	mu          sync.Mutex
+	start, next int64 // what lies before start was never read
+	entries     map[string][]entry
+}
+
+// sync reads all that was committed before a time. Callers share one read where they can.
+func (a *auditLog) sync(ctx context.Context, since time.Time) error {
+	select {
+	case a.reading <- struct{}{}:
+		defer func() { <-a.reading }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if a.asOf.After(since) {
+		return nil
+	}
+	began := time.Now()
+	for {
+		records, next, err := a.kafka.Fetch(ctx, a.topic, 0, a.next, fetchBytes, 0)
+		outside, moved := errors.AsType[*broker.OutOfRangeError](err)
+		switch {
+		case moved:
+			a.mu.Lock()
+			a.start, a.next = outside.Start, outside.Start
+			a.mu.Unlock()
+		case err != nil:
+			return err
+		case next == a.next:
+			a.asOf = began
+			return nil
+		default:
+			a.add(records, next)
+		}
+	}
+}
+
+func (a *auditLog) add(records []broker.Record, next int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, record := range records {
+		e, err := parseEntry(record)
+		if err != nil {
+			a.log.Error("a record of the audit topic cannot be read, so an index or an option may not follow",
+				"topic", a.topic, "offset", record.Offset, "cause", err.Error())
+		} else if topic := cmp.Or(e.Topic, e.Namespace.String()); e.matters() && a.wanted(topic) {
+			a.entries[topic] = append(a.entries[topic], e)
+		}
+	}
+	a.next = next
+}
+
+func parseEntry(record broker.Record) (e entry, err error) {
+	if err := json.Unmarshal(record.Value, &e.Audit); err != nil {
+		return e, fmt.Errorf("it is not Tailrace's: %w", err)
+	}
+	if e.offset = record.Offset; len(e.Event) > 0 {
+		e.event, err = canonical.AppendDocument(nil, e.Event)
+	}
+	e.Event = nil
+	return e, err
+}
+
+// matters is false for what has no documents to follow: databases, views and time series.
+func (e entry) matters() bool {
+	details := e.details()
+	return e.Namespace.Collection != "" && !e.Namespace.Internal() && e.Type != "parked" &&
+		details.Lookup("viewOn").Type == 0 && details.Lookup("timeseries").Type == 0
+}
+
+func (e entry) details() bsoncore.Document { return subdocument(e.event, "operationDescription") }
+
+func subdocument(document bsoncore.Document, name string) bsoncore.Document {
+	inner, _ := document.Lookup(name).DocumentOK()
+	return inner
+}
+
+// after returns a topic's entries from an offset on, and the offset that follows all entries.
+func (a *auditLog) after(topic string, offset int64) (_ []entry, next int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	entries := a.entries[topic]
+	first, _ := slices.BinarySearchFunc(entries, offset, func(e entry, offset int64) int { return cmp.Compare(e.offset, offset) })
+	return entries[first:], a.next
+}
+
+// lacks reports whether entries from an offset on may have gone unread.
+func (a *auditLog) lacks(offset int64) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return offset < a.start || offset > a.next
+}
+
+func (a *auditLog) topics() []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Collect(maps.Keys(a.entries))
+}

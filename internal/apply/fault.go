@@ -1,0 +1,117 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/mongo"
+
+	"tailrace/internal/change"
+	"tailrace/internal/source"
+)
+
+// A reason is the kind of fault for which a topic is parked.
+type reason string
+
+const (
+	refused   reason = "refused" // the target collection is not ours to write
+	badRecord reason = "bad-record"
+	gap       reason = "gap"
+	misfit    reason = "misfit"
+	rejected  reason = "rejected"
+)
+
+// A fault parks a topic until a later attempt gets past it.
+type fault struct {
+	reason  reason
+	message string
+
+	// These are set where one record is at fault and, for the last two, says so.
+	at        *place
+	sent      time.Time
+	namespace change.Namespace
+	position  change.Position
+}
+
+func (f *fault) Error() string { return f.message }
+
+func refusal(format string, values ...any) error {
+	return &fault{reason: refused, message: fmt.Sprintf(format, values...)}
+}
+
+// blame returns the fault of a record. The remedy may be empty.
+func (r *record) blame(why reason, cause error, remedy string) *fault {
+	remedies := []string{}
+	if remedy != "" {
+		remedies = append(remedies, remedy)
+	}
+	if r.position != "" {
+		remedies = append(remedies, fmt.Sprintf("`tailrace snapshot %s` at the source has the collection copied again", r.namespace))
+	}
+	remedies = append(remedies, fmt.Sprintf("TAILRACE_APPLY_SKIP=%s passes over this record", r.place))
+	return &fault{reason: why, at: new(r.place), sent: r.sent, namespace: r.namespace, position: r.position,
+		message: fmt.Sprintf("topic %s, partition %d, offset %d, key %.200s: %v; %s",
+			r.topic, r.partition, r.offset, strings.ToValidUTF8(string(r.key), "\uFFFD"), cause, strings.Join(remedies, "; "))}
+}
+
+var (
+	errFenced = errors.New("another instance has taken the topic")
+	// errNews ends a session whose collections or partitions are out of date.
+	errNews = errors.New("the topic has changed")
+)
+
+// A summons ends a session at a record that needs a collection created or dropped.
+type summons struct{ *record }
+
+func (summons) Error() string { return errNews.Error() }
+func (summons) Unwrap() error { return errNews }
+
+// The server's error codes that change what we do.
+const (
+	codeNoNamespace = 26
+	codeNoIndex     = 27
+	codeExists      = 48
+	codeOtherUUID   = 361
+)
+
+func hasCode(err error, codes ...int) bool {
+	answer, answered := errors.AsType[mongo.ServerError](err)
+	for _, code := range codes {
+		if answered && answer.HasErrorCode(code) {
+			return true
+		}
+	}
+	return false
+}
+
+// transient reports whether a transaction is certain to have failed, and may succeed if made again.
+func transient(err error) bool {
+	labeled, ok := errors.AsType[mongo.LabeledError](err)
+	return ok && labeled.HasErrorLabel("TransientTransactionError")
+}
+
+// isRejection reports whether the target will never carry out a write.
+func isRejection(err error) bool {
+	const backgroundOperation, buildAborted, writeConcernTimeout, lockBusy, conflict = 12587, 276, 64, 46, 117
+	return source.Rejected(err) && !transient(err) && !hasCode(err, backgroundOperation, buildAborted, writeConcernTimeout, lockBusy, conflict)
+}
+
+// tidy gives a failed write the form of a failed command, and cuts off the
+// documents that the server's messages go on to quote.
+func tidy(err error, on change.Namespace) error {
+	answer, answered := errors.AsType[mongo.CommandError](err)
+	if written, ok := errors.AsType[mongo.WriteException](err); ok && len(written.WriteErrors) > 0 {
+		first := written.WriteErrors[0]
+		answer, answered = mongo.CommandError{Code: int32(first.Code), Message: first.Message, Labels: written.Labels}, true
+	}
+	if !answered {
+		return err
+	}
+	if answer.Message, _, _ = strings.Cut(answer.Message, "{"); source.Unauthorized(answer) {
+		answer.Message = fmt.Sprintf("grant the target's user readWrite and dbAdmin on the database %s", on.Database)
+	}
+	answer.Message = strings.TrimRight(answer.Message, ": ")
+	return answer
+}

@@ -1,0 +1,211 @@
+package apply
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+
+	"tailrace/internal/change"
+	"tailrace/internal/setting"
+	"tailrace/internal/source"
+)
+
+// Settings say which topics go where.
+type Settings struct {
+	URI        setting.Secret `env:"APPLY_URI"`
+	URIFile    string         `env:"APPLY_URI_FILE"`
+	Topics     Topics         `env:"APPLY_TOPICS"`
+	Rename     Renames        `env:"APPLY_RENAME"`
+	AuditTopic string         `env:"APPLY_AUDIT_TOPIC"`
+	Existing   Existing       `env:"APPLY_EXISTING" envDefault:"refuse"`
+	Skip       Places         `env:"APPLY_SKIP"`
+}
+
+// Set reports whether there is a target.
+func (s Settings) Set() bool { return s.URI != "" || s.URIFile != "" }
+
+var legalTopic = regexp.MustCompile(`^[A-Za-z0-9._*-]{1,249}$`)
+
+// Validate checks what applying needs beyond a target.
+func (s Settings) Validate() error {
+	switch audit := s.audit("name"); {
+	case len(s.Topics) == 0:
+		return setting.Blame("APPLY_TOPICS", errors.New("required: names or patterns of topics, such as shop.orders,logs.*"))
+	case audit != "" && (!legalTopic.MatchString(audit) || strings.Contains(audit, "*")):
+		return setting.Blame("APPLY_AUDIT_TOPIC", fmt.Errorf("%q is neither off nor one topic, such as shop.audit", s.AuditTopic))
+	}
+	return nil
+}
+
+// audit returns the name of the audit topic, or "" if it is off.
+func (s Settings) audit(name string) string {
+	topic := cmp.Or(strings.Trim(s.AuditTopic, ", "), "{name}.audit")
+	if strings.EqualFold(topic, "off") {
+		return ""
+	}
+	return strings.ReplaceAll(topic, "{name}", name)
+}
+
+// Connect prepares a client of the target. It does not wait for a server.
+func (s Settings) Connect(appName string) (*source.Client, error) {
+	uri, err := setting.Reveal("APPLY_URI", s.URI, s.URIFile)
+	if err != nil {
+		return nil, err
+	}
+	if uri == "" {
+		return nil, setting.Blame("APPLY_URI", errors.New("required: the target, such as mongodb://host:27017/?replicaSet=rs0"))
+	}
+	parsed, err := source.Options("APPLY_URI", uri, appName)
+	if err != nil {
+		return nil, err
+	}
+	if parsed.ReadPreference != nil && parsed.ReadPreference.Mode() != readpref.PrimaryMode {
+		return nil, setting.Blame("APPLY_URI", errors.New("remove readPreference: only the primary knows what has been applied"))
+	}
+	client, err := source.Connect(source.Settings{URI: setting.Secret(uri)}, appName)
+	return client, blameTarget(err)
+}
+
+// blameTarget lays on APPLY_URI what package source lays on MONGO_URI.
+func blameTarget(err error) error {
+	if bad, ok := errors.AsType[*setting.Error](err); ok {
+		return setting.Blame("APPLY_URI", fmt.Errorf("the target needs transactions, so it must be a replica set or a mongos, like a source: %w", bad.Err))
+	}
+	return err
+}
+
+// Topics is names and patterns, in which * stands for any run of characters.
+type Topics []string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (t *Topics) UnmarshalText(text []byte) error {
+	err := (*setting.List)(t).UnmarshalText(text)
+	for _, topic := range *t {
+		if !legalTopic.MatchString(topic) {
+			return fmt.Errorf("%q is not a topic or a pattern: use letters, digits, dots, dashes, underscores and *", topic)
+		}
+	}
+	return err
+}
+
+// Match reports whether a name or a pattern covers a topic.
+func (t Topics) Match(topic string) bool {
+	return slices.ContainsFunc(t, func(pattern string) bool {
+		matches, _ := path.Match(pattern, topic)
+		return matches
+	})
+}
+
+// names returns those that are no patterns.
+func (t Topics) names() []string {
+	return slices.DeleteFunc(slices.Clone(t), func(topic string) bool { return strings.Contains(topic, "*") })
+}
+
+// Renames gives collections other names on the target.
+type Renames []rename
+
+type rename struct{ from, to change.Pattern }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (r *Renames) UnmarshalText(text []byte) error {
+	var items setting.List
+	if err := items.UnmarshalText(text); err != nil {
+		return err
+	}
+	var exact, wild Renames
+	for _, item := range items {
+		left, right, _ := strings.Cut(item, "=")
+		from, badFrom := change.ParsePattern(strings.TrimSpace(left))
+		to, badTo := change.ParsePattern(strings.TrimSpace(right))
+		switch stars := func(part string) int { return strings.Count(part, "*") }; {
+		case badFrom != nil || badTo != nil:
+			return fmt.Errorf("%q is not a rename such as shop.*=copy.* or shop.orders=copy.sales: %w", item, cmp.Or(badFrom, badTo))
+		case stars(from.Database) != stars(to.Database) || stars(from.Collection) != stars(to.Collection):
+			return fmt.Errorf("%q must have each * on both sides, so that no two collections get one name", item)
+		case change.Namespace(to).Internal():
+			return fmt.Errorf("%s is internal to MongoDB or to Tailrace", to)
+		case from.Exact():
+			exact = append(exact, rename{from, to})
+		default:
+			wild = append(wild, rename{from, to})
+		}
+	}
+	*r = append(exact, wild...)
+	return nil
+}
+
+// Of returns a collection's name on the target. A name beats a pattern, and then the first wins.
+func (r Renames) Of(name change.Namespace) change.Namespace {
+	for _, rule := range r {
+		if rule.from.Match(name) {
+			return change.Namespace{
+				Database:   substitute(rule.from.Database, rule.to.Database, name.Database),
+				Collection: substitute(rule.from.Collection, rule.to.Collection, name.Collection),
+			}
+		}
+	}
+	return name
+}
+
+// substitute gives each * of to what that of from has matched in name.
+func substitute(from, to, name string) string {
+	expression := "(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(from), `\*`, "(.*)") + "$"
+	matched, parts := regexp.MustCompile(expression).FindStringSubmatch(name), strings.Split(to, "*")
+	for i := 1; i < len(matched); i++ {
+		parts[i] = matched[i] + parts[i]
+	}
+	return strings.Join(parts, "")
+}
+
+// Existing is what happens to a target collection that holds other data.
+type Existing string
+
+// The choices.
+const (
+	Refuse  Existing = "refuse"
+	Replace Existing = "replace" // drop it
+	Keep    Existing = "keep"    // it is the source as of the topic's start
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (e *Existing) UnmarshalText(text []byte) error {
+	return setting.Choose(e, text, Refuse, Replace, Keep)
+}
+
+// A place is one offset of one partition.
+type place struct {
+	topic     string
+	partition int
+	offset    int64
+}
+
+func (p place) String() string { return fmt.Sprintf("%s:%d:%d", p.topic, p.partition, p.offset) }
+
+// Places is a list of topic:partition:offset.
+type Places []place
+
+var placeText = regexp.MustCompile(`^([A-Za-z0-9._-]+)\s*:\s*(\d{1,9})\s*:\s*(\d{1,18})$`)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Places) UnmarshalText(text []byte) error {
+	var items setting.List
+	err := items.UnmarshalText(text)
+	*p = nil
+	for _, item := range items {
+		parts := placeText.FindStringSubmatch(item)
+		if parts == nil {
+			return fmt.Errorf("%q is not topic:partition:offset, such as shop.orders:0:1234", item)
+		}
+		partition, _ := strconv.Atoi(parts[2])
+		offset, _ := strconv.ParseInt(parts[3], 10, 64)
+		*p = append(*p, place{parts[1], partition, offset})
+	}
+	return err
+}

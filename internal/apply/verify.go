@@ -1,0 +1,200 @@
+package apply
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"tailrace/internal/change"
+	"tailrace/internal/format"
+	"tailrace/internal/reconcile"
+	"tailrace/internal/source"
+)
+
+const (
+	pageRows     = 1000
+	mostSuspects = 100_000
+	namedKeys    = 10
+)
+
+// Verifier compares a collection with its counterpart on the target, byte for
+// byte, and writes nothing. A document that differs may only be in flight, so
+// it is compared again for as long as such documents keep being cleared.
+type Verifier struct {
+	Source, Target *source.Client
+	Namespace      change.Namespace
+	Rename         Renames
+	// Patience is how long differences must stand to count.
+	Patience time.Duration
+
+	done, total atomic.Int64
+	suspects    []bsoncore.Value
+	report      reconcile.Report
+}
+
+// Progress returns how many documents have been read, of about how many.
+func (v *Verifier) Progress() (done, total int64) {
+	return v.done.Load(), max(v.total.Load(), v.done.Load())
+}
+
+// Verify returns a report without a topic.
+func (v *Verifier) Verify(ctx context.Context) (*reconcile.Report, error) {
+	from, to := target{v.Source.As("")}.collection(v.Namespace), target{v.Target.As("")}.collection(v.Rename.Of(v.Namespace))
+	none := reconcile.Keys{First: []string{}}
+	v.report = reconcile.Report{Namespace: v.Namespace, Missing: none, Stale: none, Extra: none}
+	if err := v.survey(ctx, from, to); err != nil {
+		return nil, err
+	}
+	err := v.scan(ctx, from, to, bson.D{}, func(document, other bsoncore.Document) {
+		if v.report.Documents++; !bytes.Equal(document, other) {
+			v.suspect(document, other)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = v.scan(ctx, to, from, bson.D{{Key: "_id", Value: 1}}, func(id, other bsoncore.Document) {
+		if other == nil {
+			v.suspect(nil, id)
+		}
+	})
+	if err == nil {
+		err = v.settle(ctx, from, to)
+	}
+	v.report.Equal = v.report.Differences() == 0
+	return &v.report, err
+}
+
+// survey refuses a comparison that could only be equal.
+func (v *Verifier) survey(ctx context.Context, sides ...*mongo.Collection) error {
+	var kinds string
+	for i, client := range []*source.Client{v.Source, v.Target} {
+		if err := client.Inspect(ctx); err != nil {
+			return []error{err, blameTarget(err)}[i]
+		}
+		info, err := client.As("tailrace verify").Describe(ctx, change.Namespace{Database: sides[i].Database().Name(), Collection: sides[i].Name()})
+		if err != nil {
+			return err
+		}
+		count, err := sides[i].EstimatedDocumentCount(ctx)
+		if err != nil {
+			return err
+		}
+		kinds += info.Kind
+		v.total.Add(count)
+	}
+	if kinds == "" {
+		return fmt.Errorf("neither the source nor the target has a collection %s", v.Namespace)
+	}
+	if relation, _ := relate(ctx, v.Source, v.Target); relation == sameCluster && v.Rename.Of(v.Namespace) == v.Namespace {
+		return fmt.Errorf("%s would be compared with itself: TAILRACE_APPLY_URI and TAILRACE_MONGO_URI name one cluster", v.Namespace)
+	}
+	return nil
+}
+
+// scan shows each document of one side with that of the other side, or nil.
+func (v *Verifier) scan(ctx context.Context, side, other *mongo.Collection, fields bson.D, visit func(document, other bsoncore.Document)) error {
+	cursor, err := side.Find(ctx, bson.D{}, options.Find().SetProjection(fields).SetBatchSize(pageRows))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = cursor.Close(ctx) }()
+	var page []bsoncore.Document
+	var ids []bsoncore.Value
+	for cursor.Next(ctx) {
+		document := bsoncore.Document(cursor.Current)
+		if page, ids = append(page, document), append(ids, source.ID(document)); cursor.RemainingBatchLength() > 0 {
+			continue
+		}
+		found, err := lookUp(ctx, other, ids, fields)
+		if err != nil {
+			return err
+		}
+		for i, document := range page {
+			visit(document, found[i])
+		}
+		v.done.Add(int64(len(page)))
+		page, ids = nil, nil
+	}
+	return cursor.Err()
+}
+
+// lookUp returns the document of each id, or nil.
+func lookUp(ctx context.Context, side *mongo.Collection, ids []bsoncore.Value, fields bson.D) ([]bsoncore.Document, error) {
+	cursor, err := side.Find(ctx, bson.Raw(idIn(ids)), options.Find().SetProjection(fields).SetBatchSize(int32(len(ids)+1)))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = cursor.Close(ctx) }()
+	byID := map[string]bsoncore.Document{}
+	for cursor.Next(ctx) {
+		document := bsoncore.Document(cursor.Current)
+		byID[string(format.AppendIdentity(nil, source.ID(document)))] = document
+	}
+	found := make([]bsoncore.Document, len(ids))
+	for i, id := range ids {
+		found[i] = byID[string(format.AppendIdentity(nil, id))]
+	}
+	return found, cursor.Err()
+}
+
+// suspect notes a difference to look at again or, once there are too many, counts it.
+func (v *Verifier) suspect(ours, theirs bsoncore.Document) {
+	if len(v.suspects) >= mostSuspects {
+		v.count(ours, theirs)
+		return
+	}
+	if ours == nil {
+		ours = theirs
+	}
+	v.suspects = append(v.suspects, source.ID(source.IDDocument(source.ID(ours))))
+}
+
+func (v *Verifier) count(ours, theirs bsoncore.Document) {
+	kind := &v.report.Stale
+	if theirs == nil {
+		kind = &v.report.Missing
+	} else if ours == nil {
+		kind, ours = &v.report.Extra, theirs
+	}
+	if kind.Count++; len(kind.First) < namedKeys {
+		kind.First = append(kind.First, keyStart+string(format.AppendIdentity(nil, source.ID(ours)))+"}")
+	}
+}
+
+// settle clears each suspect that it finds equal, and counts the rest.
+func (v *Verifier) settle(ctx context.Context, from, to *mongo.Collection) error {
+	const perLookup = 100
+	for cleared, last := time.Now(), false; len(v.suspects) > 0 && !last; {
+		sleep(ctx, pollInterval/2)
+		last = time.Since(cleared) > v.Patience
+		var left []bsoncore.Value
+		for ids := range slices.Chunk(v.suspects, perLookup) {
+			ours, err := lookUp(ctx, from, ids, bson.D{})
+			if err != nil {
+				return err
+			}
+			theirs, err := lookUp(ctx, to, ids, bson.D{})
+			if err != nil {
+				return err
+			}
+			for i, id := range ids {
+				if bytes.Equal(ours[i], theirs[i]) {
+					cleared = time.Now()
+				} else if left = append(left, id); last {
+					v.count(ours[i], theirs[i])
+				}
+			}
+		}
+		v.suspects = left
+	}
+	return nil
+}

@@ -28,6 +28,13 @@ func newDocumentCluster(t *testing.T, settings ...string) documentCluster {
 	s := newScene(t, harness.OnMongo(servers.URI))
 	s.Set(append(settings, "FORMAT=document")...)
 	c := documentCluster{s, servers, s.Mongo.Database("admin"), s.DB.Collection("orders")}
+	t.Cleanup(func() {
+		for _, shard := range servers.Members {
+			if !shard.Running() {
+				t.Errorf("%s has ended (%s):\n%s", shard.Set, shard.State(), shard.LogTail(60))
+			}
+		}
+	})
 	// Another test's migration can spoil the session of a retryable write that spans shards.
 	plain, err := url.Parse(servers.URI)
 	harness.Must(t, err)
@@ -212,7 +219,7 @@ func TestShardedCopyIsLinearAndKeepsIDsThatACollationHoldsEqual(t *testing.T) {
 	})
 	var shards []*mongo.Database
 	for _, member := range c.servers.Members {
-		shard := harness.Connect(t, "mongodb://"+member.Address+"/?directConnection=true").Database(c.DB.Name())
+		shard := harness.Connect(t, member.URI()).Database(c.DB.Name())
 		harness.Must(t, shard.RunCommand(t.Context(), bson.M{"profile": 2}).Err())
 		shards = append(shards, shard)
 	}

@@ -38,12 +38,16 @@ func newVerify() *cobra.Command {
 		Long: `Compare a topic in the document format with its collection, while writes go on,
 and print the counts and the first missing, stale and extra keys. Give it the
 bridge's settings: it encodes each document as the bridge would.
+With TAILRACE_APPLY_URI it compares the target with the source instead.
 
 It exits 0 when the two are equal, 1 when they are not or the comparison fails,
 and 2 when the settings allow none.`,
 		Args: cobra.MatchAll(cobra.ExactArgs(1), namespaces),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			request.namespace, _ = change.ParseNamespace(arguments[0])
+			if applying() {
+				return verifyTarget(command.Context(), request, command.OutOrStdout())
+			}
 			return patiently(command.Context(), func(ctx context.Context) error {
 				return verifyTopic(ctx, request, command.OutOrStdout())
 			})

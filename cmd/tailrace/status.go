@@ -27,10 +27,15 @@ func newStatus() *cobra.Command {
 		Short: "Show whether events flow, and how far behind they are",
 		Long: `Show each collection's state, owner, rate, lag, oplog headroom and snapshot
 progress, and why it is held up. It reads Kafka alone, so it also works while
-the bridge is down.`,
+the bridge is down.
+
+With TAILRACE_APPLY_URI it shows tailrace apply, from the target.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			printer.out = command.OutOrStdout()
+			if applying() {
+				return applyStatus(command.Context(), printer.show)
+			}
 			return bridgeStatus(command.Context(), printer.show)
 		},
 	}
@@ -61,7 +66,7 @@ func (p statusPrinter) show(ctx context.Context, read viewReader) error {
 	for ticks := time.Tick(time.Second); ; {
 		// What a watch has on the screen must not pass for the present.
 		slow := time.AfterFunc(3*time.Second, func() {
-			fmt.Fprintln(os.Stderr, "Waiting for Kafka, which does not answer or holds a dead owner's transaction open. Anything shown above is out of date.")
+			fmt.Fprintln(os.Stderr, "Waiting for the stored state: a server does not answer, or a dead owner's transaction is open. Anything shown above is out of date.")
 		})
 		view, err := read(ctx)
 		if slow.Stop(); err == nil {

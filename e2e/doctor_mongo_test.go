@@ -72,7 +72,9 @@ func TestDoctorChecksPrivilegesImagesAndTheOplog(t *testing.T) {
 
 	t.Run("Oplog", func(t *testing.T) {
 		s := newScene(t, harness.OnMongo(server.URI))
-		harness.Must(t, s.diagnose("START_AT="+time.Now().Add(-time.Hour).Format(time.RFC3339)).has("mongodb oplog", "fault", "TAILRACE_START_AT"))
+		s.Set("START_AT=" + time.Now().Add(-time.Hour).Format(time.RFC3339))
+		s.doctorFinds("mongodb oplog", "fault", "TAILRACE_START_AT")
+		s.Set("START_AT")
 		s.put("orders", bson.M{})
 		s.Run().Stop()
 		s.wrapOplog("noisy")

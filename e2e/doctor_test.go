@@ -26,9 +26,9 @@ type diagnosis struct {
 }
 
 // diagnose also requires the exit status to follow the faults, and no password to be shown.
-func (s scene) diagnose(settings ...string) (d diagnosis) {
+func (s scene) diagnose() (d diagnosis) {
 	s.t.Helper()
-	result := s.Launch(settings, "doctor", "--json").Wait()
+	result := s.Command("doctor", "--json")
 	if err := json.Unmarshal([]byte(result.Stdout), &d); err != nil || result.Code != min(1, d.Faults) || strings.Contains(result.Stdout+result.Stderr, "hunter") {
 		s.t.Fatalf("exit %d, %v:\n%s%s", result.Code, err, result.Stdout, result.Stderr)
 	}

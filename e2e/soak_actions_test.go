@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -21,19 +20,28 @@ var soakActions = []struct {
 	{6, (*soak).drop},
 	{10, (*soak).rename},
 	{8, (*soak).snapshot},
-	{10, onAnInstance((*soak).start)},
-	{3, onAnInstance((*soak).regroup)},
-	{4, onAnInstance((*soak).stop)},
-	{10, onAnInstance((*soak).crash)},
-	{6, onAnInstance((*soak).crashAtARequest)},
-	{4, onAnInstance((*soak).freeze)},
-	{6, onAnInstance((*soak).harmNetwork)},
-	{8, onAnInstance((*soak).harmRequest)},
+	{10, onABridge((*soak).start)},
+	{3, onABridge((*soak).regroup)},
+	{4, onABridge((*soak).stop)},
+	{10, onABridge((*soak).crash)},
+	{6, onABridge((*soak).crashAtARequest)},
+	{4, onABridge((*soak).freeze)},
+	{6, onABridge((*soak).harmNetwork)},
+	{8, onABridge((*soak).harmRequest)},
 	{2, (*soak).crashBroker},
+	{4, onAnApplier((*soak).start)},
+	{1, onAnApplier((*soak).stop)},
+	{8, onAnApplier((*soak).crash)},
+	{3, onAnApplier((*soak).freeze)},
+	{2, onAnApplier((*soak).harmNetwork)},
 }
 
-func onAnInstance(action func(*soak, *soakInstance)) func(*soak) {
-	return func(s *soak) { action(s, soakPick(s, s.instances[:])) }
+func onABridge(action func(*soak, *soakInstance)) func(*soak) {
+	return func(s *soak) { action(s, soakPick(s, s.bridges)) }
+}
+
+func onAnApplier(action func(*soak, *soakInstance)) func(*soak) {
+	return func(s *soak) { action(s, soakPick(s, s.appliers)) }
 }
 
 func (s *soak) burst() {
@@ -71,14 +79,14 @@ func (s *soak) snapshot() {
 // start starts an instance that is down.
 func (s *soak) start(instance *soakInstance) {
 	if instance.Bridge == nil {
-		instance.Bridge = s.Start(append(instance.settings, "KAFKA_BROKERS="+strings.Join(instance.proxy.Brokers, ","))...)
-		s.note("start %s %v, pid %d", instance.name, instance.settings, instance.PID())
+		instance.Bridge = s.Launch(append(instance.settings, "SCOPE="+instance.scope), instance.command)
+		s.note("start %s with SCOPE=%s, pid %d", instance.name, instance.scope, instance.PID())
 	}
 }
 
 // regroup starts an instance again with settings that plan other workers.
 func (s *soak) regroup(instance *soakInstance) {
-	instance.settings = []string{"SCOPE=" + soakPick(s, []string{"auto", "database", "cluster"})}
+	instance.scope = soakPick(s, []string{"auto", "database", "cluster"})
 	s.stop(instance)
 	s.start(instance)
 }

@@ -59,9 +59,11 @@ func TestSoak(t *testing.T) {
 	}
 }
 
-// soak is one episode: a family of collections, and the instances that publish them.
+// soak is one episode: a family of collections, the instances that publish
+// them, and those that apply their topics to another database.
 type soak struct {
 	*harness.Scenario
+	mirror  mirror
 	random  *rand.Rand
 	cluster *stack.Kafka     // nil where the broker is shared, and so must not be killed
 	dead    *stack.KafkaNode // until the round settles
@@ -70,7 +72,8 @@ type soak struct {
 
 	events, documents []*harness.Writer // by their topics' format
 	writers           []*harness.Writer // those, and one that is not watched
-	instances         [3]*soakInstance
+	bridges, appliers []*soakInstance
+	instances         []*soakInstance // both
 	traps             []*harness.Fault
 	requests          []*harness.Bridge // commands that must succeed
 }
@@ -78,18 +81,19 @@ type soak struct {
 // soakInstance is a place where the binary runs, with a network of its own.
 type soakInstance struct {
 	*harness.Bridge // nil while it is down
-	name            string
+	name, command   string
 	proxy           *harness.KafkaProxy
 	settings        []string
+	scope           string
 	harmed          int // steps until it is healed
 }
 
 func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak {
-	var options []harness.Option
+	var servers []harness.Option
 	if cluster != nil {
-		options = append(options, harness.OnKafka(cluster.Brokers()))
+		servers = append(servers, harness.OnKafka(cluster.Brokers()))
 	}
-	s := &soak{Scenario: harness.New(t, options...), random: rand.New(rand.NewPCG(seed, 0)), cluster: cluster}
+	s := &soak{Scenario: harness.New(t, servers...), random: rand.New(rand.NewPCG(seed, 0)), cluster: cluster}
 	s.writers = s.Family("events1", "events2", "documents1", "documents2", "staging")
 	s.events, s.documents = s.writers[:2], s.writers[2:4]
 	for i, w := range s.writers {
@@ -102,11 +106,22 @@ func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak
 		w.Insert(100)
 	}
 	s.Run().Stop() // every later write is owed an event
-	for i := range s.instances {
-		s.instances[i] = &soakInstance{name: fmt.Sprint("instance ", i), proxy: harness.NewKafkaProxy(t, s.Brokers)}
-	}
-	s.start(s.instances[0])
+	s.bridges = s.newInstances(3, "run")
+	s.mirror = scene{s.Scenario, t}.mirrorOn(s.MongoURI)
+	s.appliers = s.newInstances(2, "apply", s.mirror.settings...)
+	s.instances = slices.Concat(s.bridges, s.appliers)
 	return s
+}
+
+// newInstances starts the first.
+func (s *soak) newInstances(count int, command string, settings ...string) (instances []*soakInstance) {
+	for i := range count {
+		proxy := harness.NewKafkaProxy(s.T, s.Brokers)
+		instances = append(instances, &soakInstance{name: fmt.Sprint(command, " ", i), command: command, proxy: proxy, scope: "auto",
+			settings: append([]string{"KAFKA_BROKERS=" + strings.Join(proxy.Brokers, ",")}, settings...)})
+	}
+	s.start(instances[0])
+	return instances
 }
 
 // explain logs what led to a failure, and how the instances stand.
@@ -193,7 +208,8 @@ func (s *soak) settle(rules harness.Rules) {
 	for _, instance := range s.instances {
 		s.heal(instance)
 	}
-	s.start(s.instances[0])
+	s.start(s.bridges[0])
+	s.start(s.appliers[0])
 	s.check(rules)
 	s.reviveBroker()
 	for _, trap := range s.traps {
@@ -218,6 +234,9 @@ func (s *soak) check(rules harness.Rules) {
 	}
 	for _, w := range s.documents {
 		s.CheckFolded(w.Topic, w.Collection, rules)
+	}
+	for _, w := range slices.Concat(s.events, s.documents) {
+		s.mirror.equal(s.appliers[0].Bridge, w.Collection.Name())
 	}
 }
 

@@ -69,7 +69,9 @@ func (b *Bridge) is(instance string) bool {
 func (s *Scenario) Expel(bridge *Bridge) {
 	s.T.Helper()
 	describe, leave := kmsg.NewPtrDescribeGroupsRequest(), kmsg.NewPtrLeaveGroupRequest()
-	leave.Group = "tailrace." + s.Name
+	if leave.Group = "tailrace." + s.Name; bridge.Command[1] == "apply" {
+		leave.Group += ":apply"
+	}
 	describe.Groups = []string{leave.Group}
 	described, err := describe.RequestWith(s.T.Context(), s.Kafka)
 	Must(s.T, err)

@@ -42,6 +42,7 @@ func TestSecuredKafka(t *testing.T) {
 	k.run(t, "sessions expire at least once", func(s *harness.Scenario) { k.sessionsExpire(s, "at-least-once") })
 	k.run(t, "sessions expire exactly once", func(s *harness.Scenario) { k.sessionsExpire(s, "exactly-once") })
 	k.run(t, "one topic of a transaction is denied", k.oneTopicIsDenied)
+	k.run(t, "apply only reads", k.applyOnlyReads)
 	k.run(t, "the password is rotated", k.passwordIsRotated)
 	k.run(t, "certificates are rotated", k.certificatesAreRotated)
 }
@@ -223,6 +224,16 @@ func (k securedKafka) oneTopicIsDenied(s *harness.Scenario) {
 	s.Crash(bridge) // so that the handover sweeps both topics
 	s.Start(append(settings, "SCOPE=collection")...)
 	deliveryCheckOnce(s, orders)
+}
+
+func (k securedKafka) applyOnlyReads(s *harness.Scenario) {
+	securityAdmit(s, []securityACL{
+		{"group", "tailrace.NAME:apply", "literal", "Read"}, {"topic", "NAME.audit", "literal", "Read"}, {"topic", "DB.", "prefixed", "Read"},
+	})
+	s.Writer("orders").Mix(50)
+	s.Run("ENCODING=bson")
+	m := scene{s, s.T.(*testing.T)}.mirrorOn(s.MongoURI)
+	m.equal(m.apply(k.login("scram-sha-256", "KAFKA_USERNAME="+s.Name)...), "orders")
 }
 
 // securityWriteAcrossSessions keeps writing for longer than three sessions last.

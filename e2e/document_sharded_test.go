@@ -4,15 +4,21 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
+	"sync"
 	"testing"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"tailrace/e2e/harness"
 	"tailrace/e2e/stack"
+	"tailrace/internal/change"
+	"tailrace/internal/setting"
+	"tailrace/internal/source"
 )
 
 // documentCluster is a scenario in the document format on two shards.
@@ -58,14 +64,50 @@ func (c documentCluster) shard() {
 	})
 }
 
-func (c documentCluster) reshard() {
+// reshard returns cluster times from all through the operation.
+func (c documentCluster) reshard() (times []bson.Timestamp) {
 	_, err := c.servers.Config.Admin(c.T.Context(), bson.D{{Key: "setParameter", Value: 1}, {Key: "reshardingMinimumOperationDurationMillis", Value: 0}})
 	harness.Must(c.T, err)
+	ctx, done := context.WithCancel(c.T.Context())
+	var sampling sync.WaitGroup
+	defer done()
+	sampling.Go(func() {
+		for tick := time.Tick(250 * time.Millisecond); ctx.Err() == nil; <-tick {
+			var reply struct {
+				Time bson.Timestamp `bson:"operationTime"`
+			}
+			if c.admin.RunCommand(ctx, bson.M{"ping": 1}).Decode(&reply) == nil {
+				times = append(times, reply.Time)
+			}
+		}
+	})
 	// A cluster reshards one collection at a time.
 	harness.Eventually(c.T, "the collection is resharded", func() error {
 		return c.admin.RunCommand(c.T.Context(), bson.D{{Key: "reshardCollection", Value: c.NS("orders")},
 			{Key: "key", Value: bson.M{"n": 1}}, {Key: "numInitialChunks", Value: 1}}).Err()
 	})
+	done()
+	sampling.Wait()
+	return times
+}
+
+// wantWholeOrNoSnapshots reads as a copy would whose stream stands at each of these times.
+func (c documentCluster) wantWholeOrNoSnapshots(times []bson.Timestamp, documents int) {
+	client, err := source.Connect(source.Settings{URI: setting.Secret(c.MongoURI)}, "test")
+	harness.Must(c.T, err)
+	defer client.Close()
+	harness.Must(c.T, client.Inspect(c.T.Context()))
+	for _, at := range times {
+		scan := source.Scan{Reader: client.As("test"), Ranges: []source.Range{{}}, Rows: 2 * documents,
+			Shape: source.Shape{Namespace: change.Namespace{Database: c.DB.Name(), Collection: "orders"}}}
+		pages, err := scan.Next(c.T.Context(), at)
+		if errors.Is(err, source.ErrNoSnapshot) {
+			continue
+		}
+		if harness.Must(c.T, err); len(pages[0].Documents) != documents {
+			c.T.Fatalf("at %v a copy sees %d of %d documents", at, len(pages[0].Documents), documents)
+		}
+	}
 }
 
 func (c documentCluster) fill() {
@@ -111,7 +153,7 @@ func TestDocumentsFollowShardingMovesAndResharding(t *testing.T) {
 			t.Parallel()
 			c := newDocumentCluster(t, "KEY="+key)
 			c.fill()
-			bridge := c.Run()
+			c.Run()
 			c.check()
 			// MongoDB 5.0 has no event for a new shard key, so keys that hold it must be copied on request.
 			rekey := func() {
@@ -125,13 +167,7 @@ func TestDocumentsFollowShardingMovesAndResharding(t *testing.T) {
 			c.changeShardKeys()
 			c.check()
 			snapshotCommand(c.scene, nil, "verify "+c.NS("orders"), 0, "198 documents")
-			if key == "id" { // this copy begins at a time before the resharding, and is read after it
-				bridge.Stop()
-				snapshotCommand(c.scene, nil, "snapshot "+c.NS("orders"), 0)
-			}
-			if c.reshard(); key == "id" {
-				c.Run().AwaitLog(`"copied"`, `"documents":198`)
-			}
+			c.wantWholeOrNoSnapshots(c.reshard(), 198)
 			rekey()
 			c.do(`{"update":"orders","updates":[{"q":{"_id":5,"n":5},"u":{"$set":{"k":0}}}]}`)
 

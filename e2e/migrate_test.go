@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -83,7 +84,8 @@ func debeziumOf(s scene, collections string) map[string]string {
 func TestSwitchWithLiveDebeziumLosesOrRepeats(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
-	connect, err := stack.StartConnect(t.Context(), stack.ConnectOptions{Brokers: s.Brokers, Properties: map[string]string{"offset.storage.partitions": "5"}})
+	connect, err := stack.StartConnect(t.Context(), stack.ConnectOptions{Brokers: s.Brokers, Properties: map[string]string{
+		"offset.storage.partitions": "5", "task.shutdown.graceful.timeout.ms": "60000", "offset.flush.timeout.ms": "60000"}})
 	harness.Must(t, err)
 	t.Cleanup(connect.Close)
 	call := func(method, path, body string) {
@@ -237,10 +239,9 @@ func TestSwitchFromMongoKafkaInsideATransactionLosesOrRepeats(t *testing.T) {
 	offset := func(token string) string { return fmt.Sprintf(`{"_id":"{\"_data\": \"%s\"}"}`, token) }
 	storeOffset(s, partition, offset(tokens[0]))
 	topic := storeOffset(s, partition, "")
-	if result := s.Command("migrate", file, "--offsets-topic", topic); result.Stdout != "" {
+	result := s.Command("migrate", file, "--offsets-topic", topic)
+	if s.exits(result, 1, "no offset"); result.Stdout != "" {
 		t.Fatal("settings are printed without a position")
-	} else {
-		s.exits(result, 1, "no offset")
 	}
 	s.exits(s.Command("migrate", file, "--offsets-topic", topic+".mistyped"), 1, topic+".mistyped")
 
@@ -293,7 +294,16 @@ func TestUnfinishedCopyOfTheConnectorIsDropped(t *testing.T) {
 		topic := storeOffset(s, `{"server_id":"`+s.Name+`"}`, `{"sec":-1,"ord":-1,"resume_token":"`+token+`","initsync":true}`)
 		s.exits(s.Command("migrate", connectorFile(s.Scenario, s.Name, debeziumOf(s, "Orders")), "--offsets-topic", topic), 1, s.NS("orders"), "letter case")
 		s.Run(migrated(s.Scenario, connectorFile(s.Scenario, s.Name, debeziumOf(s, "orders")), "--offsets-topic", topic)...)
-		holdsIDs(s, s.Name+"."+s.NS("orders"), 1, 2, 2)
+		s.Reader(s.Name+"."+s.NS("orders")).Until("1 is copied and 2 is gone", func(records []harness.Record) error {
+			live := map[string]bool{}
+			for _, record := range records {
+				live[string(record.Key)] = record.Value != nil
+			}
+			if !maps.Equal(live, map[string]bool{"Struct{id=1}": true, "Struct{id=2}": false}) {
+				return fmt.Errorf("the keys are %v", live)
+			}
+			return nil
+		})
 	})
 }
 

@@ -91,6 +91,10 @@ func (a Additions) has(name []byte) bool {
 	return slices.ContainsFunc(a, func(added addition) bool { return added.name == string(name) })
 }
 
+func (a Additions) only(path string) Additions {
+	return slices.DeleteFunc(slices.Clone(a), func(added addition) bool { return added.path != path })
+}
+
 func (a Additions) appendFields(dst []byte, o *origin) []byte {
 	for _, added := range a {
 		dst = envelopeFields[added.path](dst, added.name, o)

@@ -58,6 +58,9 @@ func (d *debezium) unwrapped(out *Output, event *change.Event) error {
 		out.emit(Record{Key: key, Value: value})
 	}
 	if deleted && (!d.Deletes.rewrites() || d.Deletes == DeleteRewriteAndEnd && bool(d.Tombstones)) {
+		if d.Deletes.rewrites() { // Debezium's tombstone shares the delete's headers, and then gets op again
+			d.AddHeaders.only("op").addHeaders(out, &d.origin)
+		}
 		out.emit(Record{Key: key})
 	}
 	return nil

@@ -173,9 +173,9 @@ func (m *Migration) find(all []storedOffset, partition map[string]string) (found
 // refuseRewind keeps a command that is run again from publishing everything since its first time twice.
 func refuseRewind(ctx context.Context, checkpoints *connector.Checkpoints, to change.Position) error {
 	state, err := checkpoints.Read(ctx)
-	if oldest, _ := span(state); err == nil && oldest > to {
+	if oldest, newest := span(state); err == nil && oldest >= to && newest > to {
 		return fmt.Errorf("this name already has later positions than the connector's offset, of %s: just run it, "+
-			"or give them up with `tailrace checkpoints reset` and migrate again", oldest.Clock().Format(time.RFC3339))
+			"or give them up with `tailrace checkpoints reset` and migrate again", newest.Clock().Format(time.RFC3339))
 	}
 	return err
 }
@@ -200,18 +200,15 @@ func listCollections(ctx context.Context, settings config.Config) (names []chang
 }
 
 func (m *Migration) checkClaims(existing []change.Namespace) error {
-	var refusal Refusal
+	var faults []error
 	for _, claim := range m.claims {
 		for _, namespace := range existing {
 			if claim.theirs(namespace) != claim.ours(namespace) {
-				refusal = append(refusal, Remark{claim.option, fmt.Sprintf("it matches %s only because Debezium ignores letter case: spell the name as MongoDB has it", namespace)})
+				faults = append(faults, fmt.Errorf("%s matches %s only because Debezium ignores letter case: spell the name as MongoDB has it", claim.option, namespace))
 			}
 		}
 	}
-	if refusal != nil {
-		return refusal
-	}
-	return nil
+	return errors.Join(faults...)
 }
 
 // state lays the offset out as one worker that follows all that is watched. The

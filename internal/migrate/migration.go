@@ -5,6 +5,7 @@
 package migrate
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -126,7 +127,7 @@ func Translate(options Options, name string) (*Migration, error) {
 	return &t.Migration, nil
 }
 
-var notInAName = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+var notInAName = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
 func (t *translation) name(otherwise string) {
 	name := t.take("name")
@@ -135,7 +136,11 @@ func (t *translation) name(otherwise string) {
 		t.check("name", "there is none, so it is taken to be %q", name)
 	}
 	t.Connector = t.reveal(name)
-	t.set("name", "NAME", notInAName.ReplaceAllString(name, "-"))
+	if clean := notInAName.ReplaceAllString(name, "-"); clean != name { // two connectors must not share their positions
+		sum := sha256.Sum256([]byte(name))
+		name = strings.TrimLeft(fmt.Sprintf("%s-%x", clean, sum[:4]), "-")
+	}
+	t.set("name", "NAME", name)
 }
 
 // take returns an option's value, or "", and counts the option as dealt with.

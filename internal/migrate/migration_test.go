@@ -58,7 +58,8 @@ var translations = []struct {
 	want    []string // NAME=value, NAME= for none, or ?option for a check
 }{
 	{dz, []string{"NAME=app", "WATCH=*.*", "SNAPSHOT=initial", "FULL_DOCUMENT=lookup", "KEY_CONVERTER=string", "VALUE_CONVERTER=json", "TOPIC="}},
-	{dz + "name=my app/1", []string{"NAME=my-app-1"}},
+	{dz + "name=my app/1", []string{"NAME=my-app-1-aac66c27"}},
+	{dz + "name=注文", []string{"NAME=266125dd"}},
 	{dz + "name=\nkey.converter=", []string{"NAME=unnamed", "?name", "KEY_CONVERTER=json-schemas", "?key.converter"}},
 	{dz + "mongodb.user=a@b\nmongodb.password=p w/+'\nmongodb.ssl.enabled=TRUE", []string{"MONGO_URI=mongodb://a%40b:p%20w%2F%2B%27@db/?authSource=admin&tls=true"}},
 	{dz + "mongodb.connection.string=mongodb://x:y@a,b/d?authsource=d&w=1\nmongodb.user=u\nmongodb.password=${file:/s/db.properties:password}\nmongodb.authsource=e",

@@ -3,7 +3,7 @@ package migrate
 import (
 	"fmt"
 	"regexp"
-	"strings"
+	"strconv"
 )
 
 // placeholder is a config provider's ${provider:path:key}. The outbox router's
@@ -23,11 +23,15 @@ func (p *placeholders) hide(text string) string {
 	})
 }
 
+var anyStandIn = regexp.MustCompile(`zplaceholder\d+z`)
+
 func (p placeholders) reveal(text string) string {
-	for i, original := range p {
-		text = strings.ReplaceAll(text, standIn(i), original)
-	}
-	return text
+	return anyStandIn.ReplaceAllStringFunc(text, func(found string) string {
+		if index, err := strconv.Atoi(found[len("zplaceholder") : len(found)-1]); err == nil && index < len(p) {
+			return p[index]
+		}
+		return found
+	})
 }
 
 func (p placeholders) hides(text string) bool { return p.reveal(text) != text }

@@ -38,6 +38,8 @@ func Read(in io.Reader) (Options, error) {
 		read = readJSON
 	} else if yamlKey.Match(text) {
 		read = readYAML
+	} else if bytes.Contains(text, []byte(`"connector.class"`)) { // JSON with something before it, which the error points at
+		read = readJSON
 	}
 	found, err := read(text)
 	if err != nil {

@@ -45,14 +45,15 @@ func TestKindsOfFileDisagree(t *testing.T) {
 func TestBadFileGivesNoCause(t *testing.T) {
 	strimzi := samples(t)["strimzi.yaml"]
 	for text, want := range map[string]string{
-		"":                                 "no connector.class",
-		"{\n\"a\": 1\n\"b\": 2}":           "line 3",
-		`[{"name":"a"}]`:                   "one connector",
-		`{"config":{"pipeline":[]}}`:       "write it as a string",
-		strimzi + "    pipeline: [a]":      "line 21",
-		strimzi + "---\n" + strimzi:        "2 resources",
-		"kind: KafkaConnect":               "0 resources",
-		strings.Repeat("#", largestFile+1): "1 MiB",
+		"":                                    "no connector.class",
+		"{\n\"a\": 1\n\"b\": 2}":              "line 3",
+		"// ours\n" + samples(t)["rest.json"]: "line 1 is not JSON",
+		`[{"name":"a"}]`:                      "one connector",
+		`{"config":{"pipeline":[]}}`:          "write it as a string",
+		strimzi + "    pipeline: [a]":         "line 21",
+		strimzi + "---\n" + strimzi:           "2 resources",
+		"kind: KafkaConnect":                  "0 resources",
+		strings.Repeat("#", largestFile+1):    "1 MiB",
 	} {
 		if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q gives %v, not %q", text, err, want)

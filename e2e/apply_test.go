@@ -237,7 +237,10 @@ func TestApplyHidesHowItIsDoing(t *testing.T) {
 	m.equal(applier, "orders")
 	applier.AwaitReady()
 	applier.AwaitAnswer("/metrics", http.StatusOK, fmt.Sprintf(`tailrace_records_total{collection=%q,connector=%q} 40`, m.NS("orders"), m.Name), "tailrace_lag_seconds")
-	applier.Until("status shows the topic", func() error { return lacks(m.command("status").Stdout, "TOPIC", m.NS("orders"), "streaming") })
+	applier.Until("it has stored a report", func() error {
+		return m.Mongo.Database("_tailrace").Collection("reports").FindOne(t.Context(), bson.M{"topic": m.NS("orders"), "starting": false}).Err()
+	})
+	m.exits(m.command("status"), 0, "TOPIC", m.NS("orders"), "streaming")
 
 	m.exits(m.command("verify", m.NS("orders")), 0, "equals", "40 documents")
 	m.doIn(m.copy.Name(), `{"delete":"orders","deletes":[{"q":{"_id":1},"limit":1}]}`)
@@ -255,4 +258,32 @@ func TestApplyHidesHowItIsDoing(t *testing.T) {
 	})
 	stall.Release()
 	applier.AwaitReady()
+}
+
+func TestApplyOutgrowsItsMemory(t *testing.T) {
+	t.Parallel()
+	m := newMirror(t, harness.WithoutRace())
+	m.Run()
+	const documents, limit = 120, 200 << 20
+	for id := range documents {
+		m.put("large", bson.M{"_id": id, "pad": strings.Repeat("x", 2<<20), "counts": bson.M{}})
+	}
+	applier := m.apply()
+	await := func(filter bson.M) {
+		applier.Until("every document is applied", func() error {
+			if count, err := m.copy.Collection("large").CountDocuments(t.Context(), filter, options.Count().SetHint("_id_")); count != documents {
+				return fmt.Errorf("%d are, %w", count, err)
+			}
+			return nil
+		})
+	}
+	await(bson.M{})
+	_, err := m.DB.Collection("large").UpdateMany(t.Context(), bson.D{}, bson.M{"$inc": bson.M{"counts.a": 1}}) // tiny deltas that need their documents
+	harness.Must(t, err)
+	applier.AwaitAnswer("/metrics", http.StatusOK, fmt.Sprintf("tailrace_records_total{collection=%q,connector=%q} %d", m.NS("large"), m.Name, 2*documents))
+	await(bson.M{"counts.a": 1})
+	peak := applier.PeakRSS()
+	if t.Logf("peak %d MiB", peak>>20); peak > limit {
+		t.Error("that is too much")
+	}
 }

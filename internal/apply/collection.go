@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"tailrace/internal/change"
 )
@@ -14,7 +15,10 @@ type topicState struct {
 	Collections []*collection `json:"collections"`
 	Audit       int64         `json:"audit"` // the audit topic is folded in up to this offset
 	AuditLost   bool          `json:"auditLost,omitempty"`
-	Gap         *gapNote      `json:"gap,omitempty"`
+	// Current is when the log had an end that has since been reached.
+	Current time.Time `json:"current"`
+	Expired *int64    `json:"expired,omitempty"` // the audit topic's end when Current was found too old
+	Gap     *gapNote  `json:"gap,omitempty"`
 }
 
 // A collection is what is known of one source collection. Its methods do no I/O.

@@ -44,10 +44,7 @@ func (s *session) bridgeGaps(ctx context.Context) error {
 		return c.Floor < bound && c.Copy.Began < bound && (c.Copy.Began == "" || c.Copy.Offset < s.state.Gap.Audit)
 	})
 	if stuck >= 0 || len(s.state.Collections) == 0 {
-		if err := s.save(ctx); err != nil {
-			return err
-		}
-		return s.gapFault(slices.Min(slices.Collect(maps.Keys(starts))), stuck)
+		return s.park(ctx, s.gapFault(slices.Min(slices.Collect(maps.Keys(starts))), stuck))
 	}
 	for _, c := range s.state.Collections {
 		c.restart(c.Copy.Began)
@@ -72,7 +69,7 @@ func (s *session) firstRetained(ctx context.Context, starts map[int]int64) (boun
 	return bound, nil
 }
 
-func (s *session) gapFault(partition, collection int) error {
+func (s *session) gapFault(partition, collection int) *fault {
 	name, at, span := "NAMESPACE", place{s.topic, partition, s.lanes[partition].Offset}, s.spans[partition]
 	if collection >= 0 {
 		name = s.state.Collections[collection].Source.String()

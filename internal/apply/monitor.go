@@ -205,7 +205,7 @@ func (m *monitor) reached(spans []broker.Span) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for i, span := range spans {
-		if m.lanes[i].offset < span.End {
+		if i >= len(m.lanes) || m.lanes[i].offset < span.End {
 			return false
 		}
 	}

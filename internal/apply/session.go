@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ func (w *worker) run(ctx context.Context, confirm func(context.Context) error) {
 	var previous error
 	for pause := shortest; ctx.Err() == nil; {
 		began := time.Now()
-		err := (&session{worker: w}).run(ctx, previous)
+		err := (&session{worker: w, began: began}).run(ctx, previous)
 		stop, stopped := errors.AsType[*fault](err)
 		switch {
 		case ctx.Err() != nil, errors.Is(err, errNews):
@@ -37,7 +38,7 @@ func (w *worker) run(ctx context.Context, confirm func(context.Context) error) {
 			w.epoch = 0
 			w.monitor.failed(settling, err)
 			_ = confirm(ctx) // it fails only with ctx
-		case stopped && stop.reason == misfit && (previous == nil || previous.Error() != err.Error()):
+		case isMisfit(err) && !isMisfit(previous):
 			sleep(ctx, parkedPause/2) // the copy that explains it may be about to begin
 		case stopped:
 			w.monitor.park(stop)
@@ -54,6 +55,11 @@ func (w *worker) run(ctx context.Context, confirm func(context.Context) error) {
 	}
 }
 
+func isMisfit(err error) bool {
+	stop, stopped := errors.AsType[*fault](err)
+	return stopped && stop.reason == misfit
+}
+
 func sleep(ctx context.Context, length time.Duration) {
 	select {
 	case <-ctx.Done():
@@ -66,7 +72,9 @@ type session struct {
 	*worker
 	state topicState
 	open  map[change.Namespace]*collection
+	began time.Time
 	spans []broker.Span // as it began
+	life  time.Duration // of a tombstone, or 0
 	lanes []*lane
 }
 
@@ -86,6 +94,7 @@ func (s *session) run(ctx context.Context, previous error) error {
 		running.Go(func() error { return l.write(ctx, batches) })
 	}
 	running.Go(func() error { return s.watch(ctx) })
+	running.Go(func() error { return s.keepCurrent(ctx) })
 	running.Go(func() error { s.buildIndexes(ctx); return nil })
 	return running.Wait()
 }
@@ -96,6 +105,9 @@ func (s *session) begin(ctx context.Context, previous error) (err error) {
 	}
 	if s.census().partitions[s.topic] > 0 {
 		if s.spans, err = s.kafka.Spans(ctx, s.topic); err != nil {
+			return err
+		}
+		if s.life, err = s.tombstoneLife(ctx); err != nil {
 			return err
 		}
 	} else if entries, _ := s.audit.after(s.topic, 0); len(entries) == 0 {
@@ -162,7 +174,7 @@ func (s *session) outdated() error {
 
 // watch ends the session at news, and measures the backlog while there is one.
 func (s *session) watch(ctx context.Context) error {
-	audited, saved, measured := s.audited(), time.Now(), time.Now()
+	audited, measured := s.audited(), time.Now()
 	for ; ctx.Err() == nil; sleep(ctx, pollInterval/2) {
 		if err := s.outdated(); err != nil || s.audited() != audited {
 			return errNews
@@ -173,14 +185,32 @@ func (s *session) watch(ctx context.Context) error {
 			}
 			measured = time.Now()
 		}
-		// A stored offset that falls behind the audit topic's start would look like a loss.
-		if time.Since(saved) > time.Hour {
-			state := s.state
-			if entries, next := s.audit.after(s.topic, state.Audit); len(entries) == 0 {
-				state.Audit, saved = next, time.Now()
-				if err := s.store.saveTopic(ctx, s.topic, s.epoch, &state); err != nil {
-					return err
-				}
+	}
+	return nil
+}
+
+// keepCurrent stores now and then how far the logs have been read, so that a
+// long quiet time does not look like a long absence.
+func (s *session) keepCurrent(ctx context.Context) (err error) {
+	state, asked, spans := s.state, s.began, s.spans
+	interval := min(cmp.Or(s.life/8, time.Hour), time.Hour)
+	for sleep(ctx, max(interval, pollInterval)); ctx.Err() == nil; sleep(ctx, max(interval, pollInterval)) {
+		if !s.monitor.reached(spans) {
+			if s.outlived(state.Current) {
+				return errNews
+			}
+			continue
+		}
+		if entries, next := s.audit.after(s.topic, state.Audit); len(entries) == 0 {
+			state.Audit = max(state.Audit, next)
+		}
+		state.Current = asked
+		if err := s.store.saveTopic(ctx, s.topic, s.epoch, &state); err != nil {
+			return err
+		}
+		if asked = time.Now(); len(spans) > 0 {
+			if spans, err = s.kafka.Spans(ctx, s.topic); err != nil {
+				return err
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,9 @@ func (s *session) settle(ctx context.Context, previous error) error {
 	if err := s.bridgeGaps(ctx); err != nil {
 		return err
 	}
+	if err := s.checkTombstones(ctx); err != nil {
+		return err
+	}
 	for _, c := range s.state.Collections {
 		if err := s.arrange(ctx, c); isRejection(err) {
 			return &fault{reason: rejected, message: fmt.Sprintf("topic %s: %v; mend that on the target", s.topic, err)}
@@ -52,6 +56,11 @@ func (s *session) settle(ctx context.Context, previous error) error {
 
 func (s *session) save(ctx context.Context) error {
 	return s.store.saveTopic(ctx, s.topic, s.epoch, &s.state)
+}
+
+// park stores what a fault has noted in the state, and returns the fault.
+func (s *session) park(ctx context.Context, stop *fault) error {
+	return cmp.Or(s.save(ctx), error(stop))
 }
 
 // arrange drops, creates or alters one collection of the target.
@@ -89,7 +98,7 @@ func (s *session) arrange(ctx context.Context, c *collection) error {
 		return nil
 	case c.Open && info.Kind == "":
 		c.Lost = true
-		return errors.Join(s.save(ctx), &fault{reason: gap, message: fmt.Sprintf(
+		return s.park(ctx, &fault{reason: gap, message: fmt.Sprintf(
 			"topic %s: %s has been dropped on the target; `tailrace snapshot %s` at the source has it copied again", s.topic, c.Target, c.Source)})
 	case info.Kind != "" && c.Definition.Options != nil && fixedOptions(c.Definition.Options) != fixedOptions(bsoncore.Document(info.Options)):
 		return refusal("%s on the target differs from %s in its collation or clustering, which cannot be changed: drop it", c.Target, c.Source)

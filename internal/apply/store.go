@@ -27,7 +27,8 @@ type store struct {
 
 func newStore(client *mongo.Client, name string) store {
 	own := client.Database(change.OwnDatabase, options.Database().SetWriteConcern(writeconcern.Majority()))
-	return store{name, own.Collection("topics"), own.Collection("partitions"), own.Collection("targets"), own.Collection("reports")}
+	return store{name, own.Collection("topics"), own.Collection("partitions"), own.Collection("targets"),
+		own.Collection("reports", options.Collection().SetWriteConcern(writeconcern.W1()))}
 }
 
 func (s store) id(topic string) string { return s.name + "/" + topic }

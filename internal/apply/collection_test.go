@@ -1,0 +1,41 @@
+package apply
+
+import (
+	"testing"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tailrace/internal/change"
+	"tailrace/internal/extjson/bsontest"
+)
+
+func at(second uint32) change.Position { return change.At(bson.Timestamp{T: second}) }
+
+func TestAnAuditEntryEmptiesTheTargetWrongly(t *testing.T) {
+	event := func(kind string, second uint32) entry {
+		return entry{Audit: change.Audit{Type: kind, Position: at(second)}, event: bsontest.Parse(`{}`)}
+	}
+	request := entry{Audit: change.Audit{Type: "request", Message: "host:1 asked for a snapshot at noon"}}
+	lost := entry{Audit: change.Audit{Type: "history-lost"}}
+	for name, c := range map[string]struct {
+		entries []entry
+		floor   uint32
+	}{
+		"a drop":                        {[]entry{event("drop", 20)}, 20},
+		"a replayed drop":               {[]entry{event("drop", 5)}, 10},
+		"a replayed copy":               {[]entry{event("copy", 10)}, 10},
+		"a copy by the bridge's choice": {[]entry{event("copy", 20)}, 20},
+		"an operator's copy":            {[]entry{request, event("copy", 20)}, 10},
+		"the copy after that":           {[]entry{request, event("copy", 20), event("copy", 30)}, 30},
+		"a loss before the copy begins": {[]entry{request, lost, event("copy", 20)}, 20},
+		"a second create":               {[]entry{event("create", 20)}, 10},
+	} {
+		got := collection{Source: change.Namespace{Database: "a", Collection: "b"}, Floor: at(10), Exists: true, Open: true}
+		for _, e := range c.entries {
+			got.fold(e)
+		}
+		if got.Floor != at(c.floor) || got.Doomed != (c.floor > 10) {
+			t.Errorf("%s: floor %s, doomed %t", name, got.Floor, got.Doomed)
+		}
+	}
+}

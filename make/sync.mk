@@ -1,0 +1,4 @@
+.PHONY: demo-sync
+
+demo-sync:
+	@go run ./e2e/demo/sync

@@ -188,7 +188,9 @@ func TestApplyMissesATombstoneThatMayHaveExpired(t *testing.T) {
 	applier.Stop()
 	m.remove("orders", 1)
 	m.expectCount(m.NS("orders"), 11)
-	m.alterTopic(m.NS("orders"), "delete.retention.ms", "1")
+	// A thousand years pass.
+	m.doIn("_tailrace", `{"update":"topics","updates":[{"q":{"_id":"%s/%s"},"u":[{"$set":{"state":
+		{"$replaceOne":{"input":"$state","find":"\"current\":\"2","replacement":"\"current\":\"1"}}}}]}]}`, m.Name, m.NS("orders"))
 	applier = m.apply()
 	applier.AwaitLog("parked", "delete.retention.ms", "tailrace snapshot "+m.NS("orders"))
 	m.exits(m.Command("snapshot", m.NS("orders")), 0)

@@ -101,7 +101,7 @@ func startApply(spell spelling) func(context.Context, *trial, *history) error {
 		}
 		t.contender.settings = []string{"APPLY_URI=" + t.mongo.URI, "APPLY_TOPICS=" + t.topics[0], "APPLY_AUDIT_TOPIC=off",
 			"APPLY_RENAME=" + t.backlog.namespace() + "=" + t.target().Database().Name() + "." + t.target().Name()}
-		t.process = t.command("apply")
+		t.process, _ = t.command("apply")
 		if err := t.process.Launch(); err != nil {
 			return err
 		}

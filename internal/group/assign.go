@@ -16,6 +16,8 @@ type claim struct {
 	Generation int32    `json:"generation"` // of its latest share
 	Leaving    bool     `json:"leaving"`
 	Serial     uint64   `json:"serial"` // a claim that is unchanged would not start a rebalance
+	// Revoked has, for each held unit that its latest share lacked, the last generation that gave it.
+	Revoked map[string]int32 `json:"revoked,omitempty"`
 }
 
 // A share is what the leader tells a member to hold.
@@ -69,12 +71,11 @@ func assign(claims []claim) map[string]share {
 // was expelled for silence returns with units that have been given to others
 // since; the later generation wins.
 func holdersOf(claims []claim, plan string) map[string]string {
-	holders := map[string]string{}
-	byAge := slices.SortedStableFunc(slices.Values(claims), func(a, b claim) int { return cmp.Compare(a.Generation, b.Generation) })
-	for _, c := range byAge {
-		if c.Plan == plan {
-			for _, unit := range c.Held {
-				holders[unit] = c.ID
+	holders, latest := map[string]string{}, map[string]int32{}
+	for _, c := range claims {
+		for _, unit := range c.Held {
+			if given := cmp.Or(c.Revoked[unit], c.Generation); c.Plan == plan && given >= latest[unit] {
+				holders[unit], latest[unit] = c.ID, given
 			}
 		}
 	}

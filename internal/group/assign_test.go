@@ -110,3 +110,17 @@ func TestOnlyUnitsThatMustMoveAreStopped(t *testing.T) {
 		}
 	})
 }
+
+// Both have had the same generation's share by now, in which the expelled member was told to let go.
+func TestExpelledMemberThatIsStillDrainingDoesNotWinItsUnitBack(t *testing.T) {
+	for _, started := range []int64{1, 3} {
+		unit := []string{"orders"}
+		shares := assign([]claim{
+			{ID: "expelled", Started: started, Units: unit, Held: unit, Generation: 7, Revoked: map[string]int32{"orders": 5}},
+			{ID: "successor", Started: 2, Units: unit, Held: unit, Generation: 7},
+		})
+		if len(shares["expelled"].Units) > 0 || !slices.Equal(shares["successor"].Units, unit) {
+			t.Errorf("the shares are %v", shares)
+		}
+	}
+}

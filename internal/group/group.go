@@ -7,6 +7,7 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -57,8 +58,9 @@ type Group struct {
 
 // A holding is a unit whose work has not returned.
 type holding struct {
-	ctx  context.Context
-	stop context.CancelFunc
+	ctx     context.Context
+	stop    context.CancelFunc
+	revoked int32 // once a share has lacked it, the last generation that gave it
 }
 
 // New returns a member that has not joined yet.
@@ -156,9 +158,15 @@ func (g *Group) claim() claim {
 	default:
 	}
 	g.serial++
+	revoked := map[string]int32{}
+	for unit, held := range g.holdings {
+		if held.revoked != 0 {
+			revoked[unit] = held.revoked
+		}
+	}
 	return claim{
 		Instance: g.member.Instance, Started: g.started.UnixNano(), Plan: g.member.Plan, Units: g.member.Units,
-		Held: slices.Sorted(maps.Keys(g.holdings)), Generation: g.generation, Leaving: g.leaving, Serial: g.serial,
+		Held: slices.Sorted(maps.Keys(g.holdings)), Generation: g.generation, Leaving: g.leaving, Serial: g.serial, Revoked: revoked,
 	}
 }
 
@@ -170,6 +178,7 @@ func (g *Group) apply(given share, answers claim, generation int32, start func(u
 	for unit, held := range g.holdings {
 		if !slices.Contains(given.Units, unit) {
 			held.stop()
+			held.revoked = cmp.Or(held.revoked, g.generation)
 		}
 	}
 	for _, unit := range given.Units {
@@ -189,7 +198,7 @@ func (g *Group) apply(given share, answers claim, generation int32, start func(u
 // hold needs mu.
 func (g *Group) hold(ctx context.Context, units *sync.WaitGroup, unit string, work func(context.Context, string)) {
 	unitCtx, stop := context.WithCancel(ctx)
-	g.holdings[unit] = &holding{unitCtx, stop}
+	g.holdings[unit] = &holding{ctx: unitCtx, stop: stop}
 	units.Go(func() {
 		defer stop()
 		work(unitCtx, unit)

@@ -14,6 +14,8 @@ import (
 	"tailrace/internal/format"
 )
 
+var byID = bson.M{"_id": 1}
+
 // Range is a stretch of the _id index.
 type Range struct {
 	After, Through bsoncore.Document // each {_id: …}, or nil for an open end
@@ -29,8 +31,11 @@ func (r Reader) readPage(ctx context.Context, view View, span Range, only []bson
 	if only != nil {
 		conditions = append(conditions, idIn(only))
 	}
-	stages := mongo.Pipeline{stage("$match", bson.M{"$and": conditions}), stage("$sort", bson.M{"_id": 1}), stage("$limit", span.limit)}
-	documents, done, err := r.readView(ctx, view, stages, span.limit+1, oneReply)
+	command := view.selection(bson.M{"$and": conditions}, bson.E{Key: "sort", Value: byID}, bson.E{Key: "limit", Value: span.limit})
+	if span.After != nil && r.scansPastBounds(view) {
+		command = append(command, bson.E{Key: "min", Value: bson.Raw(span.After)}, bson.E{Key: "hint", Value: byID})
+	}
+	documents, done, err := r.readView(ctx, view, command, oneReply)
 	if err != nil || done && len(documents) < span.limit {
 		return documents, true, err
 	}
@@ -39,6 +44,13 @@ func (r Reader) readPage(ctx context.Context, view View, span Range, only []bson
 		documents, err = r.withTwins(ctx, view, documents)
 	}
 	return documents, last, err
+}
+
+// scansPastBounds reports whether $expr may fail to narrow a scan, as it does in
+// a clustered collection on 6.0. A page is then told where to begin, and there is
+// one range, because nothing tells a scan to end just after an id.
+func (r Reader) scansPastBounds(view View) bool {
+	return r.Server.Major < 8 && !view.Info.Options.Lookup("clusteredIndex").IsZero()
 }
 
 func (span Range) conditions() []bson.M {
@@ -72,13 +84,12 @@ func ofOneKind(a, b bsoncore.Value) bool {
 // equals its last, since the next page begins after all of them. The server must
 // say which they are: under a collation they can be spelled otherwise.
 func (r Reader) withTwins(ctx context.Context, view View, page []bsoncore.Document) ([]bsoncore.Document, error) {
-	const mostShards = 1024
-	equal := stage("$match", idIn([]bsoncore.Value{ID(page[len(page)-1])}))
-	ids, _, err := r.readView(ctx, view, mongo.Pipeline{equal, stage("$project", bson.M{"_id": 1})}, mostShards, allReplies)
+	equal := idIn([]bsoncore.Value{ID(page[len(page)-1])})
+	ids, _, err := r.readView(ctx, view, view.selection(equal, bson.E{Key: "projection", Value: byID}), allReplies)
 	if err != nil || len(ids) < 2 {
 		return page, err
 	}
-	twins, _, err := r.readView(ctx, view, mongo.Pipeline{equal}, mostShards, allReplies)
+	twins, _, err := r.readView(ctx, view, view.selection(equal), allReplies)
 	page = slices.DeleteFunc(page, func(document bsoncore.Document) bool {
 		return slices.ContainsFunc(twins, func(twin bsoncore.Document) bool { return SameID(document, twin) })
 	})
@@ -106,19 +117,19 @@ func (r Reader) Count(ctx context.Context, namespace change.Namespace) (int64, e
 // outrun the inserts that follow.
 func (r Reader) Cut(ctx context.Context, view View, count int64) (ranges []Range, err error) {
 	const mostRanges, samplesPerRange, worthCutting = 4, 16, 10_000
-	onlyIDs := stage("$project", bson.M{"_id": 1})
 	var greatest []bsoncore.Document
 	err = r.inView(ctx, view, func(view View) (err error) {
-		greatest, _, err = r.readView(ctx, view, mongo.Pipeline{stage("$sort", bson.M{"_id": -1}), stage("$limit", 1), onlyIDs}, 2, allReplies)
+		greatest, _, err = r.readView(ctx, view, view.selection(bson.M{}, bson.E{Key: "sort", Value: bson.M{"_id": -1}},
+			bson.E{Key: "limit", Value: 1}, bson.E{Key: "projection", Value: byID}), allReplies)
 		return err
 	})
 	if err != nil || len(greatest) == 0 {
 		return nil, err
 	}
 	var sample []bsoncore.Document
-	if count >= worthCutting {
+	if count >= worthCutting && !r.scansPastBounds(view) {
 		size := mostRanges * samplesPerRange
-		stages := mongo.Pipeline{stage("$sample", bson.M{"size": size}), onlyIDs, stage("$sort", bson.M{"_id": 1})}
+		stages := mongo.Pipeline{stage("$sample", bson.M{"size": size}), stage("$project", byID), stage("$sort", byID)}
 		sample, _, err = r.query(ctx, view.Namespace.Database, aggregate(view.Namespace.Collection, stages, size+1), allReplies)
 		if err != nil && !Rejected(err) { // sampling can fail by chance, and one range is as right as several
 			return nil, fmt.Errorf("sample %s: %w", view.Namespace, err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"math"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -21,11 +22,17 @@ type View struct {
 	uuid []byte // when set, the collection must have it
 }
 
+// selection returns the command that finds a view's documents that match.
+func (v View) selection(filter bson.M, options ...bson.E) bson.D {
+	return append(bson.D{{Key: "find", Value: v.Namespace.Collection}, {Key: "filter", Value: filter}, {Key: "batchSize", Value: math.MaxInt32}}, options...)
+}
+
 // inView runs reads of a view, and fails with ErrNoSnapshot if the collection has been resharded since.
 //
-// From 7.0 on, mongos routes such a read by the new chunks, each shard answers
-// from what is left there of the old collection, and documents are missing with
-// no error. Resharding changes the UUID, so that must be the same at the view's
+// Shards can read a replaced collection from 7.0 on. mongos then routes by the new
+// chunks, each shard answers from its part of the old collection, and documents
+// are missing with no error.
+// Resharding changes the UUID, so that must be the same at the view's
 // time and after the reads.
 func (r Reader) inView(ctx context.Context, view View, read func(View) error) error {
 	if r.Server.Sharded && r.Server.Major >= 7 {
@@ -44,12 +51,12 @@ func (r Reader) inView(ctx context.Context, view View, read func(View) error) er
 	return err
 }
 
-func (r Reader) readView(ctx context.Context, view View, stages mongo.Pipeline, batchSize int, more func([]bsoncore.Document) bool) ([]bsoncore.Document, bool, error) {
+func (r Reader) readView(ctx context.Context, view View, command bson.D, more func([]bsoncore.Document) bool) ([]bsoncore.Document, bool, error) {
 	concern := bson.M{"level": "snapshot", "atClusterTime": view.At}
 	if view.Info.Capped() && r.Server.Major < 8 { // these servers keep no snapshots of capped collections
 		concern = bson.M{"level": "majority", "afterClusterTime": view.At}
 	}
-	return r.ofView(ctx, view, aggregate(view.Namespace.Collection, stages, batchSize), concern, more)
+	return r.ofView(ctx, view, command, concern, more)
 }
 
 func (r Reader) ofView(ctx context.Context, view View, command bson.D, concern bson.M, more func([]bsoncore.Document) bool) ([]bsoncore.Document, bool, error) {

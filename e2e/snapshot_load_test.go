@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tailrace/e2e/harness"
+	"tailrace/e2e/stack"
 )
 
 // Without a rate, a round reads several ranges at once, and ahead of what it publishes.
@@ -56,7 +57,8 @@ func TestManyCollectionsOfOneWorkerAreCopiedAndPurgedExactlyOnce(t *testing.T) {
 func TestTinyAndHugeDocumentsAreCopiedAndVerifiedInBoundedMemory(t *testing.T) {
 	t.Parallel()
 	const count, limit = 12_000, 200 << 20
-	s := newScene(t, harness.WithoutRace())
+	server := harness.StartMongo(t, stack.MongoOptions{CacheGB: 2}) // the shared server's cache is too small for such inserts
+	s := newScene(t, harness.WithoutRace(), harness.OnMongo(server.URI))
 	s.Set("FORMAT=document")
 	huge := strings.Repeat(noise(1000), 15_000)
 	snapshotFill(s, "orders", count, func(i int) bson.M {

@@ -31,12 +31,12 @@ func (c *Checkpoints) Control(ctx context.Context, activity checkpoint.Activity)
 }
 
 func (c *Checkpoints) signal(ctx context.Context, changes checkpoint.Changes) error {
-	for {
-		producer, err := c.producer(ctx, "request")
+	// Callers that shared an id would keep taking it from each other.
+	for role := "request/" + rand.Text(); ; {
+		producer, err := c.producer(ctx, role)
 		if err == nil {
 			err = checkpoint.Commit(ctx, producer, c.Parcel(changes))
 		}
-		// Another operator can take the id in between.
 		if !errors.Is(err, sink.ErrFenced) && !errors.Is(err, sink.ErrAborted) {
 			return err
 		}

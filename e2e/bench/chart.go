@@ -38,7 +38,7 @@ func (s section) draw(svg *strings.Builder, y int) int {
 		switch {
 		case got.rate == 0:
 			continue
-		case got.contender.is(bareCursor):
+		case isCeiling(got.contender):
 			colour = "#d8dee4"
 		case !got.contender.peer:
 			label, colour = label+ratio(" (%.1f×)", got.rate, s.fastest(isPeer)), "#0969da"

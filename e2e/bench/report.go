@@ -41,6 +41,9 @@ func (s section) fastest(among func(contender) bool) (rate float64) {
 
 func isPeer(c contender) bool { return c.peer }
 
+// isCeiling reports whether a contender shows what MongoDB alone can do.
+func isCeiling(c contender) bool { return c.is(bareCursor) || c.name == bareWriterName }
+
 func (c contender) is(other contender) bool { return c.name == other.name }
 
 type report struct {
@@ -59,7 +62,7 @@ func (r report) markdown() string {
 				rates = append(rates, []string{
 					title, got.contender.name, cmp.Or(got.text, whole(got.rate)),
 					ratio("%.1f×", got.rate, s.fastest(isPeer)),
-					ratio("%.0f%%", 100*got.rate, s.fastest(bareCursor.is)),
+					ratio("%.0f%%", 100*got.rate, s.fastest(isCeiling)),
 					ratio("%.0f%%", 100*got.rate, s.fastest(tailrace.is)),
 					microseconds(got.cpu), mebibytes(got.peak),
 				})
@@ -68,7 +71,7 @@ func (r report) markdown() string {
 		}
 	}
 	return r.preamble + "\n" +
-		table(rates, "Workload", "Contender", "Events a second", "Against the faster peer", "Of the cursor", "Of default Tailrace", "CPU an event", "Peak memory") +
+		table(rates, "Workload", "Contender", "Events a second", "Against the faster peer", "Of the bare cursor or writer", "Of default Tailrace", "CPU an event", "Peak memory") +
 		table(others, "Workload", "Contender", "Result", "Peak memory")
 }
 

@@ -49,7 +49,7 @@ func (t *trial) target() *mongo.Collection {
 // startSink measures progress by the number of documents, which grows evenly in
 // every pattern, and reports the end only once the target has the right contents.
 func startSink(ctx context.Context, t *trial, pattern string, start func(context.Context, *trial, *history) error) error {
-	h := newHistory(t.backlog, pattern)
+	h := newHistory(t.backlog, pattern, t.partitions)
 	if err := t.target().Database().CreateCollection(ctx, t.target().Name()); err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func startApply(spell spelling) func(context.Context, *trial, *history) error {
 		if err := h.publish(ctx, t, spell); err != nil {
 			return err
 		}
-		t.contender.settings = []string{"APPLY_URI=" + t.mongo.URI, "APPLY_TOPICS=" + t.topics[0], "APPLY_AUDIT_TOPIC=off",
+		t.contender.settings = []string{"APPLY_URI=" + t.mongoURI, "APPLY_TOPICS=" + t.topics[0], "APPLY_AUDIT_TOPIC=off",
 			"APPLY_RENAME=" + t.backlog.namespace() + "=" + t.target().Database().Name() + "." + t.target().Name()}
 		t.process, _ = t.command("apply")
 		if err := t.process.Launch(); err != nil {
@@ -112,13 +112,12 @@ func startApply(spell spelling) func(context.Context, *trial, *history) error {
 
 // startConnector fills the topic while the connector is paused, so that its tasks' rebalances are not timed.
 func startConnector(spell spelling, configure func(*trial) map[string]string) func(context.Context, *trial, *history) error {
-	const bytes = "org.apache.kafka.connect.converters.ByteArrayConverter" // BSON, which they read fastest
 	return func(ctx context.Context, t *trial, h *history) error {
 		worker, err := t.worker(ctx, nil)
 		if err != nil {
 			return err
 		}
-		config := map[string]string{"topics": t.topics[0], "tasks.max": fmt.Sprint(sinkPartitions), "key.converter": bytes, "value.converter": bytes,
+		config := map[string]string{"topics": t.topics[0], "tasks.max": fmt.Sprint(t.partitions),
 			"consumer.override.max.poll.records": "5000", "consumer.override.max.partition.fetch.bytes": fmt.Sprint(8 << 20)}
 		maps.Copy(config, configure(t))
 		path := "/connectors/" + t.name
@@ -127,7 +126,7 @@ func startConnector(spell spelling, configure func(*trial) map[string]string) fu
 			return worker.Await(ctx, func(ctx context.Context) error {
 				status, err := worker.Call(ctx, http.MethodGet, path+"/status", "")
 				groups, _ := t.admin.DescribeGroups(ctx, "connect-"+t.name)
-				if group := groups["connect-"+t.name]; strings.Count(status, state) <= sinkPartitions || group.State != "Stable" || len(group.Members) < sinkPartitions {
+				if group := groups["connect-"+t.name]; strings.Count(status, state) <= t.partitions || group.State != "Stable" || len(group.Members) < t.partitions {
 					return errors.Join(err, fmt.Errorf("the tasks are not all %s: %s", state, status))
 				}
 				return nil
@@ -151,9 +150,12 @@ func startConnector(spell spelling, configure func(*trial) map[string]string) fu
 }
 
 func debeziumSinkConfig(t *trial) map[string]string {
+	const json = "org.apache.kafka.connect.json.JsonConverter" // it passes over BSON without a word
 	return map[string]string{
+		"key.converter": json, "key.converter.schemas.enable": "false",
+		"value.converter": json, "value.converter.schemas.enable": "false",
 		"connector.class":           "io.debezium.connector.mongodb.MongoDbSinkConnector",
-		"mongodb.connection.string": t.mongo.URI,
+		"mongodb.connection.string": t.mongoURI,
 		"sink.database":             t.target().Database().Name(),
 		"collection.name.format":    t.target().Name(),
 		"delete.enabled":            "true",
@@ -164,10 +166,10 @@ func debeziumSinkConfig(t *trial) map[string]string {
 func mongoKafkaSinkConfig(t *trial) map[string]string {
 	return map[string]string{
 		"connector.class":             "com.mongodb.kafka.connect.MongoSinkConnector",
-		"connection.uri":              t.mongo.URI,
+		"connection.uri":              t.mongoURI,
 		"database":                    t.target().Database().Name(),
 		"collection":                  t.target().Name(),
-		"key.converter":               "org.apache.kafka.connect.storage.StringConverter",
+		"value.converter":             "org.apache.kafka.connect.converters.ByteArrayConverter", // BSON, which it reads fastest
 		"change.data.capture.handler": "com.mongodb.kafka.connect.sink.cdc.mongodb.ChangeStreamHandler",
 	}
 }
@@ -175,9 +177,9 @@ func mongoKafkaSinkConfig(t *trial) map[string]string {
 // startBareWriter writes from memory, with no Kafka and no transaction: for each
 // partition, a thousand changes in one command of each kind.
 func startBareWriter(ctx context.Context, t *trial, h *history) error {
-	var batches [sinkPartitions][][]mongo.WriteModel
+	batches := make([][][]mongo.WriteModel, t.partitions)
 	for partition := range batches {
-		own := slices.DeleteFunc(slices.Clone(h.changes), func(c sinkChange) bool { return c.partition() != partition })
+		own := slices.DeleteFunc(slices.Clone(h.changes), func(c sinkChange) bool { return c.partition != partition })
 		for changes := range slices.Chunk(own, 1000) {
 			slices.SortStableFunc(changes, func(a, b sinkChange) int { return strings.IndexByte("iud", a.kind) - strings.IndexByte("iud", b.kind) })
 			models := make([]mongo.WriteModel, len(changes))

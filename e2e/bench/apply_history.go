@@ -18,9 +18,8 @@ import (
 
 // A pattern is a cycle of inserts, updates and deletes.
 const (
-	onlyInserts    = "i"
-	mixed          = "iuiuiuduiu"
-	sinkPartitions = 4 // as createTopics makes them
+	onlyInserts = "i"
+	mixed       = "iuiuiuduiu"
 )
 
 // history is the changes that every sink is given.
@@ -31,17 +30,16 @@ type history struct {
 }
 
 type sinkChange struct {
-	kind     byte
-	id       bson.ObjectID
-	document bson.Raw // afterwards
-	set      bson.Raw // of an update
+	kind      byte
+	id        bson.ObjectID
+	partition int
+	document  bson.Raw // afterwards
+	set       bson.Raw // of an update
 }
-
-func (c sinkChange) partition() int { return int(c.id[11]) % sinkPartitions }
 
 // newHistory updates and deletes documents at random, so that few changes to one
 // share a batch. Every other update is of a nested field.
-func newHistory(data *backlog, pattern string) *history {
+func newHistory(data *backlog, pattern string, partitions int) *history {
 	h := &history{namespace: change.Namespace{Database: data.db.Name(), Collection: data.names[0]}}
 	random := rand.New(rand.NewPCG(1, 2))
 	var live []sinkChange
@@ -65,6 +63,7 @@ func newHistory(data *backlog, pattern string) *history {
 			}
 			c.set, live[at] = marshal(set), c
 		}
+		c.partition = int(c.id[11]) % partitions
 		h.changes = append(h.changes, c)
 	}
 	h.survivors = int64(len(live))
@@ -78,20 +77,17 @@ func marshal(document bson.D) bson.Raw {
 
 // ended reports whether each partition's last change shows. Debezium's sink wraps the key in the _id.
 func (h *history) ended(ctx context.Context, target *mongo.Collection) (bool, error) {
-	var seen [sinkPartitions]bool
-	for _, c := range slices.Backward(h.changes) {
-		if seen[c.partition()] {
+	seen := map[int]bool{}
+	for _, c := range slices.Backward(h.changes[max(0, len(h.changes)-1000):]) {
+		if seen[c.partition] {
 			continue
 		}
-		filter, want := bson.M{"_id": bson.M{"$in": bson.A{c.id, bson.M{"id": c.id}}}}, int64(0)
-		if seen[c.partition()] = true; c.kind != 'd' {
+		filter, want := bson.M{"_id": bson.M{"$in": bson.A{c.id, bson.M{"id": c.id.Hex()}}}}, int64(0)
+		if seen[c.partition] = true; c.kind != 'd' {
 			filter["revision"], want = c.document.Lookup("revision"), 1
 		}
 		if got, err := target.CountDocuments(ctx, filter); err != nil || got != want {
 			return false, err
-		}
-		if !slices.Contains(seen[:], false) {
-			break
 		}
 	}
 	return true, nil
@@ -120,7 +116,7 @@ func (h *history) publish(ctx context.Context, t *trial, spell spelling) error {
 	outcome := kgo.AbortingFirstErrPromise(producer)
 	for n, c := range h.changes {
 		record := spell(h, n)
-		record.Partition = int32(c.partition())
+		record.Partition = int32(c.partition)
 		producer.Produce(ctx, record, outcome.Promise())
 	}
 	return outcome.Err()
@@ -158,5 +154,6 @@ func asDebeziumRow(h *history, n int) *kgo.Record {
 		fields, _ := bsoncore.Document(c.document).Elements()
 		envelope = append(envelope, bson.E{Key: "after", Value: bson.Raw(bsoncore.BuildDocument(nil, c.document[4+len(fields[0]):len(c.document)-1]))})
 	}
-	return &kgo.Record{Key: marshal(bson.D{{Key: "id", Value: c.id}}), Value: marshal(envelope)}
+	value, _, _ := extjson.Plain.AppendDocument(nil, bsoncore.Document(marshal(envelope)))
+	return &kgo.Record{Key: fmt.Appendf(nil, `{"id":%q}`, c.id.Hex()), Value: value}
 }

@@ -119,7 +119,8 @@ func TestExactlyOnceKilledInsideACopy(t *testing.T) {
 			copied[string(record.Key)] = true
 		}
 	}
-	if counts := deliveryAuditCounts(s); !maps.Equal(counts, map[string]int{"copy": 1}) {
+	s.Reader(audit).Await(2)
+	if counts := deliveryAuditCounts(s); !maps.Equal(counts, map[string]int{"copy": 1, "copied": 1}) {
 		t.Errorf("the audit topic has %v", counts)
 	}
 	deliveryRequireAborted(s, orders.Topic)

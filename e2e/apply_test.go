@@ -111,6 +111,7 @@ func TestApplyDiffersAfterCopiesDropsAndRenames(t *testing.T) {
 		"events":               nil,
 		"canonical documents":  {"FORMAT=document", "ENCODING=canonical"},
 		"lookups exactly once": {"FULL_DOCUMENT=lookup", "ENCODING=canonical", "DELIVERY=exactly-once"},
+		"one topic":            {"TOPIC={db}.all"},
 		"no audit topic":       {"AUDIT_TOPIC=off"},
 	} {
 		t.Run(name, func(t *testing.T) {

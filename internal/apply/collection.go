@@ -94,9 +94,12 @@ func (c *collection) obey(r *record) {
 	if r.position <= c.Floor {
 		return
 	}
-	if c.UUID = cmp.Or(c.UUID, string(change.UUID([]byte(r.position)))); r.op.OnDocument() {
+	switch c.UUID = cmp.Or(c.UUID, string(change.UUID([]byte(r.position)))); {
+	case r.op.OnDocument():
 		c.Exists = true
-	} else {
+	case c.Copy.Began > r.position: // the audit topic has already described its successor
+		c.restart(r.position)
+	default:
 		c.vanish(r.position, r.arrival)
 	}
 }

@@ -26,12 +26,8 @@ var awkwardNames = []string{"a", "b", "m", "z", "B", "é", "0", "1", "10", "9", 
 func (s shaper) name() string { return awkwardNames[s.IntN(len(awkwardNames))] }
 
 func (s shaper) scalar() bson.RawValue {
-	for {
-		value := bsontest.Values(0).Example(s.Int())
-		if double, ok := value.DoubleOK(); !ok || double == double { // JSON has one NaN
-			return bson.RawValue{Type: bson.Type(value.Type), Value: value.Data}
-		}
-	}
+	value := bsontest.Values(0).Example(s.Int())
+	return bson.RawValue{Type: bson.Type(value.Type), Value: value.Data}
 }
 
 func (s shaper) value(depth int) any {

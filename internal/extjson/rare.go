@@ -99,7 +99,8 @@ func (w *walker) regex(dst []byte, at, end int) ([]byte, int) {
 	start := len(dst)
 	dst = w.escape(dst, options)
 	// Extended JSON wants the options in order. The server compares them as they are.
-	if !w.identity && len(bytes.Trim(options, "ilmsux")) == 0 {
+	if !w.identity && len(bytes.Trim(options, "ilmsux")) == 0 && !slices.IsSorted(options) {
+		w.inexact = true
 		slices.Sort(dst[start:])
 	}
 	return append(dst, f.after...), end - len(rest)

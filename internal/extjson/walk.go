@@ -13,12 +13,16 @@ import (
 // ErrMalformed is the answer to bytes that are not BSON.
 var ErrMalformed = errors.New("malformed BSON")
 
+// UsualNaN is the bits that "NaN" stands for: the server's and most drivers'. Go's has a payload.
+const UsualNaN = 0x7FF8 << 48
+
 // maxDepth bounds the stack. MongoDB stores no more than 200 levels.
 const maxDepth = 1000
 
 // AppendDocument appends document as JSON. The JSON is not exact when a reader
-// could not get the document back from it: invalid UTF-8 was replaced, or a
-// field has the name of an Extended JSON wrapper such as $date.
+// could not get the document back from it: invalid UTF-8 was replaced, a field
+// has the name of an Extended JSON wrapper such as $date, a NaN is not the usual
+// one, or a regular expression's options were put in order.
 func (d *Dialect) AppendDocument(dst []byte, document bsoncore.Document) (out []byte, exact bool, err error) {
 	return d.AppendValue(dst, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: document})
 }
@@ -72,7 +76,12 @@ func (w *walker) value(dst []byte, t bsoncore.Type, at, end int) ([]byte, int) {
 	case bsoncore.TypeInt64:
 		return w.forms[int64s].integer(dst, int64(binary.LittleEndian.Uint64(data))), at + 8
 	case bsoncore.TypeDouble:
-		return w.AppendDouble(dst, math.Float64frombits(binary.LittleEndian.Uint64(data))), at + 8
+		bits := binary.LittleEndian.Uint64(data)
+		number := math.Float64frombits(bits)
+		if math.IsNaN(number) && bits != UsualNaN {
+			w.inexact = true
+		}
+		return w.AppendDouble(dst, number), at + 8
 	case bsoncore.TypeDecimal128:
 		return w.decimal(dst, readDecimal(data)), at + 16
 	case bsoncore.TypeDateTime:

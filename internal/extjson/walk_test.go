@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"strconv"
 	"strings"
 	"testing"
@@ -134,6 +135,9 @@ func TestAwkwardDocuments(t *testing.T) {
 		"repeated name": {build().AppendInt32("a", 1).AppendInt32("a", 2).Build(), `{"a":1,"a":2}`, true},
 		"wrapper name":  {build().AppendString("$date", "x").Build(), `{"$date":"x"}`, false},
 		"other names":   {build().AppendInt32("a.b", 1).AppendInt32("$ref", 2).Build(), `{"a.b":1,"$ref":2}`, true},
+		"usual NaN":     {build().AppendDouble("a", math.Float64frombits(UsualNaN)).Build(), `{"a":{"$numberDouble":"NaN"}}`, true},
+		"Go's NaN":      {build().AppendDouble("a", math.NaN()).Build(), `{"a":{"$numberDouble":"NaN"}}`, false},
+		"regex options": {build().AppendRegex("a", "b", "mi").Build(), `{"a":{"$regularExpression":{"pattern":"b","options":"im"}}}`, false},
 		"180 levels":    {nested(180), strings.Repeat(`{"a":`, 180) + "{}" + strings.Repeat("}", 180), true},
 	} {
 		got, exact, err := Relaxed.AppendDocument(nil, c.document)

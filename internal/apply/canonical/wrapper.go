@@ -9,6 +9,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"tailrace/internal/extjson"
 )
 
 // wrapper reads a value such as {"$oid":"…"} up to its last brace. It reads
@@ -79,10 +81,9 @@ func (p *parser) integer(bits int) int64 {
 }
 
 func (p *parser) double(dst []byte) []byte {
-	const usualNaN = 0x7FF8 << 48 // that of the server and most drivers; Go's has a payload
 	number, err := strconv.ParseFloat(string(p.token()), 64)
 	if p.check(err); math.IsNaN(number) {
-		number = math.Float64frombits(usualNaN)
+		number = math.Float64frombits(extjson.UsualNaN)
 	}
 	return bsoncore.AppendDouble(dst, number)
 }

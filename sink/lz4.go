@@ -18,6 +18,7 @@ const (
 	lz4Nibble   = 15 // a length in a token goes on in further bytes from here
 	lz4Tail     = 13 // a block ends in literals; the format asks for 5, and 12 after the last match's start
 	lz4HashBits = 12
+	lz4LongText = 256 // bytes without a quote or a NUL
 )
 
 // compressLZ4 is most of the sink's work. It is written here because the
@@ -43,20 +44,36 @@ func compressLZ4(into *buffer, records []byte) error {
 }
 
 // appendLZ4Block takes the first match of eight bytes or more that it meets.
-// Shorter ones save little, and each costs a mispredicted branch.
+// Shorter ones save little, and each costs a mispredicted branch. What records
+// repeat is mostly their field names, so it looks only where a name can begin or
+// end, at a quote or a NUL, unless it is deep in a long text.
 func appendLZ4Block(out, block []byte) []byte {
 	var seen [1 << lz4HashBits]uint16 // the latest position with each hash
 	word := func(at int) uint64 { return binary.LittleEndian.Uint64(block[at : at+8 : at+8]) }
 	hash := func(word uint64) uint64 { return word * 0x9e3779b185ebca87 >> (64 - lz4HashBits) }
-	written, limit := 0, len(block)-lz4Tail
+	written, longText, limit := 0, lz4LongText, len(block)-lz4Tail
 	for at := 1; at < limit; {
+		if at < longText {
+			found := delimiters(word(at))
+			if found == 0 {
+				at += 8
+				continue
+			}
+			if at += bits.TrailingZeros64(found) / 8; at >= limit {
+				break
+			}
+			longText = at + lz4LongText
+		}
 		here := word(at)
 		slot := &seen[hash(here)]
 		source := int(*slot)
 		*slot = uint16(at)
 		if word(source) != here {
-			at += 1 + (at-written)>>5 // hurry through what does not compress
+			at += 1 + max(0, at-max(written, longText))>>5 // hurry through what does not compress
 			continue
+		}
+		if delimiters(here) != 0 {
+			longText = at + lz4LongText
 		}
 		distance, end := at-source, at+8
 		for at > written && at > distance && block[at-1] == block[at-1-distance] {
@@ -74,6 +91,13 @@ func appendLZ4Block(out, block []byte) []byte {
 		written, at = end, end
 	}
 	return appendLZ4Literals(out, block[written:], 0)
+}
+
+// delimiters sets the high bit of the first quote or NUL in a word. Bits above that one mean nothing.
+func delimiters(word uint64) uint64 {
+	const ones = 0x0101010101010101
+	unquoted := word ^ '"'*ones
+	return ((word-ones)&^word | (unquoted-ones)&^unquoted) & (ones << 7)
 }
 
 func appendLZ4Literals(out, literals []byte, match int) []byte {

@@ -73,7 +73,7 @@ func ofOneKind(a, b bsoncore.Value) bool {
 	switch a.Type {
 	case bsoncore.TypeInt32, bsoncore.TypeInt64:
 		return b.Type == bsoncore.TypeInt32 || b.Type == bsoncore.TypeInt64
-	case bsoncore.TypeObjectID, bsoncore.TypeString, bsoncore.TypeBinary, bsoncore.TypeDateTime:
+	case bsoncore.TypeObjectID, bsoncore.TypeString, bsoncore.TypeBinary, bsoncore.TypeDateTime, bsoncore.TypeEmbeddedDocument:
 		return b.Type == a.Type
 	default:
 		return false

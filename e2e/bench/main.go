@@ -132,9 +132,19 @@ func (b *bench) compare(ctx context.Context, w workload) ([]result, error) {
 	if measure == nil {
 		rounds, measure = max(1, b.rounds), drainRate
 	}
+	if w.measure == nil && !b.warm {
+		// The broker's compiler takes a core through the first backlogs, whoever sends them.
+		for range 4 {
+			_, _ = b.try(ctx, field[0], measure) // a failure comes again below
+		}
+		b.warm = true
+	}
 	best, failures := make([]result, len(field)), []error(nil)
 	for round := range rounds {
 		for i, c := range field {
+			if c.peer && rounds == 1 && b.workers[c.name] == nil {
+				_, _ = b.try(ctx, c, measure) // no first round will warm its JVM
+			}
 			got, err := b.try(ctx, c, measure)
 			if err != nil {
 				failures = append(failures, fmt.Errorf("%s, %s: %w", w.name, c.name, err))

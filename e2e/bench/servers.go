@@ -39,6 +39,7 @@ type bench struct {
 	workers     map[string]*stack.Connect // by contender; kept, so that their JVMs stay warm
 	backlog     *backlog
 	names       int
+	warm        bool // the broker
 	closers     []func()
 }
 

@@ -119,7 +119,9 @@ func (t *trial) reach(ctx context.Context, events int) (sample, error) {
 	moved := sample{at: time.Now()}
 	for ; ; time.Sleep(pollInterval) {
 		now, err := t.sample(ctx)
+		_, unlisted := errors.AsType[*kadm.ShardErrors](err)
 		switch {
+		case unlisted && time.Since(moved.at) < patience: // a leader is being elected
 		case err != nil || now.events >= int64(events):
 			return now, err
 		case now.events > moved.events:

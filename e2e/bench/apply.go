@@ -23,7 +23,7 @@ import (
 func init() {
 	workloads = append(workloads,
 		workload{"apply-inserts", "`tailrace apply`, 1 KB inserts", &dataset{shape: order, count: 300_000, arrival: oneByOne}, sinks(onlyInserts), nil},
-		workload{"apply-mix", "`tailrace apply`, 40% inserts, 50% updates, 10% deletes", &dataset{shape: order, count: 200_000, arrival: oneByOne}, sinks(mixed), nil})
+		workload{"apply-mix", "`tailrace apply`, 40% inserts, 50% updates, 10% deletes", &dataset{shape: order, count: 40_000, arrival: oneByOne}, sinks(mixed), nil})
 }
 
 // bareWriterName is the contender that shows what the target server can take.

@@ -9,6 +9,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 )
 
 // dataset describes the events of a workload.
@@ -131,7 +132,7 @@ func (l *backlog) insert(ctx context.Context, documents int) error {
 			for i := range batch {
 				batch[i] = l.shape(l.random)
 			}
-			if _, err := l.db.Collection(name).InsertMany(ctx, batch); err != nil {
+			if _, err := l.db.Collection(name).InsertMany(ctx, batch, options.InsertMany().SetOrdered(false)); err != nil {
 				return err
 			}
 		}

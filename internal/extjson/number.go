@@ -87,7 +87,6 @@ func (n notation) append(dst []byte, f float64) []byte {
 	}
 }
 
-// appendPositional takes zero, or a number from 0.0001 to below 1e15.
 func appendPositional(dst []byte, f float64) []byte {
 	// Most stored doubles are prices. A decimal of at most 15 digits that reads
 	// back as f is its shortest spelling, so no search is needed.
@@ -98,22 +97,10 @@ func appendPositional(dst []byte, f float64) []byte {
 		}
 		return dst
 	}
-	if f == math.Trunc(f) {
-		return append(appendInteger(dst, int64(f)), ".0"...)
+	if dst = strconv.AppendFloat(dst, f, 'f', -1, 64); f == math.Trunc(f) {
+		dst = append(dst, ".0"...)
 	}
-	// The library writes its form 'f' a digit at a time. Moving the point of 'e' is quicker.
-	start := len(dst)
-	dst = strconv.AppendFloat(dst, f, 'e', -1, 64)
-	end := len(dst) - len("e+00")
-	text, sign, exponent := dst[start:end], dst[end+1], int(dst[end+2]-'0')*10+int(dst[end+3]-'0')
-	if sign == '+' {
-		copy(text[1:], text[2:2+exponent])
-		text[1+exponent] = '.'
-		return dst[:end]
-	}
-	var space [17]byte
-	digits := append(append(space[:0], text[0]), text[min(2, len(text)):]...)
-	return append(append(dst[:start], "0.000"[:1+exponent]...), digits...)
+	return dst
 }
 
 func (n notation) appendJavaScientific(dst []byte, f float64) []byte {

@@ -41,8 +41,9 @@ func TestTheManualCitesOnlyTestsThatExist(t *testing.T) {
 		tests = append(tests, captures(`(?m)^func (\w+)`, source)...)
 	}
 	for page, text := range readAll(t, ".md") {
-		for _, cited := range captures(`\b(Test[A-Z]\w+)`, text) {
-			if !slices.Contains(tests, cited) {
+		for _, cited := range captures(`\b(Test[A-Z]\w+…?)`, text) {
+			prefix, family := strings.CutSuffix(cited, "…")
+			if !slices.ContainsFunc(tests, func(test string) bool { return test == cited || family && strings.HasPrefix(test, prefix) }) {
 				t.Errorf("%s cites %s", page, cited)
 			}
 		}

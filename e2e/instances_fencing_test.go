@@ -99,13 +99,13 @@ func TestLateBatchLandsAheadOfTheSuccessorsReplay(t *testing.T) {
 	instancesInBothModes(t, func(t *testing.T, s *harness.Scenario, rules harness.Rules) {
 		proxy, orders := s.Proxy(), s.Writer("orders")
 		a := s.Run()
-		batch := proxy.Hold(harness.Produce(orders.Topic))
+		batch := proxy.Stall(harness.Produce(orders.Topic)) // on a slow machine there are retries, which must not land either
 		orders.Mix(50)
 		batch.Await()
 		instancesFreeze(s, a)
 		orders.Mix(200)
 
-		replay := s.Proxy().Hold(harness.Produce(orders.Topic))
+		replay := s.Proxy().Stall(harness.Produce(orders.Topic))
 		s.Start()
 		replay.Await()
 		batch.Release()

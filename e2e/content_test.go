@@ -170,7 +170,8 @@ func TestEventThatTheServerCannotDeliverParksOnlyItsCollection(t *testing.T) {
 
 func TestIdTooLargeForAnyEventParksOnlyItsCollection(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, harness.WithoutRace())
+	roomy := harness.StartMongo(t, stack.MongoOptions{CacheGB: 1}) // the shared server's cache can refuse such a write
+	s := newScene(t, harness.WithoutRace(), harness.OnMongo(roomy.URI))
 	s.Watch("*")
 	bridge := s.Run()
 	s.put("orders", bson.M{"_id": strings.Repeat("x", 3<<20), "text": strings.Repeat("x", 6<<20)})

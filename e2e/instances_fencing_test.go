@@ -81,10 +81,11 @@ func TestFrozenOwnerWakesWithABatchAndThenItsSuccessorDies(t *testing.T) {
 		s.Check(orders, rules)
 		instancesRequireFenced(s, batch, orders.Topic)
 
-		stop := orders.Background()
+		stop, before := orders.Background(), owners.Workers()[orders.Topic]
 		a.Resume()
 		a.AwaitAnswer("/readyz", 200, "other instances hold every worker")
-		if worker := owners.Workers()[orders.Topic]; worker.Run != 2 {
+		// In exactly-once it can cost B the open transaction, and so a session, but never the worker.
+		if worker := owners.Workers()[orders.Topic]; worker.Report.Owner != before.Report.Owner || worker.Run != before.Run && !rules.NoReplays {
 			s.T.Fatalf("A's waking has interrupted B: %+v", worker)
 		}
 		s.Crash(b)

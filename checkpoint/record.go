@@ -86,6 +86,8 @@ type Collection struct {
 	Partitions map[string]int `json:"partitions,omitempty"`
 	IDType     string         `json:"idType,omitempty"`
 	Advice     string         `json:"advice,omitempty"`
+	// Gap says that changes may have gone unpublished since a copy last began.
+	Gap bool `json:"gap,omitempty"`
 
 	Parked *Park  `json:"parked,omitempty"`
 	Copy   *Copy  `json:"copy,omitempty"`
@@ -145,6 +147,8 @@ type Copy struct {
 	Only   [][]byte `json:"only,omitempty"`   // a repair copies just these
 	Rows   int64    `json:"rows"`
 	Total  int64    `json:"total"` // an estimate
+
+	Requested bool `json:"requested,omitempty"` // by an operator
 }
 
 // Range is a stretch of the _id index. A nil end is open.

@@ -27,14 +27,16 @@ func (s *session) auditNote(namespace change.Namespace, kind, message string) er
 	return s.addAudit(change.Audit{Time: time.Now().UTC(), Type: kind, Namespace: namespace, Message: message}, nil)
 }
 
-// auditCopy reports the options and indexes of a collection whose copy begins.
+// auditCopy reports the options and indexes of a collection whose copy begins,
+// and whether consumers have had every change since the copy before.
 func (s *session) auditCopy(c *collection, indexes []bsoncore.Document) error {
 	list := bsoncore.NewArrayBuilder()
 	for _, index := range indexes {
 		list.AppendDocument(index)
 	}
 	description := bsoncore.NewDocumentBuilder().AppendString("uuid", c.info.UUID).
-		AppendString("encoding", string(c.profile.Format.Encoding)).AppendArray("indexes", list.Build())
+		AppendString("encoding", string(c.profile.Format.Encoding)).AppendArray("indexes", list.Build()).
+		AppendBoolean("unbroken", c.record.Copy.Requested && !c.record.Gap)
 	if c.info.Options != nil {
 		description.AppendDocument("options", c.info.Options)
 	}

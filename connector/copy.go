@@ -130,6 +130,7 @@ func (s *session) beginCopy(ctx context.Context, c *collection) error {
 		if err := s.auditCopy(c, indexes); err != nil {
 			return err
 		}
+		c.record.Gap = false
 	}
 	for _, span := range ranges {
 		copying.Ranges = append(copying.Ranges, checkpoint.Range{After: span.After, Through: span.Through})

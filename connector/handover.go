@@ -82,7 +82,7 @@ func (p *Plan) carryOver(old checkpoint.State, at present, namespace change.Name
 	}
 
 	if record.Position = joining; record.Reset {
-		record = checkpoint.Collection{Worker: unit.Name, Position: at.start, Topic: record.Topic, Partitions: record.Partitions}
+		record = checkpoint.Collection{Worker: unit.Name, Position: at.start, Topic: record.Topic, Partitions: record.Partitions, Gap: true}
 	}
 	if record.Position == at.now {
 		record.UUID = at.uuids[namespace]
@@ -96,7 +96,7 @@ func (p *Plan) carryOver(old checkpoint.State, at present, namespace change.Name
 // orderCopy gives a collection the duty to be copied and, where its topic must
 // equal it, to have dead keys purged afterwards.
 func (p *Profile) orderCopy(record *checkpoint.Collection) {
-	record.Copy = &checkpoint.Copy{}
+	record.Copy, record.Gap = &checkpoint.Copy{}, true
 	if record.Purge = nil; p.Format.Traits().Folds {
 		record.Purge = &checkpoint.Purge{}
 	}

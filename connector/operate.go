@@ -110,6 +110,7 @@ func (c *Checkpoints) Import(ctx context.Context, imported checkpoint.State) err
 			changes.Workers[name] = &worker
 		}
 		for namespace, record := range imported.Collections {
+			record.Gap = true // the position may lie beyond what was published
 			changes.Collections[namespace] = &record
 		}
 		return c.Replacing(changes), nil

@@ -59,8 +59,9 @@ func (s *session) take(ctx context.Context, id string, request checkpoint.Reques
 		s.tried = false
 		return errRestart
 	case checkpoint.Snapshot:
+		gap := c.record.Gap // this copy makes none
 		s.orderCopy(c)
-		s.reopen = true
+		c.record.Gap, c.record.Copy.Requested, s.reopen = gap, true, true
 	case checkpoint.Repair:
 		c.record.Copy, c.record.Purge, c.purge = request.Copy, request.Purge, nil
 		c.record = *c.snapshot()
@@ -87,7 +88,7 @@ func (s *session) skip(c *collection, seen *checkpoint.Park) error {
 	case park.Row != nil && c.record.Copy != nil && park.Range < len(c.record.Copy.Ranges):
 		c.record.Copy.Ranges[park.Range].After = park.Row
 	}
-	c.record.Parked = nil
+	c.record.Parked, c.record.Gap = nil, true
 	s.touch(c)
 	return errRestart
 }

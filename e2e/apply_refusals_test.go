@@ -159,22 +159,35 @@ func TestApplyPassesOverBadInput(t *testing.T) {
 	applier.AwaitReady()
 }
 
-func TestApplyKeepsDocumentsThatWereDeletedInLostHistory(t *testing.T) {
+func TestApplyKeepsDocumentsWhoseDeletesWereNeverPublished(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.Writer("orders").Insert(10)
 	bridge, applier := m.Run(), m.apply()
 	m.equal(applier, "orders")
 	m.exits(m.Command("snapshot", m.NS("orders")), 0)
+	m.expectCount(m.NS("orders"), 20)
 	m.set("orders", 1, bson.M{"v": "after an operator's copy"})
 	m.equal(applier, "orders")
 	if strings.Contains(applier.Log(), "dropping") {
 		t.Error("an operator's copy has emptied the target")
 	}
-	bridge.Stop()
-	m.exits(m.Command("checkpoints", "reset"), 0)
-	m.remove("orders", 2)
-	m.Run()
+	loseDelete := func(id int) {
+		bridge.Stop()
+		m.exits(m.Command("checkpoints", "reset"), 0)
+		m.remove("orders", id)
+	}
+
+	// The bridge's own copy, which may follow a request whose copy never began.
+	m.exits(m.Command("snapshot", m.NS("orders")), 0)
+	loseDelete(2)
+	bridge = m.Run()
+	m.equal(applier, "orders")
+
+	// An operator's copy, where the bridge makes none.
+	loseDelete(3)
+	m.Run("SNAPSHOT=never")
+	m.exits(m.Command("snapshot", m.NS("orders")), 0)
 	m.equal(applier, "orders")
 }
 

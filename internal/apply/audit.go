@@ -98,10 +98,10 @@ func parseEntry(record broker.Record) (e entry, err error) {
 	return e, err
 }
 
-// matters is false for what has no documents to follow: databases, views and time series.
+// matters is false for notes, and for what has no documents to follow: databases, views and time series.
 func (e entry) matters() bool {
 	details := e.details()
-	return e.Namespace.Collection != "" && !e.Namespace.Internal() && e.Type != "parked" &&
+	return e.Namespace.Collection != "" && !e.Namespace.Internal() && e.Position != "" &&
 		details.Lookup("viewOn").Type == 0 && details.Lookup("timeseries").Type == 0
 }
 

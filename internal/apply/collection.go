@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"tailrace/internal/change"
@@ -45,12 +44,11 @@ type collection struct {
 
 // copyState is what the audit topic says of the latest copy.
 type copyState struct {
-	Began     change.Position `json:"began,omitempty"`
-	Offset    int64           `json:"offset,omitempty"` // of Began in the audit topic
-	Ended     change.Position `json:"ended,omitempty"`
-	Encoding  string          `json:"encoding,omitempty"`
-	Requested bool            `json:"requested,omitempty"` // the next one is an operator's, and follows no loss
-	Due       bool            `json:"due,omitempty"`       // a rename has brought documents that no record holds yet
+	Began    change.Position `json:"began,omitempty"`
+	Offset   int64           `json:"offset,omitempty"` // of Began in the audit topic
+	Ended    change.Position `json:"ended,omitempty"`
+	Encoding string          `json:"encoding,omitempty"`
+	Due      bool            `json:"due,omitempty"` // a rename has brought documents that no record holds yet
 }
 
 func (c copyState) running() bool { return c.Began > c.Ended }
@@ -106,14 +104,7 @@ func (c *collection) obey(r *record) {
 
 // fold takes an audit entry, which may be a replay.
 func (c *collection) fold(e entry) {
-	switch {
-	case e.Type == "request":
-		c.Copy.Requested = c.Copy.Requested || strings.Contains(e.Message, "asked for a snapshot")
-		return
-	case e.Type == "history-lost":
-		c.Copy.Requested = false
-		return
-	case e.Position <= max(c.Seen, c.Floor):
+	if e.Position <= max(c.Seen, c.Floor) {
 		return
 	}
 	c.Seen, c.UUID = e.Position, cmp.Or(string(change.UUID([]byte(e.Position))), c.UUID)
@@ -137,9 +128,9 @@ func (c *collection) fold(e entry) {
 	}
 }
 
-// beginCopy starts afresh, since deletes may have been lost, unless an operator asked for the copy.
+// beginCopy starts afresh, since deletes may have been lost, unless the bridge says that none was.
 func (c *collection) beginCopy(e entry) {
-	if !c.Copy.Requested || c.Lost {
+	if !isSet(e.event, "unbroken") || c.Lost {
 		c.restart(e.Position)
 	}
 	uuid, _ := e.event.Lookup("uuid").StringValueOK()

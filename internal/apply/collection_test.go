@@ -15,8 +15,8 @@ func TestAnAuditEntryEmptiesTheTargetWrongly(t *testing.T) {
 	event := func(kind string, second uint32) entry {
 		return entry{Audit: change.Audit{Type: kind, Position: at(second)}, event: bsontest.Parse(`{}`)}
 	}
-	request := entry{Audit: change.Audit{Type: "request", Message: "host:1 asked for a snapshot at noon"}}
-	lost := entry{Audit: change.Audit{Type: "history-lost"}}
+	unbroken := event("copy", 20)
+	unbroken.event = bsontest.Parse(`{"unbroken":true}`)
 	for name, c := range map[string]struct {
 		entries []entry
 		floor   uint32
@@ -25,9 +25,8 @@ func TestAnAuditEntryEmptiesTheTargetWrongly(t *testing.T) {
 		"a replayed drop":               {[]entry{event("drop", 5)}, 10},
 		"a replayed copy":               {[]entry{event("copy", 10)}, 10},
 		"a copy by the bridge's choice": {[]entry{event("copy", 20)}, 20},
-		"an operator's copy":            {[]entry{request, event("copy", 20)}, 10},
-		"the copy after that":           {[]entry{request, event("copy", 20), event("copy", 30)}, 30},
-		"a loss before the copy begins": {[]entry{request, lost, event("copy", 20)}, 20},
+		"a copy that follows no gap":    {[]entry{unbroken}, 10},
+		"the copy after that":           {[]entry{unbroken, event("copy", 30)}, 30},
 		"a second create":               {[]entry{event("create", 20)}, 10},
 	} {
 		got := collection{Source: change.Namespace{Database: "a", Collection: "b"}, Floor: at(10), Exists: true, Open: true}

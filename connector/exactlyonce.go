@@ -103,7 +103,7 @@ func (p *publisher) commitWhole(ctx context.Context, open *transaction) error {
 
 // abort ends the transaction now, so that consumers need not wait for its timeout.
 func (p *publisher) abort(ctx context.Context, cause error) error {
-	if errors.Is(cause, sink.ErrFenced) {
+	if errors.Is(cause, sink.ErrFenced) || errors.Is(cause, sink.ErrOvertaken) {
 		return cause
 	}
 	if err := p.producer.Renew(ctx); err != nil {

@@ -72,6 +72,8 @@ func (w *worker) recover(err error) bool {
 		w.log.Warn("another owner took this worker, or its transactional id expired; asking the group")
 		w.producer, w.replaced = nil, true
 		return true
+	case errors.Is(err, sink.ErrOvertaken):
+		w.replaced = true
 	case errors.As(err, &refused):
 		w.refusals = refused
 		return true
@@ -112,16 +114,15 @@ func (w *worker) claim(ctx context.Context) (state checkpoint.State, err error) 
 }
 
 func (w *worker) takeEpoch(ctx context.Context) (err error) {
-	if w.producer != nil {
-		return w.producer.Renew(ctx)
-	}
 	if w.replaced {
-		// Taking the id without the group's word would steal it back from our successor.
+		// Without the group's word we would steal the id back from a successor, or abort its transaction.
 		if err := w.group.Confirm(ctx, w.unit.Name); err != nil {
 			return err
 		}
 	}
-	w.replaced = false
+	if w.replaced = false; w.producer != nil {
+		return w.producer.Renew(ctx)
+	}
 	w.producer, err = w.checkpoints.producer(ctx, "worker/"+w.unit.Name)
 	return err
 }

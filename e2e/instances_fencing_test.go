@@ -84,8 +84,7 @@ func TestFrozenOwnerWakesWithABatchAndThenItsSuccessorDies(t *testing.T) {
 		stop, before := orders.Background(), owners.Workers()[orders.Topic]
 		a.Resume()
 		a.AwaitAnswer("/readyz", 200, "other instances hold every worker")
-		// In exactly-once it can cost B the open transaction, and so a session, but never the worker.
-		if worker := owners.Workers()[orders.Topic]; worker.Report.Owner != before.Report.Owner || worker.Run != before.Run && !rules.NoReplays {
+		if worker := owners.Workers()[orders.Topic]; worker.Report.Owner != before.Report.Owner || worker.Run != before.Run {
 			s.T.Fatalf("A's waking has interrupted B: %+v", worker)
 		}
 		s.Crash(b)

@@ -21,6 +21,11 @@ var (
 	// and tells whether the producer has been replaced.
 	ErrAborted = errors.New("the transaction did not commit for certain")
 
+	// ErrOvertaken is the ErrAborted of a transaction that the coordinator has
+	// already ended, for its timeout or for a successor. A Renew would abort that
+	// successor's transaction before it was refused, so it is better to ask others first.
+	ErrOvertaken = fmt.Errorf("%w: its epoch has passed", ErrAborted)
+
 	// ErrTooLarge is the fault of a topic that refused a record for its size.
 	ErrTooLarge = errors.New("a record is too large")
 )

@@ -68,6 +68,8 @@ func (t *Transaction) fail(err error) error {
 	switch {
 	case errors.Is(err, kafka.InvalidProducerIDMapping):
 		t.err = fmt.Errorf("%w: %w", ErrFenced, err)
+	case errors.Is(err, kafka.InvalidProducerEpoch), errors.Is(err, kafka.ProducerFenced):
+		t.err = fmt.Errorf("%w: %w", ErrOvertaken, err)
 	case endsEpoch(err):
 		t.err = fmt.Errorf("%w: %w", ErrAborted, err)
 	default:

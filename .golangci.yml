@@ -44,47 +44,47 @@ linters:
 
         # Imports run one way, down this list. Each rule keeps a package from those below it.
         below-migrate:
-          files: ["**/internal/config/**", "**/internal/admin/**", "**/internal/doctor/**", "**/internal/apply/**", "**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/internal/config/**", "**/internal/admin/**", "**/internal/doctor/**", "**/internal/apply/**", "**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/internal/migrate}]
         below-config:
-          files: ["**/internal/admin/**", "**/internal/doctor/**", "**/internal/apply/**", "**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/internal/admin/**", "**/internal/doctor/**", "**/internal/apply/**", "**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/internal/config}]
         below-admin:
-          files: ["**/internal/doctor/**", "**/internal/apply/**", "**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/internal/doctor/**", "**/internal/apply/**", "**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/internal/admin}]
         below-doctor:
-          files: ["**/internal/apply/**", "**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/internal/apply/**", "**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/internal/doctor}]
         below-apply:
-          files: ["**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/internal/apply}]
         below-connector:
-          files: ["**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/connector}]
         below-group:
-          files: ["**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/internal/group}]
         below-reconcile:
-          files: ["**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/internal/reconcile}]
         below-source:
-          files: ["**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/internal/source}]
         below-format:
-          files: ["**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/internal/format}]
         below-checkpoint:
-          files: ["**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/checkpoint}]
         below-sink:
-          files: ["**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/sink}]
         below-broker:
-          files: ["**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/internal/broker}]
         below-extjson:
-          files: ["**/internal/change/**", "**/internal/setting/**", "!$test"]
+          files: ["**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/internal/extjson}]
         below-change:
-          files: ["**/internal/setting/**", "!$test"]
+          files: ["**/internal/setting/**", "**/internal/budget/**", "!$test"]
           deny: [{pkg: tailrace/internal/change}]

@@ -70,11 +70,11 @@ func (c *committer) sendOne(ctx context.Context, d *delivery) error {
 	}
 	c.count(d)
 	switch unstored := c.advance(d, refused); {
-	case refused != nil || unstored >= c.budget.size/2: // with the commit under way, a crash would replay more than BUFFER
+	case refused != nil || unstored >= c.budget.Size()/2: // with the commit under way, a crash would replay more than BUFFER
 		if err := c.commitNow(ctx); err != nil {
 			return err
 		}
-	case unstored >= c.budget.size/4 || d.progress != nil && d.progress.urgent:
+	case unstored >= c.budget.Size()/4 || d.progress != nil && d.progress.urgent:
 		signal(c.soon)
 	}
 	if err == nil {

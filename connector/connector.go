@@ -21,6 +21,7 @@ import (
 
 	"tailrace/checkpoint"
 	"tailrace/internal/broker"
+	"tailrace/internal/budget"
 	"tailrace/internal/group"
 	"tailrace/internal/setting"
 	"tailrace/internal/source"
@@ -42,7 +43,7 @@ type Connector struct {
 	kafka       *broker.Client
 	checkpoints *Checkpoints
 	log         *slog.Logger
-	budget      *budget
+	budget      *budget.Budget
 	copyRate    *rate.Limiter
 	starting    trouble
 	oplogStart  atomic.Int64 // Unix seconds; 0 if unknown
@@ -56,7 +57,7 @@ type Connector struct {
 // New does no I/O.
 func New(settings Settings, mongo *source.Client, kafka *broker.Client, log *slog.Logger) *Connector {
 	c := &Connector{settings: settings, mongo: mongo, kafka: kafka, checkpoints: NewCheckpoints(settings, kafka), log: log,
-		budget: newBudget(int64(settings.Buffer)), copyRate: rate.NewLimiter(rate.Inf, 0),
+		budget: budget.New(int64(settings.Buffer)), copyRate: rate.NewLimiter(rate.Inf, 0),
 		starting: trouble{log: log, retries: new(atomic.Int64)}, monitors: map[string]*monitor{}}
 	if settings.SnapshotRate > 0 {
 		c.copyRate = rate.NewLimiter(rate.Limit(settings.SnapshotRate), max(1, int(settings.SnapshotRate)/10))

@@ -89,7 +89,7 @@ func (s *session) scanOf(ctx context.Context, c *collection) (*source.Scan, erro
 	}
 	scan := &source.Scan{Reader: s.reader, Info: c.info, Rows: c.pageRows,
 		Shape:     source.Shape{Namespace: c.namespace, ShardKey: c.info.ShardKey, Pipeline: c.profile.Pipeline, Op: change.Snapshot},
-		PageBytes: max(s.budget.parcel/len(s.plan.Units), smallestPage)} // every worker may be copying
+		PageBytes: max(s.out.usual/len(s.plan.Units), smallestPage)} // every worker may be copying
 	for _, span := range copying.Ranges {
 		scan.Ranges = append(scan.Ranges, source.Range{After: span.After, Through: span.Through})
 	}

@@ -5,39 +5,22 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"tailrace/checkpoint"
 	"tailrace/internal/broker"
+	"tailrace/internal/budget"
 	"tailrace/internal/change"
 	"tailrace/internal/format"
 	"tailrace/sink"
 )
 
-// budget is BUFFER: the bytes of encoded records that the whole process may hold.
-type budget struct {
-	size   int64
-	parcel int // bytes at which a parcel is sent
-	free   *semaphore.Weighted
-	used   atomic.Int64
-}
+const (
+	// farAway is the round trip to Kafka from which waiting, and not the work, limits a worker.
+	farAway = 8 * time.Millisecond
+	widest  = 4 // the most that a parcel grows to, in usual parcels
+)
 
-func newBudget(size int64) *budget {
-	return &budget{size: size, parcel: int(min(size/16, 2<<20)), free: semaphore.NewWeighted(size)}
-}
-
-func (b *budget) take(ctx context.Context, bytes int64) error {
-	err := b.free.Acquire(ctx, bytes)
-	if err == nil {
-		b.used.Add(bytes)
-	}
-	return err
-}
-
-func (b *budget) give(bytes int64) {
-	b.used.Add(-bytes)
-	b.free.Release(bytes)
-}
+// usualParcel returns the bytes at which a parcel is sent. Larger ones would fall out of the processor's cache.
+func usualParcel(buffer *budget.Budget) int { return int(min(buffer.Size()/16, 2<<20)) }
 
 // progress is what may be stored once the records before it are acknowledged.
 type progress struct {
@@ -59,6 +42,7 @@ type tally struct {
 type delivery struct {
 	parcel   *sink.Parcel // nil if there are no records
 	bytes    int
+	limit    int   // bytes at which it is sent
 	reserved int64 // of the budget
 	read     time.Time
 	tallies  []*tally
@@ -73,36 +57,63 @@ type delivery struct {
 // outbox gathers a session's records into deliveries. All but the queue and the
 // counts belongs to the session's goroutine.
 type outbox struct {
-	ctx     context.Context // ends when nothing more can be sent
-	budget  *budget
-	queue   chan *delivery
-	pending atomic.Int32  // deliveries queued or in flight
-	idle    chan struct{} // signalled when pending falls to zero
-	print   func(Previewed)
+	ctx      context.Context // ends when nothing more can be sent
+	budget   *budget.Budget
+	usual    int // bytes of a parcel
+	queue    chan *delivery
+	pending  atomic.Int32  // deliveries queued or in flight
+	quickest atomic.Int64  // nanoseconds of the quickest send; 0 before the first
+	idle     chan struct{} // signalled when pending falls to zero
+	print    func(Previewed)
 
-	open    *delivery // being filled; its reservation is nonzero
-	headers []broker.Header
+	open     *delivery     // being filled; its reservation is nonzero
+	forecast sink.Forecast // of the next parcel
+	headers  []broker.Header
 }
 
-func newOutbox(ctx context.Context, budget *budget) *outbox {
-	return &outbox{ctx: ctx, budget: budget, queue: make(chan *delivery, 2), idle: make(chan struct{}, 1)}
+func newOutbox(ctx context.Context, buffer *budget.Budget) *outbox {
+	return &outbox{ctx: ctx, budget: buffer, usual: usualParcel(buffer), queue: make(chan *delivery, 2), idle: make(chan struct{}, 1)}
 }
 
 // reserve opens a delivery with room for a parcel, or for one event of so many
 // bytes of BSON. It waits for budget, so none may be open.
 func (o *outbox) reserve(event int, read time.Time) error {
 	// Room for the batch and its compressed copy. What exceeds the whole budget goes alone.
-	bytes := min(2*int64(max(o.budget.parcel, event+event/2)), o.budget.size)
-	if err := o.budget.take(o.ctx, bytes); err != nil {
+	bytes := min(2*int64(max(o.usual, event+event/2)), o.budget.Size())
+	if err := o.budget.Take(o.ctx, bytes); err != nil {
 		return err
 	}
-	o.open = &delivery{parcel: sink.NewParcel(), reserved: bytes, read: read}
+	o.open = &delivery{parcel: o.forecast.NewParcel(), limit: o.usual, reserved: bytes, read: read}
 	return nil
 }
 
 // hasRoom reports whether the open delivery can take an event of so many bytes of BSON.
 func (o *outbox) hasRoom(event int) bool {
-	return o.open != nil && (o.open.parcel.Len() == 0 && 3*int64(event) <= o.open.reserved || o.open.parcel.Size()+event <= o.budget.parcel)
+	d := o.open
+	if d == nil {
+		return false
+	}
+	fits := func() bool { return d.parcel.Size()+event <= d.limit }
+	return d.parcel.Len() == 0 && 3*int64(event) <= d.reserved || fits() || o.widen() && fits()
+}
+
+// widen lets the open delivery grow while others wait for a distant broker, since
+// each takes a round trip. It leaves half of the budget to the other workers.
+func (o *outbox) widen() bool {
+	d, more := o.open, 2*int64(o.usual)
+	if o.pending.Load() < 2 || o.quickest.Load() < int64(farAway) || d.limit >= widest*o.usual ||
+		o.budget.Used()+more > o.budget.Size()/2 || !o.budget.Try(more) {
+		return false
+	}
+	d.limit, d.reserved = d.limit+o.usual, d.reserved+more
+	return true
+}
+
+// noteSend is the publisher's word on how long a parcel took.
+func (o *outbox) noteSend(took time.Duration) {
+	if quickest := o.quickest.Load(); quickest == 0 || int64(took) < quickest {
+		o.quickest.Store(int64(took))
+	}
 }
 
 // wire returns a record's headers as the sink takes them, valid until the next call.
@@ -153,9 +164,11 @@ func (o *outbox) send(progress *progress, more bool, outcome chan error) error {
 		d = &delivery{}
 	} else if d.bytes = d.parcel.Size(); d.parcel.Len() == 0 {
 		d.parcel = nil
+	} else {
+		o.forecast = d.parcel.Forecast()
 	}
 	spare := max(0, d.reserved-2*int64(d.bytes))
-	o.budget.give(spare)
+	o.budget.Give(spare)
 	d.reserved, d.progress, d.more, d.outcome = d.reserved-spare, progress, more, outcome
 	o.pending.Add(1)
 	o.queue <- d // the publisher, or discard, reads to the end
@@ -184,7 +197,7 @@ func (o *outbox) close(last *progress) {
 
 // release gives a delivery's memory back, once its parcel has been sent.
 func (o *outbox) release(d *delivery) {
-	o.budget.give(d.reserved)
+	o.budget.Give(d.reserved)
 	d.parcel, d.reserved = nil, 0
 }
 

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"tailrace/checkpoint"
+	"tailrace/internal/budget"
 	"tailrace/internal/change"
 )
 
@@ -40,7 +41,7 @@ func TestTheLedgerResumesEachCollectionExactly(t *testing.T) {
 		}
 
 		for sessions := range 5 {
-			w := &worker{Connector: &Connector{budget: newBudget(1)}, unit: &Unit{Name: "w"}}
+			w := &worker{Connector: &Connector{budget: budget.New(1)}, unit: &Unit{Name: "w"}}
 			s, book := w.newSession(t.Context(), state), newLedger("w", state)
 			for _, name := range names {
 				c := &collection{namespace: name, record: state.Collections[name]}

@@ -64,8 +64,10 @@ func (p *publisher) send(ctx context.Context, d *delivery, send func(context.Con
 	if d.parcel == nil {
 		return nil, nil
 	}
-	p.monitor.update(func() { p.monitor.sendingFrom = time.Now() })
+	began := time.Now()
+	p.monitor.update(func() { p.monitor.sendingFrom = began })
 	err = send(p.monitor.sending.watching(ctx), d.parcel)
+	p.out.noteSend(time.Since(began))
 	p.monitor.update(func() { p.monitor.sendingFrom = time.Time{} })
 	p.monitor.sending.passed()
 

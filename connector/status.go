@@ -161,7 +161,7 @@ func (c *Connector) Status() Status {
 	membership, monitors := c.group, maps.Clone(c.monitors)
 	c.mu.Unlock()
 
-	status := Status{BufferBytes: c.budget.used.Load()}
+	status := Status{BufferBytes: c.budget.Used()}
 	for _, name := range slices.Sorted(maps.Keys(monitors)) {
 		worker := monitors[name].status(name)
 		worker.OplogStart = c.oldestEntry()

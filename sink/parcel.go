@@ -44,15 +44,26 @@ type Parcel struct {
 	lanes       []*lane
 	index       map[destination]*lane
 	size, count int
+	forecast    Forecast // for the lanes yet to be opened
 }
 
+// A Forecast is how a parcel's bytes were spread. The next parcel of a busy
+// stream is much the same, and need not grow its batches by copying them.
+type Forecast struct{ lanes, bytesEach int }
+
+// Forecast returns the parcel's own shape.
+func (p *Parcel) Forecast() Forecast { return Forecast{len(p.lanes), p.size / max(1, len(p.lanes))} }
+
 // NewParcel returns an empty parcel.
-func NewParcel() *Parcel { return &Parcel{index: map[destination]*lane{}} }
+func NewParcel() *Parcel { return Forecast{}.NewParcel() }
+
+// NewParcel returns an empty parcel with room for one of that shape.
+func (f Forecast) NewParcel() *Parcel { return &Parcel{index: map[destination]*lane{}, forecast: f} }
 
 // Add copies a record into the parcel. A nil key or value is null.
 func (p *Parcel) Add(topic *Topic, partition int, key, value []byte, headers []broker.Header) {
 	payload := payloadSize(key, value, headers)
-	batch := p.lane(topic, partition).batchFor(payload)
+	batch := p.batchFor(p.lane(topic, partition), payload)
 	p.size += recordSize(batch.count, payload)
 	p.count++
 	batch.add(payload, key, value, headers)
@@ -75,14 +86,19 @@ func (p *Parcel) lane(topic *Topic, partition int) *lane {
 	return found
 }
 
-func (l *lane) batchFor(payload int) *batch {
+func (p *Parcel) batchFor(l *lane, payload int) *batch {
 	if len(l.batches) > 0 {
 		last := l.batches[len(l.batches)-1]
 		if last.size()+recordSize(last.count, payload) <= min(l.limit, batchTarget) {
 			return last
 		}
 	}
-	l.batches = append(l.batches, newBatch(recordSize(0, payload)))
+	room := recordSize(0, payload)
+	if p.forecast.lanes > 0 {
+		p.forecast.lanes--
+		room = max(room, min(p.forecast.bytesEach*9/8, batchTarget))
+	}
+	l.batches = append(l.batches, newBatch(room))
 	return l.batches[len(l.batches)-1]
 }
 

@@ -43,8 +43,8 @@ func readDecimal(data []byte) decimal128 {
 }
 
 func (d decimal128) appendCoefficient(dst []byte) []byte {
-	if d.high == 0 {
-		return strconv.AppendUint(dst, d.low, 10)
+	if d.high == 0 && d.low <= math.MaxInt64 {
+		return appendInteger(dst, int64(d.low))
 	}
 	upper, lower := bits.Div64(d.high, d.low, 1e18)
 	dst = strconv.AppendUint(dst, upper, 10)

@@ -13,23 +13,6 @@ func (f *form) integer(dst []byte, n int64) []byte {
 	return append(appendInteger(append(dst, f.before...), n), f.after...)
 }
 
-func appendInteger(dst []byte, n int64) []byte {
-	switch {
-	case n < 0 || n >= 10000:
-		return strconv.AppendInt(dst, n, 10)
-	case n < 10:
-		return append(dst, '0'+byte(n))
-	case n < 100:
-		return appendPair(dst, uint(n))
-	case n < 1000:
-		return appendPair(append(dst, '0'+byte(n/100)), uint(n%100))
-	default:
-		return appendPair(appendPair(dst, uint(n/100)), uint(n%100))
-	}
-}
-
-func appendPair(dst []byte, n uint) []byte { return append(dst, '0'+byte(n/10), '0'+byte(n%10)) }
-
 // notation is a way to write a finite double. Each gives the fewest digits that
 // read back as the same double, and a point or an exponent.
 type notation uint8
@@ -85,22 +68,6 @@ func (n notation) append(dst []byte, f float64) []byte {
 	default:
 		return n.appendJavaScientific(dst, f)
 	}
-}
-
-func appendPositional(dst []byte, f float64) []byte {
-	// Most stored doubles are prices. A decimal of at most 15 digits that reads
-	// back as f is its shortest spelling, so no search is needed.
-	if cents := int64(f*100 + 0.5); cents < 1e15 && float64(cents)/100 == f {
-		dst = appendPair(append(appendInteger(dst, cents/100), '.'), uint(cents%100))
-		if cents%10 == 0 {
-			dst = dst[:len(dst)-1]
-		}
-		return dst
-	}
-	if dst = strconv.AppendFloat(dst, f, 'f', -1, 64); f == math.Trunc(f) {
-		dst = append(dst, ".0"...)
-	}
-	return dst
 }
 
 func (n notation) appendJavaScientific(dst []byte, f float64) []byte {

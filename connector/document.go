@@ -1,7 +1,6 @@
 package connector
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -55,25 +54,18 @@ func (s *session) publishDocument(ctx context.Context, c *collection, event *cha
 // pick returns the one of the documents with an event's _id that its record should carry, or nil.
 func (c *collection) pick(event *change.Event, found []bsoncore.Document) bsoncore.Document {
 	for _, document := range found {
-		if !event.Sharded() || c.keyedByID(event) || hasKey(document, event.Key) {
+		if !event.Sharded() || c.keyedByID(event) || format.HasKey(document, event.Key) {
 			return document
 		}
 	}
 	return nil
 }
 
-func hasKey(document, key bsoncore.Document) bool {
-	identity := func(key bsoncore.Document) []byte {
-		return format.AppendIdentity(nil, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: key})
-	}
-	return bytes.Equal(identity(change.AppendKey(nil, document, change.FieldNames(key))), identity(key))
-}
-
 // seemsRekeyed reports whether a write's document lacks the key of its record,
 // as after a change of shard key inside one shard.
 func (c *collection) seemsRekeyed(event *change.Event) bool {
 	return c.traits.Folds && c.profile.Format.Key == format.KeyDocumentKey && event.Sharded() &&
-		(event.Op == change.Update || event.Op == change.Replace) && (event.Document == nil || !hasKey(event.Document, event.Key))
+		(event.Op == change.Update || event.Op == change.Replace) && (event.Document == nil || !format.HasKey(event.Document, event.Key))
 }
 
 // relocate publishes documents whose shard key is no longer that of their

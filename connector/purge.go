@@ -53,7 +53,7 @@ func (s *session) purgeRound(ctx context.Context, c *collection) error {
 	}
 	if c.purge == nil {
 		c.purge = reconcile.NewPurge(s.kafka, c.record.Topic, purge.Done, purge.Marks[purge.Done], purge.Only,
-			s.budget.size/2/int64(len(s.plan.Units)))
+			s.budget.Size()/2/int64(len(s.plan.Units)))
 	}
 	if _, err := s.out.sendAndWait(s.progress()); err != nil {
 		return err

@@ -83,10 +83,12 @@ func TestApplyDropsARestoredBackup(t *testing.T) {
 	m.do(backup)
 	m.onCopy(backup)
 	m.Run("SNAPSHOT=never")
+	m.do(`{"createIndexes":"orders","indexes":[{"key":{"v":1},"name":"v"}]}`) // before any record
 	m.set("orders", 1, bson.M{"v": 2})
 	m.put("orders", bson.M{"_id": 3})
 	m.onCopy(`{"insert":"orders","documents":[{"_id":3,"stale":true}]}`)
 	m.equal(m.apply("APPLY_EXISTING=keep"), "orders")
+	m.exits(m.launch([]string{"APPLY_EXISTING=keep"}, "apply", "--finish").Wait(), 0)
 }
 
 func TestApplyPassesOverBadInput(t *testing.T) {

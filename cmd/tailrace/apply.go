@@ -80,7 +80,7 @@ func runApply(ctx context.Context, finish bool) error {
 	if finish { // it serves nothing, so that it can run beside an instance with the same settings
 		return applier.Finish(ctx)
 	}
-	server := admin.New(settings.Admin, buildVersion(), func() admin.View { return liveApplyView(settings, applier.Status(), time.Now()) })
+	server := admin.New(settings.Admin, buildVersion(), func() admin.View { return admin.LiveApplyView(settings.Connector, applier.Status(), time.Now()) })
 	applier.Acknowledged = server.Acknowledged
 	stop, err := server.Start(ctx)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"tailrace/checkpoint"
 	"tailrace/connector"
+	"tailrace/internal/admin"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
 )
@@ -75,7 +76,7 @@ func list(out io.Writer, state checkpoint.State) error {
 		if position != "" {
 			when = position.Clock().Format(time.RFC3339)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", name, cmp.Or(worker, "-"), condition, when, position)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", admin.Printable(name), admin.Printable(cmp.Or(worker, "-")), condition, when, position)
 	}
 	if state.Workers != nil {
 		fmt.Fprintln(table, "COLLECTION\tWORKER\tSTATE\tTIME\tPOSITION")
@@ -97,7 +98,7 @@ func list(out io.Writer, state checkpoint.State) error {
 		}
 	}
 	for _, note := range notes {
-		fmt.Fprintf(table, "\n%s\n", note)
+		fmt.Fprintf(table, "\n%s\n", admin.Printable(note))
 	}
 	return table.Flush()
 }

@@ -22,10 +22,10 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
-	"golang.org/x/sync/semaphore"
 
 	"tailrace/connector"
 	"tailrace/internal/broker"
+	"tailrace/internal/budget"
 	"tailrace/internal/group"
 	"tailrace/internal/setting"
 	"tailrace/internal/source"
@@ -50,7 +50,7 @@ type Applier struct {
 	from     *source.Client // nil unless MONGO_URI is set
 	store    store
 	audit    *auditLog
-	budget   *budget
+	budget   *budget.Budget
 	log      *slog.Logger
 	health   *monitor // of what all topics depend on
 	origin   origin
@@ -73,7 +73,7 @@ type census struct {
 func New(settings Settings, common connector.Settings, kafka *broker.Client, to, from *source.Client, log *slog.Logger) *Applier {
 	a := &Applier{Acknowledged: func(time.Duration) {}, settings: settings, common: common, kafka: kafka, from: from, log: log,
 		target: target{to.As("tailrace apply " + common.Name)}, store: newStore(to.Driver(), common.Name),
-		budget: &budget{size: int64(common.Buffer), shares: semaphore.NewWeighted(int64(common.Buffer))},
+		budget: budget.New(int64(common.Buffer)),
 		health: newMonitor(log, "", ""), monitors: map[string]*monitor{}}
 	a.audit = &auditLog{kafka: kafka, topic: settings.audit(common.Name), wanted: a.wanted, log: log,
 		reading: make(chan struct{}, 1), entries: map[string][]entry{}}
@@ -85,7 +85,7 @@ func (a *Applier) census() *census { return a.latest.Load() }
 
 // wanted keeps Kafka's own topics and the bridge's from a pattern.
 func (a *Applier) wanted(topic string) bool {
-	ours := topic == a.audit.topic || topic == a.common.CheckpointTopic || strings.HasPrefix(topic, "__")
+	ours := topic == a.audit.topic || topic == a.common.Audit() || topic == a.common.CheckpointTopic || strings.HasPrefix(topic, "__")
 	return slices.Contains(a.settings.Topics, topic) || !ours && a.settings.Topics.Match(topic)
 }
 
@@ -140,6 +140,7 @@ func (a *Applier) run(ctx context.Context, then func(context.Context) error) err
 
 func (a *Applier) start(ctx context.Context) error {
 	ctx = a.health.watching(ctx, settling)
+	defer a.health.waiting(0, "the start")()
 	err := broker.Retry(ctx, func() error {
 		err := blameTarget(a.target.Inspect(ctx))
 		if setting.IsError(err) {
@@ -206,7 +207,7 @@ func (a *Applier) survey(ctx context.Context) error {
 		return err
 	}
 	if partitions[a.audit.topic] > 0 {
-		if err := a.audit.sync(ctx, time.Now()); err != nil {
+		if err := a.audit.identify(ctx); err != nil {
 			return err
 		}
 	} else if a.audit.topic != "" && a.settings.AuditTopic != "" {
@@ -231,6 +232,7 @@ func (a *Applier) work(ctx context.Context, membership *group.Group, unit string
 			started[topic] = true
 			w := &worker{Applier: a, topic: topic, log: a.log.With("topic", topic)}
 			w.monitor = newMonitor(w.log, topic, connector.Instance())
+			w.log.Info("applying")
 			a.hold(topic, w.monitor)
 			workers.Go(func() {
 				defer a.hold(topic, nil)

@@ -37,30 +37,76 @@ type auditLog struct {
 	asOf    time.Time     // when the last complete read began
 
 	mu          sync.Mutex
-	start, next int64 // what lies before start was never read
+	id          string // Kafka's, of the topic that was read
+	start, next int64  // what lies before start was never read
 	entries     map[string][]entry
+}
+
+// lock waits for the read under way.
+func (a *auditLog) lock(ctx context.Context) (unlock func(), err error) {
+	select {
+	case a.reading <- struct{}{}:
+		return func() { <-a.reading }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// identify forgets what was read if the topic has been created again, and then reads it.
+func (a *auditLog) identify(ctx context.Context) error {
+	id, err := a.kafka.TopicID(ctx, a.topic)
+	if err != nil {
+		return err
+	}
+	unlock, err := a.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if id != a.identity() {
+		a.restart(id, 0)
+	}
+	return a.read(ctx)
+}
+
+func (a *auditLog) identity() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.id
+}
+
+// restart has the next read begin at an offset, and drops the entries that it would meet again.
+func (a *auditLog) restart(id string, offset int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if offset < a.next {
+		clear(a.entries)
+	}
+	a.id, a.start, a.next = id, offset, offset
 }
 
 // sync reads all that was committed before a time. Callers share one read where they can.
 func (a *auditLog) sync(ctx context.Context, since time.Time) error {
-	select {
-	case a.reading <- struct{}{}:
-		defer func() { <-a.reading }()
-	case <-ctx.Done():
-		return ctx.Err()
+	unlock, err := a.lock(ctx)
+	if err != nil {
+		return err
 	}
+	defer unlock()
 	if a.asOf.After(since) {
 		return nil
 	}
+	return a.read(ctx)
+}
+
+// read needs the lock.
+func (a *auditLog) read(ctx context.Context) error {
 	began := time.Now()
 	for {
 		records, next, err := a.kafka.Fetch(ctx, a.topic, 0, a.next, fetchBytes, 0)
 		outside, moved := errors.AsType[*broker.OutOfRangeError](err)
 		switch {
 		case moved:
-			a.mu.Lock()
-			a.start, a.next = outside.Start, outside.Start
-			a.mu.Unlock()
+			a.restart(a.identity(), outside.Start)
 		case err != nil:
 			return err
 		case next == a.next:

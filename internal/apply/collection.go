@@ -12,7 +12,8 @@ import (
 // It changes only between sessions, so lanes read it without a lock.
 type topicState struct {
 	Collections []*collection `json:"collections"`
-	Audit       int64         `json:"audit"` // the audit topic is folded in up to this offset
+	Audit       int64         `json:"audit"`              // the audit topic is folded in up to this offset
+	AuditLog    string        `json:"auditLog,omitempty"` // Kafka's id of that topic
 	AuditLost   bool          `json:"auditLost,omitempty"`
 	// Current is when the log had an end that has since been reached.
 	Current time.Time `json:"current"`
@@ -70,6 +71,26 @@ func (s *topicState) meet(name change.Namespace, renames Renames) *collection {
 		s.Collections = append(s.Collections, c)
 	}
 	return c
+}
+
+// forgetAudit prepares for an audit topic that lacks the stored offset, or is another.
+// No offset of the old one may make a copy seem to follow a loss.
+func (s *topicState) forgetAudit() {
+	s.Audit, s.AuditLost, s.Gap, s.Expired = 0, true, nil, nil
+	for _, c := range s.Collections {
+		c.Copy.Offset = -1
+	}
+}
+
+// copiedSince reports whether the latest copy began after the audit topic had reached an offset.
+func (c *collection) copiedSince(audit int64) bool {
+	return c.Copy.Began != "" && c.Copy.Offset >= audit
+}
+
+// outlives reports whether the collection can be right although records are lost.
+// They lie below bound, and were missed when the audit topic ended at noticed.
+func (c *collection) outlives(bound change.Position, noticed int64) bool {
+	return max(c.Floor, c.Copy.Began) >= bound || c.copiedSince(noticed)
 }
 
 // restart empties the collection as of a position.

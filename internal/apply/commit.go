@@ -62,10 +62,12 @@ var transaction = options.Transaction().SetWriteConcern(writeconcern.Majority())
 // commit writes a plan and the progress in one transaction. The progress goes
 // first, so that a successor's claim meets every transaction that is open.
 func (l *lane) commit(ctx context.Context, p *plan, records []*record, next int64) error {
+	defer l.monitor.waiting(l.partition, "a transaction on the target, which needs a majority of its members,")()
 	if err := l.transactions.StartTransaction(transaction); err != nil {
 		return err
 	}
 	reached, within := l.after(records, next), mongo.NewSessionContext(ctx, l.transactions)
+	reached.Log = l.logID
 	err := l.store.savePartition(within, l.topic, l.partition, l.epoch, reached)
 	for _, part := range p.parts {
 		if err == nil {

@@ -68,6 +68,13 @@ type summons struct{ *record }
 func (summons) Error() string { return errNews.Error() }
 func (summons) Unwrap() error { return errNews }
 
+// displaced ends a session whose target collection is no longer the one that it began with.
+type displaced struct{ source change.Namespace }
+
+func (d displaced) Error() string {
+	return fmt.Sprintf("the target of %s has been dropped or replaced", d.source)
+}
+
 // The server's error codes that change what we do.
 const (
 	codeNoNamespace = 26

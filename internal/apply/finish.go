@@ -32,9 +32,16 @@ func (a *Applier) Finish(ctx context.Context) error {
 		if err := errors.Join(failures...); err != nil {
 			return fmt.Errorf("the target has caught up, but lacks an index; mend the cause and finish again: %w", err)
 		}
+		if a.audited() && slices.ContainsFunc(states, topicState.mayLackIndexes) {
+			return errors.New("the target has caught up, but " + auditLost + " and finish again, or set TAILRACE_APPLY_AUDIT_TOPIC=off and build the indexes yourself")
+		}
 		a.log.Info("finished: the target has every record and every index", "topics", len(states))
 		return nil
 	})
+}
+
+func (s topicState) mayLackIndexes() bool {
+	return s.AuditLost && slices.ContainsFunc(s.Collections, func(c *collection) bool { return c.Open })
 }
 
 // catchUp returns once the topics have stood still, with nothing to apply, for longer than a census lasts.

@@ -20,7 +20,7 @@ type gapNote struct {
 func (s *session) bridgeGaps(ctx context.Context) error {
 	starts := map[int]int64{}
 	for i, l := range s.lanes {
-		if !outside(l.Offset, s.spans[i]) {
+		if !l.lost() {
 			continue
 		}
 		if slices.Contains(s.settings.Skip, place{s.topic, i, l.Offset}) {
@@ -41,7 +41,8 @@ func (s *session) bridgeGaps(ctx context.Context) error {
 		return err
 	}
 	stuck := slices.IndexFunc(s.state.Collections, func(c *collection) bool {
-		return c.Floor < bound && c.Copy.Began < bound && (c.Copy.Began == "" || c.Copy.Offset < s.state.Gap.Audit)
+		staysDropped := !c.Exists && c.Floor != "" && s.audited() && !s.state.AuditLost
+		return !staysDropped && !c.outlives(bound, s.state.Gap.Audit)
 	})
 	if stuck >= 0 || len(s.state.Collections) == 0 {
 		return s.park(ctx, s.gapFault(slices.Min(slices.Collect(maps.Keys(starts))), stuck))
@@ -50,6 +51,12 @@ func (s *session) bridgeGaps(ctx context.Context) error {
 		c.restart(c.Copy.Began)
 	}
 	return nil
+}
+
+// lost reports whether the lane's offset is not one of the present log.
+func (l *lane) lost() bool {
+	span := l.spans[l.partition]
+	return l.Offset < span.Start || l.Offset > span.End || l.Log != "" && l.Log != l.logID
 }
 
 // firstRetained returns a position above every lost record's.
@@ -75,7 +82,7 @@ func (s *session) gapFault(partition, collection int) *fault {
 		name = s.state.Collections[collection].Source.String()
 	}
 	cause := "Kafka's retention has deleted records that were not applied"
-	if at.offset > span.End {
+	if at.offset >= span.Start {
 		cause = "the topic has been truncated or created again"
 	}
 	return &fault{reason: gap, message: fmt.Sprintf("topic %s, partition %d, offset %d: the log runs from %d to %d, so %s; "+

@@ -68,7 +68,7 @@ func (l *lane) read(ctx context.Context, batches chan<- batch, from progress) er
 		sorter.highest[m.namespace()] = change.Position(m.Position)
 	}
 	for offset, size, idle := from.Offset, fetchBytes, false; ; {
-		b := batch{weight: min(int64(copies*max(size, fetchBytes)), l.budget.size)}
+		b := batch{weight: min(int64(copies*max(size, fetchBytes)), l.budget.Size())}
 		records, err := l.fetch(ctx, &b, offset, idle)
 		if _, lost := errors.AsType[*broker.OutOfRangeError](err); lost {
 			return errNews
@@ -84,7 +84,7 @@ func (l *lane) read(ctx context.Context, batches chan<- batch, from progress) er
 		select {
 		case batches <- b:
 		case <-ctx.Done():
-			l.budget.release(b.weight)
+			l.budget.Give(b.weight)
 			return ctx.Err()
 		}
 		if offset, idle = b.next, false; b.stop != nil {
@@ -98,16 +98,24 @@ func (l *lane) read(ctx context.Context, batches chan<- batch, from progress) er
 func (l *lane) fetch(ctx context.Context, b *batch, offset int64, idle bool) (records []broker.Record, err error) {
 	if idle {
 		records, b.next, err = l.kafka.Fetch(ctx, l.topic, l.partition, offset, fetchBytes, idleWait)
-		if b.read = time.Now(); err != nil || b.next == offset || l.budget.try(b.weight) {
+		if b.read = time.Now(); err != nil || b.next == offset || l.budget.Try(b.weight) {
 			return records, err
 		}
 	}
-	if err := l.budget.acquire(ctx, b.weight); err != nil {
+	waited := l.monitor.waiting(l.partition, "a batch, for which other partitions leave no room in TAILRACE_BUFFER,")
+	err = l.budget.Take(ctx, b.weight)
+	if waited(); err != nil {
 		return nil, err
 	}
-	records, b.next, err = l.kafka.Fetch(ctx, l.topic, l.partition, offset, fetchBytes, 0)
+	// A partition without a leader must not keep its share from the others.
+	briefly, cancel := context.WithTimeout(ctx, idleWait)
+	defer cancel()
+	records, b.next, err = l.kafka.Fetch(briefly, l.topic, l.partition, offset, fetchBytes, 0)
 	if b.read = time.Now(); err != nil || b.next == offset {
-		l.budget.release(b.weight)
+		l.budget.Give(b.weight)
+	}
+	if err != nil && briefly.Err() != nil && ctx.Err() == nil {
+		return l.fetch(ctx, b, offset, true)
 	}
 	return records, err
 }
@@ -167,7 +175,7 @@ func (l *lane) write(ctx context.Context, batches <-chan batch) error {
 			return ctx.Err()
 		case b := <-batches:
 			err := l.apply(ctx, b)
-			if l.budget.release(b.weight); err != nil {
+			if l.budget.Give(b.weight); err != nil {
 				return err
 			}
 		}

@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -16,6 +17,8 @@ const (
 	// grace is how long a trouble lasts before it is logged and costs readiness.
 	grace    = 2 * time.Second
 	logAgain = 30 * time.Second
+	// longWait is how long a request may go unanswered before that counts as a trouble.
+	longWait = 10 * time.Second
 	// largeBacklog is the number of records from which progress is shown.
 	largeBacklog = 20_000
 )
@@ -53,15 +56,15 @@ type trouble struct {
 type monitor struct {
 	log *slog.Logger
 
-	mu       sync.Mutex
-	report   Report
-	troubles map[activity]*trouble
-	parked   *fault
-	parkedAt time.Time
-	unbuilt  string // why indexes are missing
-	lanes    []laneStatus
-	origin   int64 // the sum of the offsets at which a large backlog began, or -1
-	counted  struct {
+	mu          sync.Mutex
+	report      Report
+	troubles    map[activity]*trouble
+	parked      *fault
+	parkedAt    time.Time
+	unbuilt     string // why indexes are missing
+	lanes       []laneStatus
+	backlogFrom int64 // the sum of the offsets at which a large backlog began, or -1
+	counted     struct {
 		at      time.Time
 		records int64
 	}
@@ -73,7 +76,7 @@ type laneStatus struct {
 }
 
 func newMonitor(log *slog.Logger, topic, owner string) *monitor {
-	m := &monitor{log: log, report: Report{Topic: topic, Owner: owner, Starting: true}, troubles: map[activity]*trouble{}, origin: -1}
+	m := &monitor{log: log, report: Report{Topic: topic, Owner: owner, Starting: true}, troubles: map[activity]*trouble{}, backlogFrom: -1}
 	m.counted.at = time.Now()
 	return m
 }
@@ -98,6 +101,23 @@ func (m *monitor) failed(doing activity, cause error) {
 			m.log.Warn("retrying", "cause", cause.Error())
 		}
 	})
+}
+
+// waiting makes a trouble of a wait that is not done soon. The wait itself goes
+// on, since the outcome of a write that is cut short is unknown.
+func (m *monitor) waiting(partition int, what string) (done func()) {
+	doing, began, noted := activity{partition, what}, time.Now(), make(chan struct{})
+	timer := time.AfterFunc(longWait, func() {
+		defer close(noted)
+		m.update(func() { m.troubles[doing] = &trouble{since: began} })
+		m.failed(doing, fmt.Errorf("%s has been waiting since %s", what, began.UTC().Format(time.RFC3339)))
+	})
+	return func() {
+		if !timer.Stop() {
+			<-noted
+			m.passed(doing)
+		}
+	}
 }
 
 func (m *monitor) passed(doing activity) {
@@ -241,13 +261,13 @@ func (m *monitor) status() Report {
 		}
 		report.Lag, offsets, backlog = max(report.Lag, lag.Seconds()), offsets+l.offset, backlog+max(0, l.end-l.offset)
 	}
-	if backlog == 0 || offsets < m.origin {
-		m.origin = -1
-	} else if backlog >= largeBacklog && m.origin < 0 {
-		m.origin = offsets
+	if backlog == 0 || offsets < m.backlogFrom {
+		m.backlogFrom = -1
+	} else if backlog >= largeBacklog && m.backlogFrom < 0 {
+		m.backlogFrom = offsets
 	}
-	if m.origin >= 0 {
-		report.Done, report.Total = offsets-m.origin, offsets-m.origin+backlog
+	if m.backlogFrom >= 0 {
+		report.Done, report.Total = offsets-m.backlogFrom, offsets-m.backlogFrom+backlog
 	}
 	for _, t := range m.troubles {
 		if report.Starting || now.Sub(t.since) >= grace {

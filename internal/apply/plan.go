@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -124,7 +123,7 @@ func (p *part) outcome(h *history) (bsoncore.Document, error) {
 	document := h.stored
 	for _, r := range h.records {
 		switch {
-		case document != nil && r.conditional() && !hasKey(document, r.shardKey):
+		case document != nil && r.conditional() && !format.HasKey(document, r.shardKey):
 		case r.delta == nil:
 			document = r.document
 		case document == nil && !p.excused(r):
@@ -138,11 +137,6 @@ func (p *part) outcome(h *history) (bsoncore.Document, error) {
 		}
 	}
 	return document, nil
-}
-
-func hasKey(document, key bsoncore.Document) bool {
-	own := change.AppendKey(nil, document, change.FieldNames(key))
-	return bytes.Equal(format.AppendIdentity(nil, rawbson.Document(own)), format.AppendIdentity(nil, rawbson.Document(key)))
 }
 
 // writes is a part as three commands.

@@ -125,7 +125,7 @@ func (d *decoder) event(r *record, event *change.Event) error {
 			return errors.New("its key holds the shard key, so a document's changes are spread over partitions and have no order")
 		}
 	}
-	if bytes.HasPrefix(r.key, []byte(keyStart)) && !d.isKey(r.key, r.id) {
+	if bytes.HasPrefix(r.key, []byte(format.KeyStart)) && !d.isKey(r.key, r.id) {
 		return fmt.Errorf("its documentKey is not its key: %w", canonical.ErrLostTypes)
 	}
 	switch {
@@ -142,17 +142,15 @@ func (d *decoder) event(r *record, event *change.Event) error {
 
 func (r *record) tombstone() error {
 	key, err := canonical.AppendKey(nil, r.key)
-	if err != nil || r.op != change.Delete || len(change.FieldNames(key)) != 1 || !bytes.HasPrefix(r.key, []byte(keyStart)) {
+	if err != nil || r.op != change.Delete || len(change.FieldNames(key)) != 1 || !bytes.HasPrefix(r.key, []byte(format.KeyStart)) {
 		return errors.New("the record has no value, and its key is not an _id")
 	}
 	r.id = bsoncore.Document(key).Lookup("_id")
 	return nil
 }
 
-const keyStart = `{"_id":`
-
 func (d *decoder) isKey(key []byte, id bsoncore.Value) bool {
-	d.scratch = append(format.AppendIdentity(append(d.scratch[:0], keyStart...), id), '}')
+	d.scratch = format.AppendKey(d.scratch[:0], id)
 	return bytes.Equal(d.scratch, key)
 }
 

@@ -3,9 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,67 +12,16 @@ import (
 	"tailrace/internal/change"
 )
 
-// A worker applies one topic, in one session after another.
-type worker struct {
-	*Applier
-	topic   string
-	log     *slog.Logger
-	monitor *monitor
-	epoch   int64 // of the last claim, or 0 if ownership has to be taken anew
-}
-
-// run has one way back from every error: forget all, claim the topic, and read where the target stands.
-func (w *worker) run(ctx context.Context, confirm func(context.Context) error) {
-	const shortest, parkedPause = 50 * time.Millisecond, 2 * time.Second
-	var previous error
-	for pause := shortest; ctx.Err() == nil; {
-		began := time.Now()
-		err := (&session{worker: w, began: began}).run(ctx, previous)
-		stop, stopped := errors.AsType[*fault](err)
-		switch {
-		case ctx.Err() != nil, errors.Is(err, errNews):
-			pause = shortest
-		case errors.Is(err, errFenced):
-			w.epoch = 0
-			w.monitor.failed(settling, err)
-			_ = confirm(ctx) // it fails only with ctx
-		case isMisfit(err) && !isMisfit(previous):
-			sleep(ctx, parkedPause/2) // the copy that explains it may be about to begin
-		case stopped:
-			w.monitor.park(stop)
-			w.noteRefusal()
-			sleep(ctx, parkedPause)
-		default:
-			if w.monitor.failed(settling, err); time.Since(began) > time.Minute {
-				pause = shortest
-			}
-			sleep(ctx, pause)
-			pause = min(2*pause, time.Second)
-		}
-		previous = err
-	}
-}
-
-func isMisfit(err error) bool {
-	stop, stopped := errors.AsType[*fault](err)
-	return stopped && stop.reason == misfit
-}
-
-func sleep(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
-}
-
 // A session is a time during which a topic's collections and partitions stay as they are.
 type session struct {
 	*worker
 	state topicState
 	open  map[change.Namespace]*collection
 	began time.Time
-	spans []broker.Span // as it began
-	life  time.Duration // of a tombstone, or 0
+	spans []broker.Span          // as it began
+	logID string                 // Kafka's id of the topic
+	uuids map[*collection]string // of the target's collections
+	life  time.Duration          // of a tombstone, or 0
 	lanes []*lane
 }
 
@@ -100,10 +47,14 @@ func (s *session) run(ctx context.Context, previous error) error {
 }
 
 func (s *session) begin(ctx context.Context, previous error) (err error) {
+	defer s.monitor.waiting(0, "taking the topic up on the target")()
 	if err := s.syncAudit(ctx, time.Now()); err != nil {
 		return err
 	}
 	if s.census().partitions[s.topic] > 0 {
+		if s.logID, err = s.kafka.TopicID(ctx, s.topic); err != nil {
+			return err
+		}
 		if s.spans, err = s.kafka.Spans(ctx, s.topic); err != nil {
 			return err
 		}
@@ -146,7 +97,14 @@ func (s *session) claim(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	if len(s.lanes) == 0 {
+		return nil
+	}
+	// A predecessor could commit until now, beyond the ends that we saw.
+	if s.spans, err = s.kafka.Spans(ctx, s.topic); err == nil && len(s.spans) != len(s.lanes) {
+		return errNews
+	}
+	return err
 }
 
 func (s *session) advice() string {
@@ -156,17 +114,20 @@ func (s *session) advice() string {
 		}
 	}
 	switch {
-	case s.state.AuditLost:
-		return "the audit topic's retention has passed what was read, so indexes and options may differ: run `tailrace snapshot` at the source"
+	case s.state.AuditLost && s.audited():
+		return auditLost
 	case !s.audited() && s.audit.topic != "":
 		return fmt.Sprintf("there is no topic %s, so indexes and options do not follow: set TAILRACE_APPLY_AUDIT_TOPIC to the bridge's, or to off", s.audit.topic)
 	}
 	return ""
 }
 
+const auditLost = "the audit topic no longer holds records that were not read, so indexes and options may differ: run `tailrace snapshot` at the source"
+
 // outdated returns errNews if the session no longer fits its topic.
 func (s *session) outdated() error {
-	if entries, _ := s.audit.after(s.topic, s.state.Audit); len(entries) > 0 || s.census().partitions[s.topic] > len(s.lanes) {
+	entries, _ := s.audit.after(s.topic, s.state.Audit)
+	if len(entries) > 0 || s.audited() && s.audit.identity() != s.state.AuditLog || s.census().partitions[s.topic] > len(s.lanes) {
 		return errNews
 	}
 	return nil
@@ -180,6 +141,9 @@ func (s *session) watch(ctx context.Context) error {
 			return errNews
 		}
 		if time.Since(measured) > time.Second && s.monitor.busy() {
+			if id, err := s.kafka.TopicID(ctx, s.topic); err == nil && id != s.logID {
+				return errNews
+			}
 			if spans, err := s.kafka.Spans(ctx, s.topic); err == nil { // the lanes report a failure
 				s.monitor.measure(spans)
 			}
@@ -194,7 +158,13 @@ func (s *session) watch(ctx context.Context) error {
 func (s *session) keepCurrent(ctx context.Context) (err error) {
 	state, asked, spans := s.state, s.began, s.spans
 	interval := min(cmp.Or(s.life/8, time.Hour), time.Hour)
-	for sleep(ctx, max(interval, pollInterval)); ctx.Err() == nil; sleep(ctx, max(interval, pollInterval)) {
+	pause := func() time.Duration {
+		if s.life > 0 && state.Current.Before(s.began) { // it began behind, and may not last for long
+			return pollInterval
+		}
+		return max(interval, pollInterval)
+	}
+	for sleep(ctx, pause()); ctx.Err() == nil; sleep(ctx, pause()) {
 		if !s.monitor.reached(spans) {
 			if s.outlived(state.Current) {
 				return errNews
@@ -215,31 +185,4 @@ func (s *session) keepCurrent(ctx context.Context) (err error) {
 		}
 	}
 	return nil
-}
-
-// buildIndexes waits until the documents are no older than the definitions,
-// since an index can refuse what the source once held, and a copy is faster without.
-func (s *session) buildIndexes(ctx context.Context) {
-	const tryAgain = 10 * time.Second
-	for ctx.Err() == nil && !s.monitor.reached(s.spans) {
-		sleep(ctx, pollInterval/2)
-	}
-	for ; ctx.Err() == nil; sleep(ctx, tryAgain) {
-		var failures []error
-		for _, c := range s.state.Collections {
-			if c.Open && !c.Copy.running() && len(c.Definition.Indexes) > 0 {
-				built, err := s.target.build(ctx, c, false)
-				if failures = append(failures, err); built != nil {
-					s.log.Info("built indexes", "ns", c.Target.String(), "indexes", built)
-				}
-			}
-		}
-		err := errors.Join(failures...)
-		if ctx.Err() == nil {
-			s.monitor.indexed(err)
-		}
-		if err == nil {
-			return
-		}
-	}
 }

@@ -9,7 +9,6 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"tailrace/internal/broker"
 	"tailrace/internal/change"
 	"tailrace/internal/source"
 )
@@ -17,17 +16,27 @@ import (
 // settle brings the state, and then the target's collections, in line with the
 // audit topic and with what ended the last session. Each step can be repeated.
 func (s *session) settle(ctx context.Context, previous error) error {
-	if s.audited() && s.state.Audit > 0 && s.audit.lacks(s.state.Audit) {
-		s.state.Audit, s.state.AuditLost = 0, true
+	if s.audited() {
+		id := s.audit.identity()
+		if s.audit.lacks(s.state.Audit) || cmp.Or(s.state.AuditLog, id) != id {
+			s.state.forgetAudit()
+		}
+		s.state.AuditLog = id
 	}
 	entries, next := s.audit.after(s.topic, s.state.Audit)
 	for _, e := range entries {
 		s.state.meet(e.Namespace, s.settings.Rename).fold(e)
-		s.state.AuditLost = s.state.AuditLost && e.Type != change.AuditCopy
+		s.state.AuditLost = s.state.AuditLost && e.Type != change.AuditCopy && e.Type != string(change.Create)
 	}
 	s.state.Audit = max(s.state.Audit, next)
 	if call, ok := errors.AsType[summons](previous); ok {
 		s.state.meet(call.namespace, s.settings.Rename).obey(call.record)
+	}
+	// Resharding changes a UUID too, so through mongos only a collection's absence counts.
+	if gone, ok := errors.AsType[displaced](previous); ok && !s.target.Server.Sharded {
+		if c := s.state.find(gone.source); c != nil && c.Open {
+			c.Lost = true
+		}
 	}
 	// A later copy stands in for a record that cannot be applied. Its rows alone mend a misfit.
 	if f, ok := errors.AsType[*fault](previous); ok && f.position != "" && f.reason != misfit {
@@ -41,6 +50,7 @@ func (s *session) settle(ctx context.Context, previous error) error {
 	if err := s.checkTombstones(ctx); err != nil {
 		return err
 	}
+	s.uuids = map[*collection]string{}
 	for _, c := range s.state.Collections {
 		if err := s.arrange(ctx, c); isRejection(err) {
 			return &fault{reason: rejected, message: fmt.Sprintf("topic %s: %v; mend that on the target", s.topic, err)}
@@ -96,7 +106,7 @@ func (s *session) arrange(ctx context.Context, c *collection) error {
 	switch {
 	case !c.Exists:
 		return nil
-	case c.Open && info.Kind == "":
+	case c.Open && (info.Kind == "" || c.Lost):
 		c.Lost = true
 		return s.park(ctx, &fault{reason: gap, message: fmt.Sprintf(
 			"topic %s: %s has been dropped on the target; `tailrace snapshot %s` at the source has it copied again", s.topic, c.Target, c.Source)})
@@ -113,8 +123,10 @@ func (s *session) arrange(ctx context.Context, c *collection) error {
 		if err := s.target.loosen(ctx, c, info); err != nil {
 			return err
 		}
+	} else if info, err = s.target.Describe(ctx, c.Target); err != nil {
+		return err
 	}
-	c.Open, c.ShardKey, c.Definition.Stale = true, nil, nil
+	c.Open, c.ShardKey, c.Definition.Stale, s.uuids[c] = true, nil, nil, info.UUID
 	return nil
 }
 
@@ -159,6 +171,7 @@ func (s *session) admit(ctx context.Context, c *collection, info source.Info) er
 				"which drops it, or keep, for a restored backup of the source", c.Target)
 		default:
 			c.Open, c.Doomed = true, s.settings.Existing == Replace || c.Floor != ""
+			c.Exists = c.Exists || !c.Doomed // no record will say so to an open collection
 		}
 	}
 	c.Met = true
@@ -194,15 +207,13 @@ func (s *session) placeLanes(ctx context.Context) error {
 			c := s.state.find(m.namespace())
 			return c != nil && m.Floor != string(c.Floor) && m.Position > string(c.Floor)
 		}
-		if !outside(l.Offset, s.spans[i]) && !slices.ContainsFunc(l.Marks, ahead) {
+		if !l.lost() && !slices.ContainsFunc(l.Marks, ahead) {
 			continue
 		}
-		l.Offset, l.Marks = s.spans[i].Start, slices.DeleteFunc(l.Marks, ahead)
+		l.Log, l.Offset, l.Marks = s.logID, s.spans[i].Start, slices.DeleteFunc(l.Marks, ahead)
 		if err := s.store.savePartition(ctx, s.topic, i, s.epoch, l.progress); err != nil {
 			return err
 		}
 	}
 	return nil
 }
-
-func outside(offset int64, span broker.Span) bool { return offset < span.Start || offset > span.End }

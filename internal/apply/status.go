@@ -34,7 +34,7 @@ func (a *Applier) Status() Status {
 	membership, monitors, stored := a.group, maps.Clone(a.monitors), a.stored
 	a.mu.Unlock()
 
-	status := Status{BufferBytes: a.budget.used.Load(), Stored: stored}
+	status := Status{BufferBytes: a.budget.Used(), Stored: stored}
 	if problem := a.health.status().Problem; problem != "" {
 		status.NotReady = append(status.NotReady, problem)
 	}
@@ -42,7 +42,7 @@ func (a *Applier) Status() Status {
 		report := monitors[topic].status()
 		switch status.Local = append(status.Local, report); {
 		case report.Reason != "":
-			status.NotReady = append(status.NotReady, "parked: "+report.Problem)
+			status.NotReady = append(status.NotReady, topic+": parked: "+report.Problem)
 		case report.Problem != "":
 			status.NotReady = append(status.NotReady, topic+": "+report.Problem)
 		case report.Starting:

@@ -98,6 +98,7 @@ func fenced(result *mongo.UpdateResult, err error) error {
 
 // progress is how far a partition has been applied.
 type progress struct {
+	Log    string // Kafka's id of the topic; "" before the first commit
 	Offset int64  // the next to read
 	Marks  []mark // one for each collection
 }
@@ -118,13 +119,13 @@ func (m mark) namespace() (name change.Namespace) {
 // written. The open transaction of a killed or frozen owner would block that
 // for a minute, so after a moment that owner's session is ended.
 func (s store) claimPartition(ctx context.Context, topic string, partition int, epoch int64, session bson.Raw) (claimed progress, err error) {
-	const moment, codeTimedOut, codeDuplicate = 500, 50, 11000
+	const moment, longest, codeTimedOut, codeDuplicate = 500, 16_000, 50, 11000
 	id := s.partitionID(topic, partition)
-	command := bson.D{{Key: "findAndModify", Value: s.partitions.Name()}, {Key: "query", Value: bson.M{"_id": id, "epoch": bson.M{"$lte": epoch}}},
-		{Key: "update", Value: bson.M{"$set": bson.M{"epoch": epoch, "session": session}}}, {Key: "upsert", Value: true},
-		// The time limit would cover a wait for a majority too. The next save of the topic does that for this write.
-		{Key: "maxTimeMS", Value: moment}, {Key: "writeConcern", Value: bson.M{"w": 1}}}
-	for {
+	for limit := moment; ; limit = min(2*limit, longest) { // a slow server must get through too
+		command := bson.D{{Key: "findAndModify", Value: s.partitions.Name()}, {Key: "query", Value: bson.M{"_id": id, "epoch": bson.M{"$lte": epoch}}},
+			{Key: "update", Value: bson.M{"$set": bson.M{"epoch": epoch, "session": session}}}, {Key: "upsert", Value: true},
+			// The time limit would cover a wait for a majority too. The next save of the topic does that for this write.
+			{Key: "maxTimeMS", Value: limit}, {Key: "writeConcern", Value: bson.M{"w": 1}}}
 		var reply struct{ Value progress }
 		err := s.partitions.Database().RunCommand(ctx, command).Decode(&reply)
 		if hasCode(err, codeDuplicate) {

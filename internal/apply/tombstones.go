@@ -54,7 +54,7 @@ func (s *session) checkTombstones(ctx context.Context) error {
 			s.state.Expired = new(s.state.Audit)
 		}
 		for _, c := range s.state.Collections {
-			if c.Open && !c.Doomed && (c.Copy.Began == "" || c.Copy.Offset < *s.state.Expired) {
+			if c.Open && !c.Doomed && !c.copiedSince(*s.state.Expired) {
 				return s.park(ctx, &fault{reason: gap, message: fmt.Sprintf("topic %s was last applied to its end at %s, and its delete.retention.ms is %s, "+
 					"so compaction may have removed deletes; `tailrace snapshot %s` at the source has the collection copied again; "+
 					"raising that setting accepts the risk", s.topic, s.state.Current.UTC().Format(time.RFC3339), s.life, c.Source)})

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -50,7 +51,7 @@ func (v *Verifier) Verify(ctx context.Context) (*reconcile.Report, error) {
 	from, to := target{v.Source.As("")}.collection(v.Namespace), target{v.Target.As("")}.collection(v.Rename.Of(v.Namespace))
 	none := reconcile.Keys{First: []string{}}
 	v.report = reconcile.Report{Namespace: v.Namespace, Missing: none, Stale: none, Extra: none}
-	if err := v.survey(ctx, from, to); err != nil {
+	if err := v.prepare(ctx, from, to); err != nil {
 		return nil, err
 	}
 	err := v.scan(ctx, from, to, bson.D{}, func(document, other bsoncore.Document) {
@@ -67,19 +68,19 @@ func (v *Verifier) Verify(ctx context.Context) (*reconcile.Report, error) {
 		}
 	})
 	if err == nil {
-		err = v.settle(ctx, from, to)
+		err = v.recheck(ctx, from, to)
 	}
 	v.report.Equal = v.report.Differences() == 0
 	return &v.report, err
 }
 
-// survey refuses a comparison that could only be equal.
-func (v *Verifier) survey(ctx context.Context, sides ...*mongo.Collection) error {
+// prepare refuses a comparison that could only be equal.
+func (v *Verifier) prepare(ctx context.Context, sides ...*mongo.Collection) error {
+	if err := cmp.Or(v.Source.Inspect(ctx), blameTarget(v.Target.Inspect(ctx))); err != nil {
+		return err
+	}
 	var kinds string
 	for i, client := range []*source.Client{v.Source, v.Target} {
-		if err := client.Inspect(ctx); err != nil {
-			return []error{err, blameTarget(err)}[i]
-		}
 		info, err := client.As("tailrace verify").Describe(ctx, change.Namespace{Database: sides[i].Database().Name(), Collection: sides[i].Name()})
 		if err != nil {
 			return err
@@ -129,7 +130,7 @@ func (v *Verifier) scan(ctx context.Context, side, other *mongo.Collection, fiel
 
 // lookUp returns the document of each id, or nil.
 func lookUp(ctx context.Context, side *mongo.Collection, ids []bsoncore.Value, fields bson.D) ([]bsoncore.Document, error) {
-	cursor, err := side.Find(ctx, bson.Raw(idIn(ids)), options.Find().SetProjection(fields).SetBatchSize(int32(len(ids)+1)))
+	cursor, err := side.Find(ctx, bson.Raw(source.IDIn(ids)), options.Find().SetProjection(fields).SetBatchSize(int32(len(ids)+1)))
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +156,9 @@ func (v *Verifier) suspect(ours, theirs bsoncore.Document) {
 	if ours == nil {
 		ours = theirs
 	}
-	v.suspects = append(v.suspects, source.ID(source.IDDocument(source.ID(ours))))
+	id := source.ID(ours)
+	id.Data = bytes.Clone(id.Data) // it would keep its whole reply alive
+	v.suspects = append(v.suspects, id)
 }
 
 func (v *Verifier) count(ours, theirs bsoncore.Document) {
@@ -166,12 +169,12 @@ func (v *Verifier) count(ours, theirs bsoncore.Document) {
 		kind, ours = &v.report.Extra, theirs
 	}
 	if kind.Count++; len(kind.First) < namedKeys {
-		kind.First = append(kind.First, keyStart+string(format.AppendIdentity(nil, source.ID(ours)))+"}")
+		kind.First = append(kind.First, string(format.AppendKey(nil, source.ID(ours))))
 	}
 }
 
-// settle clears each suspect that it finds equal, and counts the rest.
-func (v *Verifier) settle(ctx context.Context, from, to *mongo.Collection) error {
+// recheck clears each suspect that it finds equal, and counts the rest.
+func (v *Verifier) recheck(ctx context.Context, from, to *mongo.Collection) error {
 	const perLookup = 100
 	for cleared, last := time.Now(), false; len(v.suspects) > 0 && !last; {
 		sleep(ctx, pollInterval/2)

@@ -12,6 +12,7 @@ import (
 
 	"tailrace/internal/format"
 	"tailrace/internal/format/rawbson"
+	"tailrace/internal/source"
 )
 
 // errCrowded ends a transaction whose documents have turned out too large for one.
@@ -27,7 +28,7 @@ func (l *lane) writePart(ctx context.Context, p *part) error {
 		return err
 	}
 	if len(w.deletes) > 0 {
-		statement := bsoncore.NewDocumentBuilder().AppendDocument("q", idIn(w.deletes)).AppendInt32("limit", 0).Build()
+		statement := bsoncore.NewDocumentBuilder().AppendDocument("q", source.IDIn(w.deletes)).AppendInt32("limit", 0).Build()
 		if _, err := l.send(ctx, p, command("delete", p, "deletes", []bsoncore.Document{statement}, len(statement), appendWhole)); err != nil {
 			return err
 		}
@@ -91,14 +92,17 @@ func (w writes) permit(p *part, command []byte) []byte {
 }
 
 // send finishes a command, and returns how many documents it found or made.
+// Without the UUID, a write would make a dropped collection anew.
 func (l *lane) send(ctx context.Context, p *part, command []byte) (int64, error) {
+	if uuid, known := l.target.byUUID(l.uuids[p.collection]); known {
+		command = bsoncore.AppendBinaryElement(command, "collectionUUID", uuid.Subtype, uuid.Data)
+	}
 	reply, err := l.target.Driver().Database(p.Target.Database).RunCommand(ctx, bson.Raw(rawbson.End(command, 0))).Raw()
+	if hasCode(err, codeOtherUUID) {
+		return 0, displaced{p.Source}
+	}
 	count, _ := reply.Lookup("n").AsInt64OK()
 	return count, tidy(err, p.Target)
-}
-
-func idIn(ids []bsoncore.Value) bsoncore.Document {
-	return bsoncore.NewDocumentBuilder().StartDocument("_id").AppendArray("$in", bsoncore.BuildArray(nil, ids...)).FinishDocument().Build()
 }
 
 // load reads the stored documents that histories depend on, and learns how many make a transaction.
@@ -113,7 +117,7 @@ func (l *lane) load(ctx context.Context, p *part) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	cursor, err := l.target.collection(p.Target).Find(ctx, bson.Raw(idIn(ids)), options.Find().SetBatchSize(int32(len(ids)+1)))
+	cursor, err := l.target.collection(p.Target).Find(ctx, bson.Raw(source.IDIn(ids)), options.Find().SetBatchSize(int32(len(ids)+1)))
 	if err != nil {
 		return tidy(err, p.Target)
 	}

@@ -74,6 +74,9 @@ func (e *exchange) Required(negotiated map[protocol.ApiKey]int16) bool {
 	if newest, capped := newestVersions[e.ApiKey()]; capped {
 		e.version = min(e.version, newest)
 	}
+	if _, ours := e.request.(*idRequest); ours {
+		e.version = idVersion
+	}
 	return true
 }
 
@@ -132,5 +135,5 @@ func (e *exchange) decode() (protocol.Message, error) {
 	return reply, err
 }
 
-// body returns the reply to a request of a version without tagged fields.
+// body returns the reply after its correlation id.
 func (e *exchange) body() []byte { return e.frame[8:] }

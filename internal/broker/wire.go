@@ -3,6 +3,7 @@ package broker
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 )
 
 var errMalformed = errors.New("the broker's reply is malformed")
@@ -46,4 +47,22 @@ func (w *wire) varint() int64 {
 	}
 	w.rest = w.rest[n:]
 	return value
+}
+
+// uvarint reads a length of a flexible version, which is one above the real one.
+func (w *wire) uvarint() int64 {
+	value, n := binary.Uvarint(w.rest)
+	if n <= 0 || value > math.MaxInt32 {
+		w.rest, w.broken = nil, true
+		return 0
+	}
+	w.rest = w.rest[n:]
+	return int64(value)
+}
+
+func (w *wire) skipTags() {
+	for count := w.uvarint(); count > 0 && !w.broken; count-- {
+		w.uvarint()
+		w.take(w.uvarint())
+	}
 }

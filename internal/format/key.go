@@ -20,6 +20,20 @@ func AppendIdentity(dst []byte, value bsoncore.Value) []byte {
 	return dst
 }
 
+// KeyStart is how a key begins under KEY=id.
+const KeyStart = `{"_id":`
+
+// AppendKey appends the key that KEY=id gives a well-formed _id.
+func AppendKey(dst []byte, id bsoncore.Value) []byte {
+	return append(AppendIdentity(append(dst, KeyStart...), id), '}')
+}
+
+// HasKey reports whether a document has the values of a documentKey.
+func HasKey(document, key bsoncore.Document) bool {
+	own := change.AppendKey(nil, document, change.FieldNames(key))
+	return bytes.Equal(AppendIdentity(nil, rawbson.Document(own)), AppendIdentity(nil, rawbson.Document(key)))
+}
+
 type keys struct {
 	kind Key
 	// idType is the one type of _id that plain keys have stood for. With a
@@ -35,7 +49,7 @@ func (k *keys) of(out *Output, event *change.Event) ([]byte, error) {
 		dst, _, err := extjson.Identity.AppendDocument(out.bytes, event.Key)
 		return out.keep(dst), err
 	default:
-		dst, _, err := extjson.Identity.AppendValue(append(out.bytes, `{"_id":`...), event.ID())
+		dst, _, err := extjson.Identity.AppendValue(append(out.bytes, KeyStart...), event.ID())
 		return out.keep(append(dst, '}')), err
 	}
 }

@@ -67,7 +67,9 @@ func IDDocument(id bsoncore.Value) bsoncore.Document {
 	return bsoncore.BuildDocument(nil, bsoncore.AppendValueElement(nil, "_id", id))
 }
 
-func idIn(ids []bsoncore.Value) bson.M {
-	list := bson.RawArray(bsoncore.BuildArray(nil, ids...))
-	return bson.M{"_id": bson.M{"$in": bson.RawValue{Type: bson.TypeArray, Value: list}}}
+// IDIn returns the filter for documents with these ids.
+func IDIn(ids []bsoncore.Value) bsoncore.Document {
+	return bsoncore.NewDocumentBuilder().StartDocument("_id").AppendArray("$in", bsoncore.BuildArray(nil, ids...)).FinishDocument().Build()
 }
+
+func idIn(ids []bsoncore.Value) bson.M { return bson.M{"_id": rawValue(ID(IDIn(ids)))} }

@@ -71,12 +71,18 @@ func (t target) shardKey(ctx context.Context, name change.Namespace) ([]byte, er
 	return subdocument(bsoncore.Document(entry), "key"), err
 }
 
+// byUUID returns a UUID as commands take it, unless the target is MongoDB 5.0, which takes none.
+func (t target) byUUID(text string) (_ bson.Binary, known bool) {
+	uuid, _ := hex.DecodeString(text)
+	return bson.Binary{Subtype: bson.TypeBinaryUUID, Data: uuid}, t.Server.Major >= 6 && len(uuid) > 0
+}
+
 // drop names the UUID, so that the request of a replaced instance cannot hit
-// the collection that its successor has made. MongoDB 5.0 takes none.
+// the collection that its successor has made.
 func (t target) drop(ctx context.Context, name change.Namespace, info source.Info) error {
 	var fence []bson.E
-	if uuid, _ := hex.DecodeString(info.UUID); t.Server.Major >= 6 {
-		fence = append(fence, bson.E{Key: "collectionUUID", Value: bson.Binary{Subtype: bson.TypeBinaryUUID, Data: uuid}})
+	if uuid, known := t.byUUID(info.UUID); known {
+		fence = append(fence, bson.E{Key: "collectionUUID", Value: uuid})
 	}
 	if err := t.ddl(ctx, "drop", name, fence...); !hasCode(err, codeNoNamespace, codeOtherUUID) {
 		return err

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 
 	"tailrace/internal/apply"
 	"tailrace/internal/config"
-	"tailrace/internal/reconcile"
 	"tailrace/internal/setting"
 	"tailrace/internal/source"
 )
@@ -41,39 +39,10 @@ func verifyTarget(ctx context.Context, request verifyRequest, out io.Writer) err
 	defer to.Close()
 
 	verifier := &apply.Verifier{Source: from, Target: to, Namespace: request.namespace, Rename: settings.Apply.Rename, Patience: 5 * time.Second}
-	ctx, done := context.WithCancel(ctx)
-	defer done()
-	go showProgress(ctx, "verifying", verifier.Progress)
+	stop := startProgress(ctx, "verifying", verifier.Progress)
 	report, err := verifier.Verify(ctx)
-	if err != nil {
+	if stop(); err != nil {
 		return err
 	}
-	result := targetVerdict{Report: report, Target: settings.Apply.Rename.Of(request.namespace).String()}
-	if request.asJSON {
-		err = json.NewEncoder(out).Encode(result)
-	} else {
-		result.print(out)
-	}
-	if err == nil && !report.Equal {
-		return errReported
-	}
-	return err
-}
-
-type targetVerdict struct {
-	*reconcile.Report
-	Topic  string `json:"topic,omitempty"` // hides the report's
-	Target string `json:"target"`
-}
-
-func (v targetVerdict) print(out io.Writer) {
-	relation := "differs from"
-	if v.Equal {
-		relation = "equals"
-	}
-	fmt.Fprintf(out, "Target %s %s source %s: %d documents, %d missing, %d stale, %d extra.\n",
-		v.Target, relation, v.Namespace, v.Documents, v.Missing.Count, v.Stale.Count, v.Extra.Count)
-	printKeys(out, "missing", v.Missing)
-	printKeys(out, "stale", v.Stale)
-	printKeys(out, "extra", v.Extra)
+	return conclude(out, targetVerdict{Report: report, Target: settings.Apply.Rename.Of(request.namespace).String()}, request.asJSON, report.Equal)
 }

@@ -33,7 +33,7 @@ func (s *session) doChores(ctx context.Context) error {
 
 // heartbeat publishes the record by which consumers of a Java connector's format know that it lives.
 func (s *session) heartbeat(ctx context.Context) error {
-	profile := &s.settings.Profiles[len(s.settings.Profiles)-1]
+	profile := s.settings.Heartbeats()
 	interval := profile.Format.HeartbeatInterval()
 	if interval == 0 || s.batches == nil || s.unit != s.plan.Units[0] || time.Since(s.chores.beat) < interval || time.Since(s.chores.advanced) > frozenAfter {
 		return nil

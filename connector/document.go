@@ -58,6 +58,9 @@ func (c *collection) pick(event *change.Event, found []bsoncore.Document) bsonco
 			return document
 		}
 	}
+	if len(found) == 1 && c.traits.OwnKey { // its shard key has changed, and no other record will carry it
+		return found[0]
+	}
 	return nil
 }
 
@@ -107,34 +110,9 @@ func (s *session) republish(ctx context.Context, c *collection, event *change.Ev
 }
 
 func duplicateID(c *collection, id bsoncore.Value) error {
-	return parkFor(checkpoint.DuplicateID, fmt.Errorf("two documents in %s have the _id %.200s, and would share a key: "+
-		"delete one and restart, or set TAILRACE_KEY=document-key, restart and run `tailrace snapshot %[1]s`", c.namespace, format.AppendIdentity(nil, id)))
-}
-
-// missingImage returns the setting that requires an image which the event lacks, or "".
-func (c *collection) missingImage(event *change.Event) string {
-	switch {
-	case c.profile.FullDocument == DocumentRequired && event.Op == change.Update && event.Document == nil:
-		return "FULL_DOCUMENT"
-	case c.profile.Before == BeforeRequired && event.Op != change.Insert && event.Before == nil:
-		return "BEFORE"
+	remedy := "delete one and restart"
+	if !c.traits.OwnKey {
+		remedy += fmt.Sprintf(", or set TAILRACE_KEY=document-key, restart and run `tailrace snapshot %s`", c.namespace)
 	}
-	return ""
-}
-
-// explainMissing tells images that are off from those that have expired, which the server does not.
-func (s *session) explainMissing(ctx context.Context, c *collection, event *change.Event, variable string) error {
-	if err := s.describe(ctx, c); err != nil {
-		return err
-	}
-	enable := fmt.Sprintf("db.getSiblingDB(%q).runCommand({collMod: %q, changeStreamPreAndPostImages: {enabled: true}})", c.namespace.Database, c.namespace.Collection)
-	const keepLonger = `db.adminCommand({setClusterParameter: {changeStreamOptions: {preAndPostImages: {expireAfterSeconds: "off"}}}})`
-	cause := "images are off for the collection; turn them on with " + enable
-	if c.info.HasImages() {
-		cause = "images are on, so this one has expired or is older than that setting; keep them as long as the oplog with " + keepLonger
-	} else if c.info.Options == nil {
-		cause = "either images are off, which " + enable + " mends, or they have expired, which " + keepLonger + " prevents"
-	}
-	return parkFor(checkpoint.MissingImage, fmt.Errorf("%s has no stored image, which TAILRACE_%s=required demands: %s; "+
-		"this event can be published without one under TAILRACE_%[2]s=when-available", subject(c, event), variable, cause))
+	return parkFor(checkpoint.DuplicateID, fmt.Errorf("two documents in %s have the _id %.200s, and would share a key: %s", c.namespace, format.AppendIdentity(nil, id), remedy))
 }

@@ -23,6 +23,12 @@ type transaction struct {
 	whole bool // the ledger covers exactly its records, so it may commit
 }
 
+// endsWith reports whether the transaction should commit after a delivery, and not wait for the regular time.
+func (t *transaction) endsWith(d *delivery, now time.Time) bool {
+	filled := !t.began.IsZero() && (!d.more || now.Sub(t.began) > longestFill)
+	return d.progress != nil && (filled || d.progress.urgent && !d.more)
+}
+
 // runExactlyOnce commits records together with the progress that covers them.
 // After any failure the transaction is left to be aborted, and the next session
 // reads what was committed.
@@ -72,8 +78,7 @@ func (p *publisher) include(ctx context.Context, open *transaction, d *delivery)
 		return false, err
 	}
 	p.advance(d, nil)
-	filled := !open.began.IsZero() && (!d.more || time.Since(open.began) > longestFill)
-	commit = d.progress != nil && (filled || d.progress.urgent && !d.more)
+	commit = open.endsWith(d, time.Now())
 	if open.deliveries = append(open.deliveries, d); commit {
 		open.last = d
 	} else {

@@ -50,7 +50,7 @@ func (c *collection) mayHaveTwin(event *change.Event) bool {
 
 // keyedByID reports whether records are keyed by less than what tells documents apart.
 func (c *collection) keyedByID(event *change.Event) bool {
-	return event.Sharded() && c.profile.Format.Key != format.KeyDocumentKey && !c.traits.Routed
+	return event.Sharded() && c.traits.ByID
 }
 
 // lookUp finds the documents that the events from an index on need, with one

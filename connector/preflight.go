@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"tailrace/internal/change"
 	"tailrace/internal/setting"
@@ -37,6 +38,9 @@ func Preflight(ctx context.Context, settings Settings, reader source.Reader) (*P
 		return nil, err
 	}
 	if err := plan.checkCollections(catalog); err != nil {
+		return nil, err
+	}
+	if err := settings.checkRuleCase(slices.SortedFunc(maps.Keys(catalog), change.Namespace.Compare)); err != nil {
 		return nil, err
 	}
 	checked := map[source.Pipeline]bool{"": true}
@@ -81,6 +85,31 @@ func (p *Plan) checkCollections(catalog map[change.Namespace]source.Info) error 
 			return setting.Blame("TOPIC", err)
 		}
 		owners[topic] = name
+	}
+	return nil
+}
+
+// checkRuleCase refuses a rule whose masks miss a collection only by letter case.
+func (s Settings) checkRuleCase(existing []change.Namespace) error {
+	lower := func(n change.Namespace) change.Namespace {
+		return change.Namespace{Database: strings.ToLower(n.Database), Collection: strings.ToLower(n.Collection)}
+	}
+	for _, profile := range s.Profiles {
+		for _, rule := range profile.Rules {
+			for _, pattern := range rule.Match {
+				if slices.ContainsFunc(existing, pattern.Match) {
+					continue
+				}
+				alike := change.Pattern(lower(change.Namespace(pattern)))
+				missed := func(name change.Namespace) bool {
+					return alike.Match(lower(name)) && !s.For(name).Format.Hides(profile.Format)
+				}
+				if at := slices.IndexFunc(existing, missed); at >= 0 {
+					return setting.Blame("RULE_"+rule.Name+"_MATCH", fmt.Errorf("%s differs in letter case from %s, whose fields it would not hide: "+
+						"spell it as MongoDB does", pattern, existing[at]))
+				}
+			}
+		}
 	}
 	return nil
 }

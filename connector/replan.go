@@ -32,7 +32,7 @@ func NewCheckpoints(settings Settings, kafka *broker.Client) *Checkpoints {
 
 // producer takes over one of the connector's transactional ids.
 func (c *Checkpoints) producer(ctx context.Context, role string) (*sink.Producer, error) {
-	return sink.Open(ctx, c.kafka, "tailrace."+c.settings.Name+"/"+role, c.settings.Compression)
+	return sink.Open(ctx, c.kafka, c.settings.TransactionalID(role), c.settings.Compression)
 }
 
 // rewrite stops every worker, and commits the records that edit makes from the

@@ -92,6 +92,12 @@ func (s Settings) Audit() string {
 	return strings.ReplaceAll(s.AuditTopic, "{name}", s.Name)
 }
 
+// TransactionalID returns the id of one of the connector's producers. With "" it is what all of them start with.
+func (s Settings) TransactionalID(role string) string { return "tailrace." + s.Name + "/" + role }
+
+// Heartbeats returns the profile with the fewest rules, whose heartbeat settings are the connector's.
+func (s Settings) Heartbeats() *Profile { return &s.Profiles[len(s.Profiles)-1] }
+
 // Selector returns the collections that are watched.
 func (s Settings) Selector() change.Selector {
 	return change.Selector{Include: s.Watch, Exclude: s.Exclude}

@@ -67,6 +67,21 @@ func TestDoctorPassesASoundSetUpBeforeAndAfterItRuns(t *testing.T) {
 	s.exits(s.Launch([]string{"WATCH"}, "doctor").Wait(), 2, "TAILRACE_WATCH")
 }
 
+func TestDoctorPassesSettingsThatLeakOrPark(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.Watch("*")
+	s.put("users", bson.M{"email": "a", "cards": bson.A{bson.M{"number": 1}}})
+	s.Set("FIELDS_MASK=email,cards.number")
+	s.doctorFinds("mongodb hidden fields", "ok")
+	s.Set("FIELDS_MASK=email,Cards.number,$email", "RULE_PII_MATCH="+s.NS("user"), "RULE_PII_FIELDS_MASK=phone")
+	s.doctorFinds("mongodb hidden fields", "warning", "$email, Cards.number")
+	s.doctorFinds("mongodb collections", "warning", s.NS("user")+" of TAILRACE_RULE_PII_MATCH")
+	s.exits(s.Start("RULE_PII_MATCH="+s.NS("Users")).Wait(), 2, "TAILRACE_RULE_PII_MATCH", "letter case")
+	s.Set("FORMAT=document", "ENCODING=avro", "AVRO_SCHEMA=validator", "SCHEMA_REGISTRY_URL=http://"+s.Brokers[0])
+	s.doctorFinds("mongodb formats", "fault", s.NS("users"), "$jsonSchema")
+}
+
 func TestDoctorChangesNothingOnNewServers(t *testing.T) {
 	t.Parallel()
 	// A single broker with Kafka's default, on which no transaction can ever begin.

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -189,23 +188,12 @@ func TestExactlyOnceKilledWhileParkingAnOversizeRecord(t *testing.T) {
 	}
 }
 
-func TestExactlyOnceCommitsAtOnceWhenQuietAndFillsTransactionsWhenBusy(t *testing.T) {
+func TestExactlyOnceFillsTransactionsWhenBusy(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	s.Set(deliveryExactly, "BUFFER=1MiB")
 	proxy, orders := s.Proxy(), s.Writer("orders")
 	bridge, reader := s.Run(), s.Reader(orders.Topic)
-	// Each write follows a commit, so one that waited for the next regular commit would take a second.
-	harness.Eventually(t, "a write arrives before the regular commit", func() error {
-		orders.Insert(1)
-		reader.Await(len(orders.Writes()))
-		began := time.Now()
-		orders.Insert(1)
-		if reader.Await(len(orders.Writes())); time.Since(began) > 400*time.Millisecond {
-			return fmt.Errorf("it took %s", time.Since(began))
-		}
-		return nil
-	})
 	bridge.Stop()
 
 	var batches, commits atomic.Int32

@@ -45,7 +45,7 @@ be stopped. That uses the TAILRACE_KAFKA_* settings and TAILRACE_CHECKPOINT_TOPI
 					return err
 				}
 			}
-			for _, variable := range migration.Variables {
+			for _, variable := range migration.Printed(os.Environ()) {
 				command.Println(variable)
 			}
 			return nil

@@ -20,6 +20,7 @@ type dataset struct {
 	arrival     arrival
 	transaction int  // inserts in each; none unless set
 	hot         int  // the number of documents that take all the updates; each takes one unless set
+	rounds      int  // of a measurement of delays: one to warm the JVMs, and others that are pooled
 	large       bool // the connectors need smaller batches to fit their heap
 }
 

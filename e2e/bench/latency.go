@@ -38,7 +38,8 @@ func latency(ctx context.Context, t *trial) (result, error) {
 		}
 		delays[i] = time.Since(started)
 	}
-	return result{text: percentiles(delays[len(delays)/3:])}, nil
+	delays = delays[len(delays)/3:]
+	return result{text: percentiles(delays), delays: delays}, nil
 }
 
 // delayDuringCopy writes to a collection while it is copied. It reads the

@@ -128,7 +128,7 @@ func (b *bench) compare(ctx context.Context, w workload) ([]result, error) {
 	if err := b.load(ctx, w.data); err != nil {
 		return nil, fmt.Errorf("%s: load the data: %w", w.name, err)
 	}
-	rounds, measure := 1, w.measure
+	rounds, measure := max(1, w.data.rounds), w.measure
 	if measure == nil {
 		rounds, measure = max(1, b.rounds), drainRate
 	}
@@ -152,7 +152,11 @@ func (b *bench) compare(ctx context.Context, w workload) ([]result, error) {
 			}
 			got.contender = c
 			log.Printf("%s, %s: %s", w.name, c.name, got)
-			if round == 0 || got.rate > best[i].rate {
+			if round > 1 && got.delays != nil {
+				got.delays = append(got.delays, best[i].delays...)
+				got.text = percentiles(got.delays)
+			}
+			if round == 0 || got.rate > best[i].rate || got.delays != nil {
 				best[i] = got
 			}
 		}

@@ -14,10 +14,11 @@ import (
 // result is one trial's figures. Zero means not measured.
 type result struct {
 	contender contender
-	rate      float64       // events a second
-	cpu       time.Duration // for each event
-	peak      int64         // bytes
-	text      string        // in place of a rate
+	rate      float64         // events a second
+	cpu       time.Duration   // for each event
+	peak      int64           // bytes
+	text      string          // in place of a rate
+	delays    []time.Duration // that the text sums up
 }
 
 func (r result) String() string {

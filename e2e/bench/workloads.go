@@ -7,7 +7,7 @@ type workload struct {
 	name, title string
 	data        *dataset
 	contenders  []contender
-	// measure runs once. Without it, the data is drained in rounds.
+	// measure runs once, unless the data has rounds. Without it, the data is drained in rounds.
 	measure func(context.Context, *trial) (result, error)
 }
 
@@ -52,7 +52,7 @@ var workloads = []workload{
 	{"snapshot", "Snapshot of 1 KB documents", existing, everyone, nil},
 	{"verify", "`tailrace verify`", existing, []contender{documents}, verifyRate},
 	{"snapshot-delay", "Live writes during a snapshot", existing, ours, delayDuringCopy},
-	{"latency", "Write to consumer", &dataset{shape: order, count: 1_500, arrival: oneByOne}, []contender{tailrace, exactlyOnce, debezium, mongoKafka}, latency},
+	{"latency", "Write to consumer", &dataset{shape: order, count: 1_500, arrival: oneByOne, rounds: 6}, []contender{tailrace, exactlyOnce, debezium, mongoKafka}, latency},
 	{"ready", "Time to ready", &dataset{shape: order, arrival: oneByOne}, ours, timeToReady},
 	{"stalled", "2 MB documents behind a stalled broker", &dataset{shape: article(2_000_000), count: 300, arrival: oneByOne}, ours, memoryWhenStalled},
 	{"idle", "1,000 collections", thousand, ours, idleCost},

@@ -5,19 +5,13 @@ package main
 import (
 	"context"
 	"fmt"
-	"log"
-	"os"
-	"os/signal"
-	"path/filepath"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	"tailrace/e2e/demo/stage"
 	"tailrace/e2e/harness"
 	"tailrace/e2e/stack"
 )
@@ -58,59 +52,27 @@ type demo struct {
 	replays  int
 }
 
-func main() {
-	log.SetFlags(0)
-	if err := run(); err != nil {
-		log.Fatal("The demo failed: ", err)
-	}
-}
+func main() { stage.Main(run) }
 
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	dir, err := stack.TempDir()
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-
-	step("Building tailrace, and starting MongoDB and Kafka")
-	binary := filepath.Join(dir, "tailrace")
-	if err := stack.Build(ctx, binary); err != nil {
-		return err
-	}
-	pair, err := stack.StartPair(ctx)
-	if err != nil {
-		return err
-	}
-	defer pair.Close()
-	client, err := mongo.Connect(options.Client().ApplyURI(pair.MongoURI))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = client.Disconnect(ctx) }()
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(pair.Brokers...), kgo.MetadataMinAge(100*time.Millisecond))
+func run(ctx context.Context, s *stage.Stage) error {
+	consumer, err := kgo.NewClient(kgo.SeedBrokers(s.Brokers...), kgo.MetadataMinAge(100*time.Millisecond))
 	if err != nil {
 		return err
 	}
 	defer consumer.Close()
-
-	bridge, _ := stack.Product(binary, dir, []string{
-		"NAME=shop", "WATCH=" + namespace, "MONGO_URI=" + pair.MongoURI, "KAFKA_BROKERS=" + strings.Join(pair.Brokers, ","),
-	}, "run")
-	defer bridge.Kill()
-	d := &demo{bridge: bridge, orders: client.Database("shop").Collection("orders"), consumer: consumer}
+	d := &demo{bridge: s.Command([]string{"WATCH=" + namespace}, "run"), orders: s.Orders, consumer: consumer}
+	defer d.bridge.Kill()
 	return d.play(ctx)
 }
 
 func (d *demo) play(ctx context.Context) error {
-	step("TAILRACE_NAME=shop TAILRACE_WATCH=%s tailrace run", namespace)
+	stage.Step("TAILRACE_NAME=shop TAILRACE_WATCH=%s tailrace run", namespace)
 	if err := d.bridge.Start(ctx); err != nil {
 		return err
 	}
 	d.consumer.AddConsumeTopics(namespace)
 
-	step("Making %d changes. A consumer of the topic %s sees:", len(whileUp), namespace)
+	stage.Step("Making %d changes. A consumer of the topic %s sees:", len(whileUp), namespace)
 	if err := d.write(ctx, whileUp); err != nil {
 		return err
 	}
@@ -118,13 +80,13 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 
-	step("Killing the bridge with SIGKILL, and making %d more changes while it is down", len(whileDown))
+	stage.Step("Killing the bridge with SIGKILL, and making %d more changes while it is down", len(whileDown))
 	d.bridge.Kill()
 	if err := d.write(ctx, whileDown); err != nil {
 		return err
 	}
 
-	step("Starting it again. It takes over once Kafka has noticed the death:")
+	stage.Step("Starting it again. It takes over once Kafka has noticed the death:")
 	if err := d.bridge.Start(ctx); err != nil {
 		return err
 	}
@@ -132,7 +94,7 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 	d.bridge.Stop()
-	step("Nothing was lost: all %d changes arrived, in order. Replays, dropped by their tailrace.position header: %d.",
+	stage.Step("Nothing was lost: all %d changes arrived, in order. Replays, dropped by their tailrace.position header: %d.",
 		len(whileUp)+len(whileDown), d.replays)
 	return nil
 }
@@ -179,5 +141,3 @@ func (d *demo) next(ctx context.Context) (harness.Record, error) {
 		}
 	}
 }
-
-func step(format string, args ...any) { fmt.Printf("\n==> "+format+"\n", args...) }

@@ -28,7 +28,10 @@ const (
 // sizeLimits are the values of max.message.bytes to try, in turn, until a
 // cluster's policy accepts one. The first stays under the 100 MB that brokers
 // and librdkafka take by default; 0 leaves the cluster's own.
-var sizeLimits = []int{95 << 20, 8 << 20, 2 << 20, 0}
+var sizeLimits = []int{LargestMessage, 8 << 20, 2 << 20, 0}
+
+// LargestMessage is the max.message.bytes of a new topic, where the cluster allows it.
+const LargestMessage = 95 << 20
 
 // TopicSpec says how to create a topic that is missing.
 type TopicSpec struct {

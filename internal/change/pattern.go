@@ -2,6 +2,7 @@ package change
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -142,4 +143,12 @@ type Selector struct {
 func (s Selector) Match(n Namespace) bool {
 	return n.Collection != "" && s.Include.Match(n) && (len(s.Within) == 0 || s.Within.Match(n)) &&
 		!s.Exclude.Match(n) && !n.Internal()
+}
+
+// Specificity is the number of a pattern's literal characters. A name outranks any pattern.
+func (p Pattern) Specificity() int {
+	if p.Exact() {
+		return math.MaxInt
+	}
+	return len(strings.ReplaceAll(p.String(), "*", ""))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,14 +51,15 @@ func Load(environment []string) (Config, error) {
 	return config, err
 }
 
+// injected matches what Kubernetes sets for a Service called tailrace, or tailrace-something.
+var injected = regexp.MustCompile(`^(PORT|SERVICE_)|^\w+_(SERVICE_(HOST=|PORT)|PORT=(tcp|udp|sctp)://|PORT_\d+_(TCP|UDP|SCTP))`)
+
 func collect(environment []string) variables {
 	all := variables{}
 	for _, entry := range environment {
 		name, value, _ := strings.Cut(entry, "=")
 		name, ours := strings.CutPrefix(strings.ToUpper(strings.TrimSpace(name)), setting.Prefix)
-		// Kubernetes injects these for a Service called tailrace.
-		injected := strings.HasPrefix(name, "PORT") || strings.HasPrefix(name, "SERVICE_")
-		if value = strings.TrimSpace(value); ours && !injected && value != "" {
+		if value = strings.TrimSpace(value); ours && value != "" && (strings.HasPrefix(name, "RULE_") || !injected.MatchString(name+"="+value)) {
 			all[name] = value
 		}
 	}

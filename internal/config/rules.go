@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -37,6 +38,7 @@ func takeRules(all variables) (rules []rule, err error) {
 			delete(all, name)
 		}
 	}
+	slices.SortFunc(rules, func(a, b rule) int { return strings.Compare(a.Name, b.Name) })
 	perCollection := Names[connector.CollectionSettings]()
 	for _, r := range slices.Backward(rules) { // RULE_A_B before RULE_A
 		for _, name := range perCollection {
@@ -58,14 +60,11 @@ func takeRules(all variables) (rules []rule, err error) {
 	return rules, nil
 }
 
-// specificity is the number of literal characters in the rule's widest pattern; a name outranks any pattern.
+// specificity is that of the rule's widest pattern.
 func (r rule) specificity() int {
-	const name = 1 << 20
-	least := name
+	least := math.MaxInt
 	for _, pattern := range r.Match {
-		if !pattern.Exact() {
-			least = min(least, len(strings.ReplaceAll(pattern.String(), "*", "")))
-		}
+		least = min(least, pattern.Specificity())
 	}
 	return least
 }
@@ -150,6 +149,9 @@ func newProfile(whole connector.Settings, all variables, rules []rule) (profile 
 	if errors.As(err, &bad) {
 		return profile, setting.Blame(origin[bad.Variable]+bad.Variable, bad.Err)
 	}
-	profile.Variables = withoutSecrets[connector.CollectionSettings](merged)
+	for _, name := range secrets[connector.CollectionSettings]() {
+		delete(merged, name)
+	}
+	profile.Variables = merged
 	return profile, err
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/segmentio/kafka-go/protocol/heartbeat"
 
 	"tailrace/internal/broker"
+	"tailrace/internal/change"
+	"tailrace/internal/group"
+	"tailrace/internal/source"
 )
 
 // operation is one that an ACL allows.
@@ -50,6 +53,8 @@ func (e *exam) checkACLs(ctx context.Context, c cluster, topics []topic) (all fi
 		})
 	}
 	all.about(topicsWhere(topics, func(t topic) bool { return !told(t) }), Unchecked, "the broker does not say what this user may do with %s", always(""))
+	all.about(e.survey().where(func(name change.Namespace, _ source.Info) bool { return e.settings.For(name).Format.Traits().Routed }),
+		Unchecked, "the documents of %s name their own topics", always("allow Write and Create on the prefix of TAILRACE_OUTBOX_TOPIC"))
 	all = append(all, e.checkGroupACL(ctx, c)...)
 	all = append(all, e.checkTransactionACL(ctx, c)...)
 	return all.or("this user may use the topics, the group and the transactional ids")
@@ -61,20 +66,20 @@ func (c cluster) allow(operation, resource string) string {
 
 // checkGroupACL sends the heartbeat of no member. Any broker checks the ACL first, and then refuses it.
 func (e *exam) checkGroupACL(ctx context.Context, c cluster) findings {
-	group := "tailrace." + e.settings.Name
-	reply, err := broker.Call[*heartbeat.Response](ctx, e.kafka, c.seed, &heartbeat.Request{GroupID: group, GenerationID: -1, MemberID: "doctor"}, 0)
+	id := group.Member{Name: e.settings.Name}.GroupID()
+	reply, err := broker.Call[*heartbeat.Response](ctx, e.kafka, c.seed, &heartbeat.Request{GroupID: id, GenerationID: -1, MemberID: "doctor"}, 0)
 	switch {
 	case err != nil:
 		return unchecked(explained(ctx, err))
 	case kafka.Error(reply.ErrorCode) == kafka.GroupAuthorizationFailed:
-		return found(Fault, "this user lacks Read on the group "+group, c.allow("Read", "--group "+group))
+		return found(Fault, "this user lacks Read on the group "+id, c.allow("Read", "--group "+id))
 	}
 	return nil
 }
 
 // checkTransactionACL likewise aborts the transaction of no producer, under an id that the bridge never uses.
 func (e *exam) checkTransactionACL(ctx context.Context, c cluster) findings {
-	prefix := "tailrace." + e.settings.Name + "/"
+	prefix := e.settings.TransactionalID("")
 	reply, err := broker.Call[*endtxn.Response](ctx, e.kafka, c.seed, &endtxn.Request{TransactionalID: prefix + "doctor", ProducerID: -1, ProducerEpoch: -1}, 0)
 	switch {
 	case err != nil:

@@ -57,6 +57,8 @@ func (e *exam) checks() []check {
 		{"mongodb", "privileges", e.surveyed(e.checkPrivileges)},
 		{"mongodb", "oplog", e.surveyed(e.checkOplog)},
 		{"mongodb", "images", e.surveyed(e.checkImages)},
+		{"mongodb", "formats", e.surveyed(e.checkFormats)},
+		{"mongodb", "hidden fields", e.surveyed(e.checkHiddenFields)},
 		{"mongodb", "cursors", e.surveyed(checkCursors)},
 		{"mongodb", "shard keys", e.surveyed(e.checkShardKeys)},
 		{"mongodb", "idle shards", e.surveyed(e.checkIdleShards)},

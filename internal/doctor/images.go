@@ -42,7 +42,7 @@ func (e *exam) checkImages(ctx context.Context, s survey) (all findings) {
 
 func enableImages(namespace string) string {
 	name, _ := change.ParseNamespace(namespace)
-	return fmt.Sprintf("db.getSiblingDB(%q).runCommand({collMod: %q, changeStreamPreAndPostImages: {enabled: true}})", name.Database, name.Collection)
+	return connector.EnableImages(name)
 }
 
 func (e *exam) judgeExpiry(ctx context.Context) findings {
@@ -61,5 +61,5 @@ func (e *exam) judgeExpiry(ctx context.Context) findings {
 		return ok(fmt.Sprintf("they expire after %s, which outlasts the oplog", expiry))
 	}
 	return found(Warning, fmt.Sprintf("they expire after %s, so a bridge that is further behind finds events without them", expiry),
-		`db.adminCommand({setClusterParameter: {changeStreamOptions: {preAndPostImages: {expireAfterSeconds: "off"}}}})`)
+		connector.KeepImages)
 }

@@ -136,7 +136,23 @@ func (e *exam) checkCollections(_ context.Context, s survey) (all findings) {
 		}
 	}
 	all.about(unmatched, Warning, "no collection that this user can see matches %s", always("check the spelling in TAILRACE_WATCH; a collection that is created later is picked up"))
+	all.about(e.idleRules(existing), Warning, "no collection that this user can see matches %s", always("check the rule's spelling: its settings, masks included, apply to nothing yet"))
 	return all.or(plural(len(s.names), "collection") + " to watch")
+}
+
+// idleRules returns the rules' patterns that match none of some collections.
+func (e *exam) idleRules(existing []change.Namespace) (idle []string) {
+	for _, profile := range e.settings.Profiles {
+		for _, rule := range profile.Rules {
+			for _, pattern := range rule.Match {
+				if !slices.ContainsFunc(existing, pattern.Match) {
+					idle = append(idle, fmt.Sprintf("%s of %sRULE_%s_MATCH", pattern, setting.Prefix, rule.Name))
+				}
+			}
+		}
+	}
+	slices.Sort(idle)
+	return slices.Compact(idle)
 }
 
 func (e *exam) checkPrivileges(ctx context.Context, s survey) findings {

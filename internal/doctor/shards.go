@@ -10,7 +10,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"tailrace/internal/change"
-	"tailrace/internal/format"
 	"tailrace/internal/source"
 )
 
@@ -24,10 +23,16 @@ func (e *exam) checkShardKeys(_ context.Context, s survey) (all findings) {
 	if s.unlisted != nil {
 		return unchecked(s.unlisted)
 	}
-	all.about(s.where(func(name change.Namespace, info source.Info) bool {
-		return info.ShardKey != nil && !slices.Equal(info.ShardKey, []string{"_id"}) && e.settings.For(name).Format.Key != format.KeyDocumentKey
-	}), Warning, "the shard key of %s is not _id, so two shards can each hold a document with one _id, and those would share a key",
-		always("set TAILRACE_KEY=document-key, unless the application keeps _id unique"))
+	for _, ownKey := range []bool{false, true} {
+		remedy := "set TAILRACE_KEY=document-key, unless the application keeps _id unique"
+		if ownKey {
+			remedy = "have the application keep _id unique"
+		}
+		all.about(s.where(func(name change.Namespace, info source.Info) bool {
+			traits := e.settings.For(name).Format.Traits()
+			return info.ShardKey != nil && !slices.Equal(info.ShardKey, []string{"_id"}) && traits.ByID && traits.OwnKey == ownKey
+		}), Warning, "the shard key of %s is not _id, so two shards can each hold a document with one _id, and those would share a key", always(remedy))
+	}
 	all.about(s.where(func(_ change.Namespace, info source.Info) bool { return info.HiddenKey }),
 		Unchecked, "the user may not see the shard key of %s", always(`grant it find on {db: "config", collection: "collections"}`))
 	return all.or("no two documents can share a key")

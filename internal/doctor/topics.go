@@ -21,7 +21,7 @@ const largestDocument = 16 << 20
 type topic struct {
 	broker.Topic
 	layout  metadata.ResponseTopic
-	profile *connector.Profile // nil for the checkpoint and audit topics
+	profile *connector.Profile // nil for the checkpoint, audit and heartbeat topics
 	// fallback is the name that the bridge takes if this one collides.
 	fallback string
 }
@@ -35,6 +35,9 @@ func (e *exam) wantedTopics() []topic {
 	topics := []topic{{Topic: broker.Topic{Name: e.settings.CheckpointTopic}}}
 	if audit := e.settings.Audit(); audit != "" {
 		topics = append(topics, topic{Topic: broker.Topic{Name: audit}})
+	}
+	if beats := e.settings.Heartbeats(); beats.Format.HeartbeatInterval() > 0 {
+		topics = append(topics, topic{Topic: broker.Topic{Name: beats.Format.HeartbeatName(e.settings.Name)}})
 	}
 	seen := map[string]bool{}
 	for _, namespace := range e.survey().names {
@@ -113,45 +116,6 @@ func checkCheckpointTopic(_ context.Context, c cluster, topics []topic) findings
 	return ok(has)
 }
 
-func (e *exam) readStored(ctx context.Context) (checkpoint.State, error) {
-	if _, err := e.cluster(); err != nil {
-		return checkpoint.State{}, errNoKafka
-	}
-	state, err := connector.NewCheckpoints(e.settings, e.kafka).Read(ctx)
-	return state, explained(ctx, err)
-}
-
-// checkPositions only warns of a parked collection, whose cause may have been mended for the next start.
-func (e *exam) checkPositions(context.Context) (all findings) {
-	const mostParked = 5
-	state, err := e.stored()
-	switch {
-	case errors.Is(err, checkpoint.ErrUnusable):
-		return found(Fault, err.Error(), "")
-	case err != nil:
-		return unchecked(err)
-	case len(state.Workers) == 0:
-		return ok("none is stored under the name " + e.settings.Name + ", so the next run is the first")
-	}
-	var parked []string
-	for name, record := range state.Collections {
-		if record.Parked != nil && record.Worker != "" {
-			parked = append(parked, fmt.Sprintf("%s is parked: %s", name, record.Parked.Message))
-		}
-	}
-	slices.Sort(parked)
-	if len(parked) > mostParked {
-		parked = append(parked[:mostParked], fmt.Sprintf("%d more are parked: see `tailrace status`", len(parked)-mostParked))
-	}
-	for _, message := range parked {
-		all = append(all, found(Warning, message, "")...)
-	}
-	if control := state.Control.Activity; control == checkpoint.Paused || control == checkpoint.Halted {
-		all = append(all, found(Warning, "an operator has "+string(control)+" the connector", "PUT /connectors/"+e.settings.Name+"/resume")...)
-	}
-	return all.or("stored for " + plural(len(state.Collections), "collection"))
-}
-
 func checkTopics(_ context.Context, c cluster, topics []topic) (all findings) {
 	leaderless := func(p metadata.ResponsePartition) bool { return p.LeaderID < 0 }
 	all.about(topicsWhere(topics, func(t topic) bool { return slices.ContainsFunc(t.layout.Partitions, leaderless) }),
@@ -173,7 +137,7 @@ func checkSizes(_ context.Context, c cluster, topics []topic) (all findings) {
 	all.about(topicsWhere(topics, func(t topic) bool { return bounded(t) && t.CleanupPolicy != "" && t.MaxBytes < largestDocument }),
 		Warning, "max.message.bytes of %s is below the 16 MiB that a document can have, and a record that does not fit parks its collection",
 		func(first string) string {
-			return c.alter("max.message.bytes=99614720")(first) + "; or set TAILRACE_ON_OVERSIZE=reference"
+			return c.alter(fmt.Sprint("max.message.bytes=", broker.LargestMessage))(first) + "; or set TAILRACE_ON_OVERSIZE=reference"
 		})
 	all.about(topicsWhere(topics, func(t topic) bool { return bounded(t) && t.CleanupPolicy == "" || errors.Is(t.Err, broker.ErrDenied) }),
 		Unchecked, "this user may not read the settings of %s", always("grant it the ACL DescribeConfigs on them"))

@@ -80,7 +80,7 @@ func newDebezium(s Settings, c Collection) layout {
 	case Unwrap:
 		encode = d.unwrapped
 	case Route:
-		d.outbox, encode = newOutbox(s.Outbox), d.routed
+		d.outbox, encode = parseOutbox(s.Outbox), d.routed
 	}
 	return func(out *Output, event *change.Event) error {
 		if !event.Op.OnDocument() {

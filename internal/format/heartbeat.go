@@ -2,7 +2,6 @@ package format
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"time"
 
@@ -11,9 +10,6 @@ import (
 )
 
 func (s Settings) validateHeartbeat() error {
-	if s.HeartbeatEvery < 0 {
-		return setting.Blame("HEARTBEAT_INTERVAL", errors.New("it cannot be negative"))
-	}
 	if s.HeartbeatTopic != "" && !legalTopic(s.HeartbeatTopic) {
 		return setting.Blame("HEARTBEAT_TOPIC", notATopic(s.HeartbeatTopic))
 	}
@@ -25,7 +21,7 @@ func (s Settings) HeartbeatInterval() time.Duration {
 	if !s.Format.imitates() {
 		return 0
 	}
-	return s.HeartbeatEvery
+	return time.Duration(s.HeartbeatEvery)
 }
 
 // HeartbeatName returns the topic of the heartbeats.

@@ -31,7 +31,7 @@ func (s OutboxSettings) validate() error {
 	if s.Topic != "" && !legalTopic(strings.ReplaceAll(strings.TrimSpace(s.Topic), routeVariable, "r")) {
 		return setting.Blame("OUTBOX_TOPIC", fmt.Errorf("%w, and %s", notATopic(s.Topic), routeVariable))
 	}
-	for i, header := range newOutbox(s).headers {
+	for i, header := range parseOutbox(s).headers {
 		if header.name == "" || slices.Contains(header.path, "") || strings.HasPrefix(header.name, "tailrace.") {
 			return setting.Blame("OUTBOX_HEADERS", fmt.Errorf("%q is not a field or field=header, with a header outside tailrace.*", s.Headers[i]))
 		}
@@ -53,7 +53,7 @@ type outbox struct {
 	lastRoute, lastTopic string
 }
 
-func newOutbox(s OutboxSettings) *outbox {
+func parseOutbox(s OutboxSettings) *outbox {
 	field := func(path, name string) outboxField {
 		return outboxField{strings.Split(strings.TrimSpace(path), "."), strings.TrimSpace(name)}
 	}
@@ -119,7 +119,7 @@ func (o *outbox) topic(event *change.Event) (string, error) {
 }
 
 func (f outboxField) fault(event *change.Event, fault string) error {
-	return fmt.Errorf("outbox document %s cannot be routed: its field %q %s; change %s%s, or pass the document with `tailrace checkpoints skip`",
+	return fmt.Errorf("outbox document %.200s cannot be routed: its field %q %s; change %s%s, or pass the document with `tailrace checkpoints skip`",
 		AppendIdentity(nil, event.ID()), strings.Join(f.path, "."), fault, setting.Prefix, f.name)
 }
 
@@ -134,7 +134,7 @@ func (o *outbox) addHeaders(out *Output, event *change.Event, id bsoncore.Value,
 }
 
 func (e *Encoder) newOutbox(s Settings) layout {
-	o := newOutbox(s.Outbox)
+	o := parseOutbox(s.Outbox)
 	if len(o.headers) == 0 {
 		o.headers = []outboxField{{[]string{"type"}, "type"}}
 	}

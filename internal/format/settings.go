@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"time"
 
 	"tailrace/internal/change"
 	"tailrace/internal/format/avro"
@@ -28,10 +27,10 @@ type Settings struct {
 	Avro   avro.Settings
 
 	// The rest belongs to the debezium and mongo-kafka formats.
-	KeyConverter   Converter     `env:"KEY_CONVERTER"`
-	ValueConverter Converter     `env:"VALUE_CONVERTER"`
-	HeartbeatEvery time.Duration `env:"HEARTBEAT_INTERVAL"`
-	HeartbeatTopic string        `env:"HEARTBEAT_TOPIC"`
+	KeyConverter   Converter        `env:"KEY_CONVERTER"`
+	ValueConverter Converter        `env:"VALUE_CONVERTER"`
+	HeartbeatEvery setting.Duration `env:"HEARTBEAT_INTERVAL"`
+	HeartbeatTopic string           `env:"HEARTBEAT_TOPIC"`
 	Debezium       DebeziumSettings
 	MongoKafka     MongoKafkaSettings
 }
@@ -110,7 +109,7 @@ func (s Settings) Validate() error {
 }
 
 func (s Settings) validateFormat() error {
-	ownKey := s.Format.imitates() || s.Format == Outbox
+	ownKey := s.Traits().OwnKey
 	switch {
 	case s.Format.imitates() && cmp.Or(s.Encoding, Relaxed) != Relaxed:
 		return setting.Blame("ENCODING", fmt.Errorf("the %s format writes that connector's encoding: see TAILRACE_VALUE_CONVERTER", s.Format))
@@ -135,6 +134,8 @@ type Traits struct {
 	Folds        bool // the topic, folded by key, equals the collection
 	KeyOnly      bool // only token, operationType, times, ns, to and documentKey are read
 	Routed       bool // every record names its own topic
+	OwnKey       bool // KEY does not apply
+	ByID         bool // two documents with one _id, on two shards, would share a key
 }
 
 // Traits describes the format.
@@ -147,6 +148,8 @@ func (s Settings) Traits() Traits {
 		KeyOnly: s.Format == KeyOnly,
 		Routed:  s.Format == Outbox || debezium && s.Debezium.Transform == Route,
 	}
+	t.OwnKey = s.Format.imitates() || s.Format == Outbox
+	t.ByID = s.Key != KeyDocumentKey && s.Format != MongoKafka && !t.Routed
 	t.Document = t.OnlyDocument || debezium && !t.Routed
 	return t
 }

@@ -70,13 +70,14 @@ func New(client *broker.Client, member Member, log *slog.Logger) (*Group, error)
 	}
 	member.Units = slices.Compact(slices.Sorted(slices.Values(member.Units)))
 	return &Group{
-		member: member, started: time.Now(), coordinator: client.GroupCoordinator(member.groupID()), log: log,
+		member: member, started: time.Now(), coordinator: client.GroupCoordinator(member.GroupID()), log: log,
 		rejoin: make(chan struct{}, 1), holdings: map[string]*holding{}, shared: make(chan struct{}),
 		status: Status{Problem: errors.New("joining the Kafka group")},
 	}, nil
 }
 
-func (m Member) groupID() string { return "tailrace." + m.Name }
+// GroupID returns the id by which Kafka knows the group.
+func (m Member) GroupID() string { return "tailrace." + m.Name }
 
 // Run calls work in a goroutine for each unit that this member is given, and
 // ends that context when the unit moves or ctx ends. The unit counts as held
@@ -187,7 +188,7 @@ func (g *Group) apply(given share, answers claim, generation int32, start func(u
 		}
 	}
 	if given.Superseded && !g.status.Superseded && !g.leaving {
-		g.log.Warn("standing by: a newer instance of this connector has other settings", "group", g.member.groupID())
+		g.log.Warn("standing by: a newer instance of this connector has other settings", "group", g.member.GroupID())
 	}
 	g.status = Status{Joined: true, Superseded: given.Superseded}
 	g.generation, g.answered = generation, answers.Serial
@@ -217,7 +218,7 @@ func (g *Group) report(problem error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.status.Problem == nil || time.Since(g.loggedAt) > logInterval {
-		g.log.Warn("cannot reach the Kafka group; retrying", "group", g.member.groupID(), "error", problem)
+		g.log.Warn("cannot reach the Kafka group; retrying", "group", g.member.GroupID(), "error", problem)
 		g.loggedAt = time.Now()
 	}
 	g.status.Joined, g.status.Problem = false, problem

@@ -76,7 +76,7 @@ func (s *session) join(ctx context.Context, mine claim) (*joingroup.Response, er
 		return nil, err
 	}
 	reply, err := broker.Ask[*joingroup.Response](ctx, s.group.coordinator, &joingroup.Request{
-		GroupID: s.group.member.groupID(), MemberID: s.memberID, ProtocolType: protocolType,
+		GroupID: s.group.member.GroupID(), MemberID: s.memberID, ProtocolType: protocolType,
 		SessionTimeoutMS:   int32(s.timeout.Milliseconds()),
 		RebalanceTimeoutMS: int32(rebalanceTimeout.Milliseconds()),
 		Protocols:          []joingroup.RequestProtocol{{Name: protocolName, Metadata: metadata}},
@@ -101,7 +101,7 @@ func (s *session) join(ctx context.Context, mine claim) (*joingroup.Response, er
 }
 
 func (s *session) sync(ctx context.Context, joined *joingroup.Response) (given share, err error) {
-	request := &syncgroup.Request{GroupID: s.group.member.groupID(), MemberID: s.memberID, GenerationID: s.generation}
+	request := &syncgroup.Request{GroupID: s.group.member.GroupID(), MemberID: s.memberID, GenerationID: s.generation}
 	if joined.LeaderID == s.memberID {
 		if request.Assignments, err = lead(joined.Members); err != nil {
 			return given, err
@@ -158,7 +158,7 @@ func (s *session) keepAlive(ctx context.Context) {
 
 // heartbeat reports whether the generation goes on.
 func (s *session) heartbeat(ctx context.Context) (current bool, err error) {
-	request := &heartbeat.Request{GroupID: s.group.member.groupID(), MemberID: s.memberID, GenerationID: s.generation}
+	request := &heartbeat.Request{GroupID: s.group.member.GroupID(), MemberID: s.memberID, GenerationID: s.generation}
 	reply, err := broker.Ask[*heartbeat.Response](ctx, s.group.coordinator, request, 0)
 	if err != nil {
 		return false, err
@@ -177,7 +177,7 @@ func (s *session) leave(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
-	request := &leavegroup.Request{GroupID: s.group.member.groupID(), MemberID: s.memberID}
+	request := &leavegroup.Request{GroupID: s.group.member.GroupID(), MemberID: s.memberID}
 	err := broker.Retry(ctx, func() error {
 		reply, err := broker.Ask[*leavegroup.Response](ctx, s.group.coordinator, request, 0)
 		if err != nil || kafka.Error(reply.ErrorCode) == kafka.UnknownMemberId {

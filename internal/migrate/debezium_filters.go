@@ -69,8 +69,10 @@ func (t *translation) debeziumCollections() {
 		t.claims = nil
 		return
 	}
-	t.check(option, "Debezium ignores letter case and Tailrace does not, so names must be spelt as in MongoDB; --offsets-topic checks that")
+	t.check(option, mindTheCase)
 }
+
+const mindTheCase = "Debezium ignores letter case and Tailrace does not, so names must be spelt as in MongoDB; --offsets-topic checks that"
 
 // named returns the pattern of a literal name.
 func (t *translation) named(option, name string, of part) change.Patterns {
@@ -185,6 +187,9 @@ func (t *translation) fieldRules(option string) (rules []fieldRule) {
 		} else {
 			t.moot(option, expression+" matches nothing that is watched")
 		}
+	}
+	if slices.ContainsFunc(rules, func(rule fieldRule) bool { return !t.allWatchedIn(rule.where) }) {
+		t.check(option, mindTheCase)
 	}
 	return rules
 }

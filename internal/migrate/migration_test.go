@@ -236,3 +236,27 @@ func FuzzTranslate(f *testing.F) {
 		}
 	})
 }
+
+func TestPrintedAddressSpoilsTheEnvironments(t *testing.T) {
+	const hidden = "mongodb.user=app\nmongodb.password=${file:/secrets:password}\n"
+	for _, c := range []struct {
+		options, entry string
+		printed        bool
+	}{
+		{hidden, "TAILRACE_MONGO_URI_FILE=/run/uri", false},
+		{hidden, "TAILRACE_MONGO_URI=mongodb://app:s3cret@db", false},
+		{hidden, "TAILRACE_MONGO_URI= ", true},
+		{"", "TAILRACE_MONGO_URI=mongodb://tunnel", true},
+	} {
+		variables := mustTranslate(t, dz+c.options).Printed([]string{c.entry})
+		if slices.ContainsFunc(variables, func(v Variable) bool { return v.Name == "MONGO_URI" }) != c.printed {
+			t.Errorf("under %s: %v", c.entry, variables)
+		}
+	}
+}
+
+func TestLetterCaseShedsAnExclusionUnremarked(t *testing.T) {
+	if checks := fmt.Sprint(mustTranslate(t, dz+"field.exclude.list=shop.Users.password\n").Checks); !strings.Contains(checks, "field.exclude.list: Debezium ignores letter case") {
+		t.Error(checks)
+	}
+}

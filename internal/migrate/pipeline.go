@@ -9,8 +9,8 @@ import (
 	"tailrace/internal/source"
 )
 
-// pipeline translates a user's stages. whole says that the records are the events themselves.
-func (t *translation) pipeline(option string, whole bool) []bson.Raw {
+// pipeline translates a user's stages. asEvents says that the records are the events themselves.
+func (t *translation) pipeline(option string, asEvents bool) []bson.Raw {
 	const opening = `{"stages":`
 	text := t.take(option)
 	if text == "" {
@@ -27,7 +27,7 @@ func (t *translation) pipeline(option string, whole bool) []bson.Raw {
 		return nil
 	}
 	for i, stage := range read.Stages {
-		if fault := stageFault(stage.Index(0), whole); fault != "" {
+		if fault := stageFault(stage.Index(0), asEvents); fault != "" {
 			t.refuse(option, "stage %d %s", i+1, fault)
 		}
 	}
@@ -39,7 +39,7 @@ func (t *translation) pipeline(option string, whole bool) []bson.Raw {
 
 // stageFault says why a stage would give other records here, where topic, key
 // and operation must come through every stage as they are.
-func stageFault(stage bson.RawElement, whole bool) string {
+func stageFault(stage bson.RawElement, asEvents bool) string {
 	body, _ := stage.Value().DocumentOK()
 	var touched []string
 	switch stage.Key() {
@@ -53,8 +53,8 @@ func stageFault(stage bson.RawElement, whole bool) string {
 			touched = append(touched, name)
 		}
 	case "$project":
-		if lists(body) {
-			return projectionFault(body, whole)
+		if source.Includes(body) {
+			return projectionFault(body, asEvents)
 		}
 		fallthrough
 	case "$set", "$addFields":
@@ -70,27 +70,15 @@ func stageFault(stage bson.RawElement, whole bool) string {
 	return ""
 }
 
-// lists reports whether a projection says what to keep. MongoDB lets it mix the two kinds only for _id.
-func lists(projection bson.Raw) bool {
-	fields := fieldsOf(projection)
-	if len(fields) == 0 {
-		return false
-	}
-	if nested, ok := fields[len(fields)-1].Value().DocumentOK(); ok {
-		return lists(nested)
-	}
-	return !isFalse(fields[len(fields)-1].Value())
-}
-
 func isFalse(value bson.RawValue) bool {
 	number, isNumber := value.AsInt64OK()
 	truth, isBool := value.BooleanOK()
 	return isBool && !truth || isNumber && number == 0
 }
 
-func projectionFault(projection bson.Raw, whole bool) string {
+func projectionFault(projection bson.Raw, asEvents bool) string {
 	needed := []string{"documentKey"}
-	if whole { // Tailrace keeps these whatever is listed
+	if asEvents { // Tailrace keeps these whatever is listed
 		needed = append(needed, "ns", "operationType", "clusterTime", "wallTime")
 	}
 	missing := slices.DeleteFunc(needed, func(name string) bool {

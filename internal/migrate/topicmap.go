@@ -48,7 +48,7 @@ func (t *translation) mongoKafkaTopics() {
 		for _, pattern := range where {
 			// Among our rules the more specific wins, so an earlier entry must be that.
 			if slices.ContainsFunc(earlier, func(p change.Pattern) bool {
-				return p.Overlaps(pattern) && !p.Exact() && literals(p) <= literals(pattern)
+				return p.Overlaps(pattern) && !p.Exact() && p.Specificity() <= pattern.Specificity()
 			}) {
 				t.refuse(topicMap, "%s overlaps an entry that comes first but is no narrower: make them distinct", entry.Key)
 			}
@@ -57,8 +57,6 @@ func (t *translation) mongoKafkaTopics() {
 		earlier = append(earlier, where...)
 	}
 }
-
-func literals(p change.Pattern) int { return len(p.String()) - strings.Count(p.String(), "*") }
 
 // topicEntries returns the map's entries in the order in which they apply.
 func (t *translation) topicEntries() (entries bson.D) {

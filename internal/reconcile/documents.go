@@ -63,7 +63,7 @@ func (c Collection) scan(ctx context.Context, count int64, visit visitor) error 
 }
 
 func asOfNow[T any](ctx context.Context, reader source.Reader, read func(context.Context, bson.Timestamp) (T, error)) (T, error) {
-	return persist(ctx, func() (none T, _ error) {
+	return retry(ctx, func() (none T, _ error) {
 		now, err := reader.Now(ctx)
 		if err != nil {
 			return none, err
@@ -72,8 +72,8 @@ func asOfNow[T any](ctx context.Context, reader source.Reader, read func(context
 	})
 }
 
-// persist outlasts an election, and not an outage: someone is waiting.
-func persist[T any](ctx context.Context, read func() (T, error)) (T, error) {
+// retry outlasts an election, and not an outage: someone is waiting.
+func retry[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	pauses := backoff.NewExponentialBackOff(backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(30*time.Second))
 	return backoff.RetryWithData(func() (T, error) {
 		result, err := read()

@@ -77,7 +77,7 @@ func (p *pass) begin(ctx context.Context) error {
 		return err
 	}
 	// Asking the shards also brings a mongos's clock up to the records that end there.
-	p.estimate, err = persist(ctx, func() (int64, error) { return p.Collection.Reader.Count(ctx, p.Collection.Namespace) })
+	p.estimate, err = retry(ctx, func() (int64, error) { return p.Collection.Reader.Count(ctx, p.Collection.Namespace) })
 	p.done.Store(0)
 	p.total.Store(p.estimate)
 	p.ends, p.hopeless, p.report.Documents = nil, false, 0
@@ -125,7 +125,7 @@ func (p *pass) dismissInFlight(ctx context.Context) error {
 		if p.comparison.equal() {
 			break
 		}
-		now, err := persist(ctx, func() (bson.Timestamp, error) { return p.Collection.Reader.Now(ctx) })
+		now, err := retry(ctx, func() (bson.Timestamp, error) { return p.Collection.Reader.Now(ctx) })
 		if err == nil && p.report.Unsettled == "" {
 			p.report.Unsettled, err = p.Bridge.AwaitPublished(ctx, now)
 		}

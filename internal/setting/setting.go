@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 )
@@ -101,6 +102,19 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 }
 
 func (b Bytes) String() string { return humanize.IBytes(uint64(b)) }
+
+// Duration is a time such as 5s or "500 ms".
+type Duration time.Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	length, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(strings.Trim(string(text), ", \t\r\n")), "")))
+	if err != nil || length < 0 {
+		return fmt.Errorf("%q is not a time with its unit, such as 5s or 500ms", text)
+	}
+	*d = Duration(length)
+	return nil
+}
 
 // IsError reports whether only a change of settings can mend err.
 func IsError(err error) bool {

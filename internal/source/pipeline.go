@@ -84,7 +84,7 @@ func (p Pipeline) stages() (stages mongo.Pipeline) {
 			stages = append(stages, stage(name, unlessDDL(body, "$$ROOT")))
 		case name == "$replaceRoot" && !fields.Lookup("newRoot").IsZero():
 			stages = append(stages, stage("$replaceWith", unlessDDL(fields.Lookup("newRoot"), "$$ROOT")))
-		case name == "$project" && includes(fields):
+		case name == "$project" && Includes(fields):
 			stages = append(stages, stage(name, withBookkeeping(fields)))
 		default:
 			stages = append(stages, stage(name, body))
@@ -93,12 +93,12 @@ func (p Pipeline) stages() (stages mongo.Pipeline) {
 	return stages
 }
 
-// includes reports whether a projection lists what to keep, not what to remove.
-func includes(projection bson.Raw) bool {
+// Includes reports whether a projection lists what to keep, not what to remove.
+func Includes(projection bson.Raw) bool {
 	values, _ := projection.Values()
 	return slices.ContainsFunc(values, func(value bson.RawValue) bool {
 		if nested, ok := value.DocumentOK(); ok {
-			return includes(nested)
+			return Includes(nested)
 		}
 		number, isNumber := value.AsInt64OK()
 		keep, isBool := value.BooleanOK()

@@ -6,91 +6,60 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"os"
-	"os/signal"
-	"path/filepath"
 	"strings"
-	"syscall"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	"tailrace/e2e/demo/stage"
 	"tailrace/e2e/stack"
 )
 
 const orders = 5000
 
 type demo struct {
-	binary, dir    string
-	common         []string // settings
+	*stage.Stage
 	targetURI      string
 	source, target *mongo.Collection
 }
 
-func main() {
-	log.SetFlags(0)
-	if err := run(); err != nil {
-		log.Fatal("The demo failed: ", err)
-	}
-}
+func main() { stage.Main(run) }
 
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	dir, err := stack.TempDir()
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-
-	step("Building tailrace, and starting Kafka and two MongoDB clusters")
-	d := &demo{binary: filepath.Join(dir, "tailrace"), dir: dir}
-	if err := stack.Build(ctx, d.binary); err != nil {
-		return err
-	}
-	pair, err := stack.StartPair(ctx)
-	if err != nil {
-		return err
-	}
-	defer pair.Close()
+func run(ctx context.Context, s *stage.Stage) error {
+	stage.Step("Starting a second MongoDB")
 	second, err := stack.StartMongo(ctx, stack.MongoOptions{})
 	if err != nil {
 		return err
 	}
 	defer second.Close()
-	for uri, collection := range map[string]**mongo.Collection{pair.MongoURI: &d.source, second.URI: &d.target} {
-		client, err := mongo.Connect(options.Client().ApplyURI(uri))
-		if err != nil {
-			return err
-		}
-		defer func() { _ = client.Disconnect(ctx) }()
-		*collection = client.Database("shop").Collection("orders")
+	target, err := stage.OrdersAt(second.URI)
+	if err != nil {
+		return err
 	}
-	d.common, d.targetURI = []string{"NAME=shop", "MONGO_URI=" + pair.MongoURI, "KAFKA_BROKERS=" + strings.Join(pair.Brokers, ",")}, second.URI
-	return d.play(ctx)
+	return (&demo{Stage: s, targetURI: second.URI, source: s.Orders, target: target}).play(ctx)
 }
 
 func (d *demo) play(ctx context.Context) error {
-	step("Giving the source %d orders, an index and a unique index", orders)
+	stage.Step("Giving the source %d orders, an index and a unique index", orders)
 	if err := d.fill(ctx); err != nil {
 		return err
 	}
-	step("TAILRACE_NAME=shop TAILRACE_WATCH='shop.*' TAILRACE_ENCODING=bson tailrace run")
-	bridge, _ := stack.Product(d.binary, d.dir, append(d.common, "WATCH=shop.*", "ENCODING=bson"), "run")
+	stage.Step("TAILRACE_NAME=shop TAILRACE_WATCH='shop.*' TAILRACE_ENCODING=bson tailrace run")
+	bridge := d.Command([]string{"WATCH=shop.*", "ENCODING=bson"}, "run")
 	defer bridge.Kill()
 	if err := bridge.Start(ctx); err != nil {
 		return err
 	}
-	step("TAILRACE_NAME=shop TAILRACE_APPLY_TOPICS='shop.*' TAILRACE_APPLY_URI=… tailrace apply")
+	stage.Step("TAILRACE_NAME=shop TAILRACE_APPLY_TOPICS='shop.*' TAILRACE_APPLY_URI=… tailrace apply")
 	applier := d.onTarget("apply")
 	defer applier.Kill()
 	if err := errors.Join(applier.Start(ctx), d.await(ctx, applier), d.show("verify", "shop.orders")); err != nil {
 		return err
 	}
 
-	step("Killing apply with SIGKILL, shipping some orders and deleting others, and starting it again")
+	stage.Step("Killing apply with SIGKILL, shipping some orders and deleting others, and starting it again")
 	applier.Kill()
 	_, err := d.source.BulkWrite(ctx, []mongo.WriteModel{
 		mongo.NewUpdateManyModel().SetFilter(bson.M{"_id": bson.M{"$lt": 2000}}).SetUpdate(bson.M{"$set": bson.M{"status": "shipped"}}),
@@ -100,7 +69,7 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 
-	step("Cutting over: the source takes no more writes")
+	stage.Step("Cutting over: the source takes no more writes")
 	applier.Stop()
 	if err := errors.Join(d.show("apply", "--finish"), d.show("verify", "shop.orders")); err != nil {
 		return err
@@ -109,7 +78,7 @@ func (d *demo) play(ctx context.Context) error {
 	if err != nil || len(indexes) != 3 {
 		return errors.Join(err, fmt.Errorf("the target has %d indexes of 3", len(indexes)))
 	}
-	step("The target has the source's bytes, and its indexes %s, %s and %s.", indexes[0].Name, indexes[1].Name, indexes[2].Name)
+	stage.Step("The target has the source's bytes, and its indexes %s, %s and %s.", indexes[0].Name, indexes[1].Name, indexes[2].Name)
 	return nil
 }
 
@@ -127,8 +96,7 @@ func (d *demo) fill(ctx context.Context) error {
 }
 
 func (d *demo) onTarget(args ...string) *stack.Process {
-	process, _ := stack.Product(d.binary, d.dir, append(d.common, "APPLY_TOPICS=shop.*", "APPLY_URI="+d.targetURI), args...)
-	return process
+	return d.Command([]string{"APPLY_TOPICS=shop.*", "APPLY_URI=" + d.targetURI}, args...)
 }
 
 // await waits until both sides have the same number of orders.
@@ -145,7 +113,7 @@ func (d *demo) await(ctx context.Context, applier *stack.Process) error {
 
 // show runs a command, and prints what it says.
 func (d *demo) show(args ...string) error {
-	step("tailrace %s", strings.Join(args, " "))
+	stage.Step("tailrace %s", strings.Join(args, " "))
 	process := d.onTarget(args...)
 	if err := process.Launch(); err != nil {
 		return err
@@ -157,5 +125,3 @@ func (d *demo) show(args ...string) error {
 	}
 	return err
 }
-
-func step(format string, args ...any) { fmt.Printf("\n==> "+format+"\n", args...) }

@@ -62,7 +62,7 @@ func (m *misfit) error() error {
 	if m.wanted != nil {
 		m.fault = fmt.Sprintf("holds a %s that the schema's %s cannot carry exactly", m.found, m.wanted.kind)
 	}
-	return fmt.Errorf("the document does not fit the Avro schema: its field %q %s; change the schema, add the field to TAILRACE_FIELDS_EXCLUDE, "+
+	return fmt.Errorf("the document does not fit the Avro schema: its field %.200q %s; change the schema, add the field to TAILRACE_FIELDS_EXCLUDE, "+
 		"or pass the event with `tailrace checkpoints skip`", bytes.Join(m.path, []byte(".")), m.fault)
 }
 

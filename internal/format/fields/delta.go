@@ -76,7 +76,7 @@ func (d *delta) appendUpdated(dst []byte, updated, description bsoncore.Document
 			}
 		}
 	}
-	return d.appendMoved(dst, firstMoved, updated)
+	return d.appendMoved(dst, firstMoved, updated, d.top)
 }
 
 func (d *delta) appendTouched(dst []byte, verdict pathVerdict) []byte {

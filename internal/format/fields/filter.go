@@ -1,6 +1,7 @@
 package fields
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -117,14 +118,14 @@ func (f *Filter) appendContainer(dst []byte, container bsoncore.Value, scope Sco
 		dst = f.appendField(dst, verdict, value)
 		f.stack = f.stack[:depth]
 	}
-	return rawbson.End(f.appendMoved(dst, firstMoved, container.Data), start)
+	return rawbson.End(f.appendMoved(dst, firstMoved, container.Data, scope), start)
 }
 
-func (f *Filter) appendMoved(dst []byte, first int, original bsoncore.Document) []byte {
+func (f *Filter) appendMoved(dst []byte, first int, original bsoncore.Document, scope Scope) []byte {
 	moved := f.moved[first:]
 	slices.SortStableFunc(moved, func(a, b movedField) int { return cmp.Compare(a.rule, b.rule) })
 	for _, field := range moved {
-		if r := f.rules[field.rule]; string(field.Name) == r.newName && original.Lookup(r.newName).Type != 0 {
+		if r := f.rules[field.rule]; string(field.Name) == r.newName && original.Lookup(r.newName).Type != 0 && f.keepsName(scope, field.Name) {
 			f.err = fmt.Errorf("TAILRACE_FIELDS_RENAME gives %q the name %q, which the document already has: choose another", r, r.newName)
 		}
 		dst = f.appendField(dst, field.Verdict, field.value)
@@ -132,6 +133,11 @@ func (f *Filter) appendMoved(dst []byte, first int, original bsoncore.Document) 
 	clear(moved)
 	f.moved = f.moved[:first]
 	return dst
+}
+
+func (f *Filter) keepsName(scope Scope, name []byte) bool {
+	verdict := f.Judge(scope, name)
+	return verdict.Action != Exclude && bytes.Equal(verdict.Name, name)
 }
 
 func (f *Filter) appendField(dst []byte, verdict Verdict, value bsoncore.Value) []byte {

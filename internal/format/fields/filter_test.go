@@ -143,6 +143,14 @@ func TestRenameOverwritesAField(t *testing.T) {
 	}
 }
 
+func TestRenameIsRefusedANameThatIsGivenUp(t *testing.T) {
+	s := Settings{Exclude: setting.List{"name"}, Rename: setting.List{"shown=name", "a=b", "b=a"}}
+	got, err := apply(t, s, bsontest.Parse(`{"fullDocument":{"name":1,"shown":2,"a":3,"b":4},"updateDescription":{"updatedFields":{"name":1,"shown":2}}}`))
+	if want := `{"fullDocument":{"name":2,"b":3,"a":4},"updateDescription":{"updatedFields":{"name":2}}}`; err != nil || got != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestMaskIsShedUnnoticed(t *testing.T) {
 	parent, child := Settings{Exclude: setting.List{"user"}}, Settings{Mask: setting.List{"user.email"}}
 	if !parent.Hides(child) || child.Hides(parent) || parent.Hides(Settings{Mask: setting.List{"username"}}) || !child.Hides(Settings{}) {

@@ -6,6 +6,7 @@ package fields
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -64,6 +65,9 @@ func (s Settings) rules() (rules []rule, err error) {
 	for action, items := range [...]setting.List{Rename: s.Rename, Mask: s.Mask, Exclude: s.Exclude} {
 		for _, item := range items {
 			parsed, err := parseRule(Action(action), item)
+			if err == nil {
+				err = s.clash(parsed, rules)
+			}
 			if err != nil {
 				return nil, setting.Blame(variables[action], fmt.Errorf("%q %w", item, err))
 			}
@@ -71,6 +75,25 @@ func (s Settings) rules() (rules []rule, err error) {
 		}
 	}
 	return rules, nil
+}
+
+// clash refuses a rule that speaks of a name which an earlier rename gives.
+func (s Settings) clash(r rule, earlier []rule) error {
+	for _, rename := range earlier {
+		switch {
+		case rename.action != Rename:
+		case r.action == Rename && r.renamed() == rename.renamed():
+			return fmt.Errorf("gives the same name as the rename of %s", rename)
+		case r.action == Mask && strings.HasPrefix(r.String()+".", rename.renamed()+".") && !s.Hides(Settings{Mask: setting.List{rename.String()}}):
+			return fmt.Errorf("has the new name of %s, and would hide nothing; paths use the original names", rename)
+		}
+	}
+	return nil
+}
+
+// renamed returns the path that a rename leads to.
+func (r rule) renamed() string {
+	return strings.Join(append(slices.Clone(r.path[:len(r.path)-1]), r.newName), ".")
 }
 
 func parseRule(action Action, path string) (rule, error) {
@@ -85,6 +108,10 @@ func parseRule(action Action, path string) (rule, error) {
 	switch {
 	case slices.ContainsFunc(r.path, isPattern):
 		return r, errors.New("is not a dotted path such as address.street; a path passes through arrays by itself, and has no wildcards")
+	case punctuated.MatchString(strings.TrimSpace(path)):
+		return r, errors.New("is not a dotted path such as cards.number; separate paths with commas, without quotes or brackets")
+	case len(r.path) > 2 && r.path[0] == "updateDescription":
+		return r, fmt.Errorf("starts at the event; start at the document: %s", strings.Join(r.path[2:], "."))
 	case r.path[0] == "_id":
 		return r, errors.New("is in _id, which keys and resume tokens hold")
 	case len(r.path) > 1 && (r.path[0] == "fullDocument" || r.path[0] == "fullDocumentBeforeChange"):
@@ -98,3 +125,6 @@ func parseRule(action Action, path string) (rule, error) {
 func isPattern(part string) bool {
 	return part == "" || part == "$" || part != strings.TrimSpace(part) || strings.Contains(part, "*") || strings.HasSuffix(part, "[]")
 }
+
+// punctuated spots the quotes that an env file passes on, a list in another notation, and an index in brackets.
+var punctuated = regexp.MustCompile(`[";]|^['\[]|'$|\[\d+\]`)

@@ -1,0 +1,73 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tailrace/internal/change"
+	"tailrace/internal/format"
+	"tailrace/internal/source"
+)
+
+// sampled is how many of a collection's documents are searched for a hidden field.
+const sampled = 1000
+
+// checkFormats makes each collection's encoder, as the bridge will. It asks no schema registry.
+func (e *exam) checkFormats(ctx context.Context, s survey) (all findings) {
+	if s.unlisted != nil {
+		return unchecked(s.unlisted)
+	}
+	faults := map[change.Namespace]error{}
+	all.about(s.where(func(name change.Namespace, info source.Info) bool {
+		if info.Kind == "" {
+			return false
+		}
+		_, faults[name] = format.New(ctx, e.settings.For(name).Format,
+			format.Collection{Connector: e.settings.Name, Namespace: name, Options: info.Options, ShardKey: info.ShardKey, DryRun: true})
+		return faults[name] != nil
+	}), Fault, "%s cannot be encoded", func(first string) string {
+		name, _ := change.ParseNamespace(first)
+		return faults[name].Error()
+	})
+	return all.or("they suit the collections")
+}
+
+// checkHiddenFields looks for the paths of masks and exclusions, since one that is mistyped hides nothing.
+func (e *exam) checkHiddenFields(ctx context.Context, s survey) (all findings) {
+	seen := map[string]bool{}
+	for _, name := range s.names {
+		fields := e.settings.For(name).Format.Fields
+		for _, path := range slices.Concat(fields.Mask, fields.Exclude) {
+			if seen[path] {
+				continue
+			}
+			var err error
+			if seen[path], err = e.hasField(ctx, name, path); err != nil {
+				return unchecked(fmt.Errorf("look for %s in %s: %w", path, name, explained(ctx, err)))
+			}
+		}
+	}
+	if len(seen) == 0 {
+		return nil
+	}
+	maps.DeleteFunc(seen, func(_ string, found bool) bool { return found })
+	all.about(slices.Sorted(maps.Keys(seen)), Warning, fmt.Sprintf("no collection has %%s in its first %d documents", sampled),
+		always("check the spelling and the letter case in TAILRACE_FIELDS_MASK and TAILRACE_FIELDS_EXCLUDE, and that commas part the paths"))
+	return all.or("each is in some document")
+}
+
+func (e *exam) hasField(ctx context.Context, name change.Namespace, path string) (bool, error) {
+	stages := []bson.M{{"$limit": sampled}, {"$match": bson.M{path: bson.M{"$exists": true}}}, {"$limit": 1}, {"$project": bson.M{"_id": 1}}}
+	cursor, err := e.mongo.Driver().Database(name.Database).Collection(name.Collection).Aggregate(ctx, stages)
+	if source.Rejected(err) { // no query can name a field that starts with $
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer func() { _ = cursor.Close(ctx) }()
+	return cursor.Next(ctx), cursor.Err()
+}

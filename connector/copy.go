@@ -194,7 +194,7 @@ func (s *session) publishPage(ctx context.Context, c *collection, index int, pag
 
 // firstTwin returns the index of the first row that shares its key with the next, or the number of rows.
 func (s *session) firstTwin(c *collection, rows []bsoncore.Document) int {
-	if s.reader.Server.Sharded && c.traits.ByID {
+	if s.reader.Server.Sharded && (c.traits.ByID || c.info.HiddenKey && !c.traits.Routed) {
 		var this, next []byte
 		for i, row := range rows {
 			if next = format.AppendIdentity(next[:0], source.ID(row)); slices.Equal(this, next) {

@@ -64,8 +64,13 @@ func (c documentCluster) shard() {
 	})
 }
 
+// A cluster reshards one collection at a time, and MongoDB 6.0 goes on refusing one that came too early.
+var resharding sync.Mutex
+
 // reshard returns cluster times from all through the operation.
 func (c documentCluster) reshard() (times []bson.Timestamp) {
+	resharding.Lock()
+	defer resharding.Unlock()
 	_, err := c.servers.Config.Admin(c.T.Context(), bson.D{{Key: "setParameter", Value: 1}, {Key: "reshardingMinimumOperationDurationMillis", Value: 0}})
 	harness.Must(c.T, err)
 	ctx, done := context.WithCancel(c.T.Context())
@@ -81,7 +86,6 @@ func (c documentCluster) reshard() (times []bson.Timestamp) {
 			}
 		}
 	})
-	// A cluster reshards one collection at a time.
 	harness.Eventually(c.T, "the collection is resharded", func() error {
 		return c.admin.RunCommand(c.T.Context(), bson.D{{Key: "reshardCollection", Value: c.NS("orders")},
 			{Key: "key", Value: bson.M{"n": 1}}, {Key: "numInitialChunks", Value: 1}}).Err()

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,8 +13,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"tailrace/e2e/harness"
+	"tailrace/internal/change"
 )
 
 func TestKillBeforeAnyEventMissesNoLaterWrite(t *testing.T) {
@@ -147,6 +152,45 @@ func TestNarrowerFilterThatHidesTheLastEventLosesNothing(t *testing.T) {
 	s.put("orders", bson.M{"_id": 4, "keep": true})
 	s.expect(s.NS("orders"), "insert 1", "insert 2", "insert 4")
 	s.expect(s.NS("users"), "insert 1")
+}
+
+// MongoDB 6.0 writes other tokens under the split stage, which sort above all of their transaction's.
+func TestSplitStageRepeatsOrLosesPartOfATransaction(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, harness.WithoutRace())
+	s.needs(6, "split events")
+	s.Set("TOPIC_PARTITIONS=1", "FULL_DOCUMENT=lookup", `PIPELINE={"$unset":"fullDocument.secret"}`)
+	s.Run()
+	s.put("orders", bson.M{"_id": 1})
+	s.expect(s.NS("orders"), "insert 1")
+	harness.Must(t, s.Mongo.UseSession(t.Context(), func(ctx context.Context) error {
+		orders, session := s.DB.Collection("orders"), mongo.SessionFromContext(ctx)
+		harness.Must(t, session.StartTransaction())
+		_, err := orders.BulkWrite(ctx, []mongo.WriteModel{
+			mongo.NewInsertOneModel().SetDocument(bson.M{"_id": 2}),
+			mongo.NewUpdateOneModel().SetFilter(bson.M{"_id": 1}).SetUpdate(bson.M{"$set": bson.M{"text": strings.Repeat("a", 9<<20)}}),
+			mongo.NewDeleteOneModel().SetFilter(bson.M{"_id": 2}),
+		})
+		return errors.Join(err, session.CommitTransaction(ctx))
+	}))
+	s.expect(s.NS("orders"), "insert 1", "insert 2", "update 1", "delete 2") // a lookup after the drop would find nothing to split
+	s.do(`{"drop":"orders"}`)
+	records := s.expect(s.NS("orders"), "insert 1", "insert 2", "update 1", "delete 2", "drop")
+
+	// A restart reads without that stage, and must find the same positions.
+	first := change.Position(records[0].Position()).Time()
+	stream, err := s.DB.Watch(t.Context(), mongo.Pipeline{{{Key: "$project", Value: bson.M{"_id": 1}}}},
+		options.ChangeStream().SetStartAtOperationTime(&first).SetShowExpandedEvents(true))
+	harness.Must(t, err)
+	defer stream.Close(t.Context())
+	for _, record := range records {
+		if !stream.Next(t.Context()) {
+			t.Fatal(stream.Err())
+		}
+		if want := stream.Current.Lookup("_id", "_data").StringValue(); record.Position() != want {
+			t.Errorf("%v has the position\n%s, want\n%s", record, record.Position(), want)
+		}
+	}
 }
 
 func TestSplitEventIsOneRecordAndSafeToResumeFrom(t *testing.T) {

@@ -73,11 +73,15 @@ func TestMadeUpPositionsEncloseTheTokensOfTheirTime(t *testing.T) {
 	})
 }
 
-func FuzzUUID(f *testing.F) {
+func FuzzToken(f *testing.F) {
 	f.Add([]byte(token))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		if got := UUID(text); got != nil && (len(got) != len(uuid) || !bytes.Contains(text, got)) {
 			t.Fatalf("found %q", got)
+		}
+		position := Position(text)
+		if old := position.Version1(); old.Time() != position.Time() || old.Version1() != old || old.Version2Prefix().Version2Prefix() != "" {
+			t.Fatalf("version 1 is %q", old)
 		}
 	})
 }

@@ -87,23 +87,3 @@ func (p Position) Clock() time.Time { return time.Unix(int64(p.Time().T), 0).UTC
 
 // IsToken reports whether the server made the position, and would accept it.
 func (p Position) IsToken() bool { return len(p) > timeLength && p[timeLength] != 'F' }
-
-// UUID returns the hex UUID of the collection that an event's token names, or
-// nil. It reads the token because MongoDB 5.0 puts the UUID nowhere else.
-func UUID(token []byte) []byte {
-	const binaryOf16, hexLength = "5A1004", 32
-	// Three integers (version, kind, index in a transaction) and a flag precede
-	// it. An integer is the byte 29 for zero, or 2A+n and then n bytes.
-	at := timeLength
-	for range 3 {
-		if at+2 > len(token) || token[at] != '2' {
-			return nil
-		}
-		at += 2 + 2*max(0, int(token[at+1])-'A')
-	}
-	at += 2 + len(binaryOf16)
-	if at+hexLength > len(token) || string(token[at-len(binaryOf16):at]) != binaryOf16 {
-		return nil
-	}
-	return token[at : at+hexLength]
-}

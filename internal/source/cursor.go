@@ -30,6 +30,7 @@ type opening struct {
 	split       bool
 	// exact has the server drop the events up to from, before it fails on one of them.
 	exact bool
+	past  change.Position // from as the server would write it, where that differs
 }
 
 // cursor is one server-side cursor, read a reply at a time.
@@ -43,6 +44,13 @@ type cursor struct {
 var errResumed = errors.New("the cursor was interrupted")
 
 func (r Reader) open(ctx context.Context, spec Spec, start opening) (*cursor, error) {
+	if r.splitChangesTokens(start.split) {
+		// Two shards' events can begin alike, and none may be dropped for another's sake.
+		if prefix := start.from.Version2Prefix(); prefix != "" && !r.Server.Sharded {
+			start.past = prefix + pastPrefix
+		}
+		spec.only, spec.onlyBegins = spec.only.Version2Prefix(), true
+	}
 	// An empty first reply keeps opening quick however far the first event is.
 	chosen := spec.options(r.Server).SetComment(r.comment).SetBatchSize(0)
 	if time := start.from.Time(); start.invalidated != "" {

@@ -27,8 +27,7 @@ func (f *fragments) add(part bsoncore.Document) (bsoncore.Document, error) {
 		return nil, errFragmentOrder
 	}
 	if number == 1 {
-		token := bsoncore.NewDocumentBuilder().AppendString("_data", string(unsplit(tokenOf(part)))).Build()
-		f.fields = bsoncore.AppendDocumentElement(nil, "_id", token)
+		f.fields = appendToken(nil, unsplit(tokenOf(part)))
 	}
 	f.fields = appendFieldsWithout(f.fields, part, "_id", "splitEvent")
 	if total, _ := part.Lookup("splitEvent", "of").AsInt64OK(); number < total {
@@ -38,6 +37,14 @@ func (f *fragments) add(part bsoncore.Document) (bsoncore.Document, error) {
 	*f = fragments{}
 	return whole, nil
 }
+
+// appendToken appends an event's _id field.
+func appendToken(fields []byte, token change.Position) []byte {
+	return bsoncore.AppendDocumentElement(fields, "_id", bsoncore.NewDocumentBuilder().AppendString("_data", string(token)).Build())
+}
+
+// splitChangesTokens reports whether a cursor's tokens are of another version than those of one without the split stage.
+func (r Reader) splitChangesTokens(split bool) bool { return split && r.Server.Major == 6 }
 
 // unsplit turns a first part's token into the event's own, which stays the same
 // however the event is split on a replay. The part's number, zero (29), stands

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"cmp"
+
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
@@ -25,15 +27,21 @@ type Spec struct {
 
 	tokensOnly bool
 	only       change.Position
+	onlyBegins bool // only is not the whole token
 }
+
+// pastPrefix sorts above every hex digit.
+const pastPrefix = "G"
 
 func (s Spec) stages(start opening) mongo.Pipeline {
 	stages := mongo.Pipeline{}
-	if s.only != "" {
+	if s.only != "" && s.onlyBegins {
+		stages = append(stages, stage("$match", bson.M{"_id._data": bson.M{"$gte": s.only, "$lt": s.only + pastPrefix}}))
+	} else if s.only != "" {
 		stages = append(stages, stage("$match", bson.M{"_id._data": s.only}))
 	}
 	if start.exact {
-		stages = append(stages, stage("$match", bson.M{"$or": []bson.M{{"_id._data": bson.M{"$gt": start.from}}, {"operationType": change.Invalidate}}}))
+		stages = append(stages, stage("$match", bson.M{"$or": []bson.M{{"_id._data": bson.M{"$gt": cmp.Or(start.past, start.from)}}, {"operationType": change.Invalidate}}}))
 	}
 	if from := s.conditions(); len(from) > 0 && s.Scope.Collection == "" {
 		stages = append(stages, stage("$match", bson.M{"$or": []bson.M{

@@ -137,6 +137,10 @@ func (s *stream) read(ctx context.Context) error {
 		s.observer.Flowing()
 		s.retry.Reset()
 		s.patience = max(briefly, 2*time.Since(asked))
+		var invalidation change.Position // as the server wrote it
+		if cursor.invalidated() {
+			invalidation = tokenOf(events[len(events)-1])
+		}
 		batch, err := s.batch(events, token, &parts)
 		if err != nil {
 			return err
@@ -147,8 +151,7 @@ func (s *stream) read(ctx context.Context) error {
 		cursor.stream.SetBatchSize(s.size)
 		s.deliver(ctx, batch)
 
-		if s.invalidated = ""; cursor.invalidated() {
-			s.invalidated = tokenOf(events[len(events)-1])
+		if s.invalidated = invalidation; invalidation != "" {
 			return nil
 		}
 		if s.split && !s.large.IsZero() && parts.seen == 0 && s.from.Time().T > s.large.T+1 {
@@ -171,6 +174,7 @@ func (s *stream) batch(events []bsoncore.Document, token change.Position, parts 
 			return batch, err
 		}
 	}
+	batch.Events, token = s.keepVersion(batch.Events, token)
 	for len(batch.Events) > 0 && tokenOf(batch.Events[0]) <= s.from {
 		batch.Events = batch.Events[1:]
 	}
@@ -182,6 +186,30 @@ func (s *stream) batch(events []bsoncore.Document, token change.Position, parts 
 	s.from = max(s.from, token)
 	batch.Position = s.from
 	return batch, nil
+}
+
+// keepVersion gives events the tokens that they had on the cursor before: always
+// where the split stage alone has changed them, and after an upgrade of MongoDB
+// for the rest of the cluster time that was being read.
+func (s *stream) keepVersion(events []bsoncore.Document, token change.Position) ([]bsoncore.Document, change.Position) {
+	always := s.splitChangesTokens(s.split)
+	if !always && !s.from.IsVersion1() {
+		return events, token
+	}
+	kept := func(position change.Position) bool { return always || !position.Time().After(s.from.Time()) }
+	for i, event := range events {
+		position := tokenOf(event)
+		if !kept(position) {
+			break
+		}
+		if old := position.Version1(); old != position {
+			events[i] = bsoncore.BuildDocument(nil, appendFieldsWithout(appendToken(nil, old), event, "_id"))
+		}
+	}
+	if kept(token) {
+		token = token.Version1()
+	}
+	return events, token
 }
 
 // join reassembles split events, and keeps the position from standing inside one.

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -229,6 +230,24 @@ func TestTwinsOnTwoShardsAreNeverMerged(t *testing.T) {
 			c.check()
 			snapshotCommand(c.scene, nil, "verify "+c.NS("orders"), 0, "201 documents")
 		})
+	}
+}
+
+func TestTwinsParkAFormatWhoseKeysTellThemApart(t *testing.T) {
+	t.Parallel()
+	c := newDocumentCluster(t)
+	c.Set("FORMAT=mongo-kafka", "MONGO_KAFKA_PUBLISH=document", "TOPIC_PARTITIONS=1")
+	c.shard()
+	c.do(`{"insert":"orders","documents":[{"_id":1,"k":1},{"_id":1,"k":101},{"_id":2,"k":2},{"_id":3,"k":3}]}`)
+	c.Run().AwaitLog(`"copied"`)
+	c.do(`{"insert":"orders","documents":[{"_id":2,"k":102}]}`)
+	harness.Must(t, c.change(t.Context(), 3, 3, bson.M{"k": 4})) // after which no document has the event's key
+	keys, moved := map[string]bool{}, false
+	for _, record := range c.Reader(c.NS("orders")).Await(6) {
+		keys[string(record.Key)], moved = true, moved || bytes.Contains(record.Value, []byte("4"))
+	}
+	if len(keys) != 5 || !moved {
+		t.Errorf("the keys are %v; the changed shard key is published: %t", keys, moved)
 	}
 }
 

@@ -45,8 +45,8 @@ func (s Settings) validateConverters() error {
 	switch {
 	case key == BytesConverter:
 		return setting.Blame("KEY_CONVERTER", errors.New("the debezium format takes string, json or json-schemas"))
-	case value == BytesConverter || value == StringConverter && s.Debezium.Transform != Route:
-		return setting.Blame("VALUE_CONVERTER", fmt.Errorf("the debezium format takes json or json-schemas, and string only with TAILRACE_DEBEZIUM_TRANSFORM=%s", Route))
+	case value == BytesConverter || value == StringConverter && s.Debezium.Transform != OutboxRouter:
+		return setting.Blame("VALUE_CONVERTER", fmt.Errorf("the debezium format takes json or json-schemas, and string only with TAILRACE_DEBEZIUM_TRANSFORM=%s", OutboxRouter))
 	}
 	return nil
 }

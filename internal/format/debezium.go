@@ -40,14 +40,14 @@ type Transform string
 
 // The transforms.
 const (
-	NoTransform Transform = "none"
-	Unwrap      Transform = "unwrap" // ExtractNewDocumentState
-	Route       Transform = "outbox" // MongoEventRouter
+	NoTransform  Transform = "none"
+	Unwrap       Transform = "unwrap" // ExtractNewDocumentState
+	OutboxRouter Transform = "outbox" // MongoEventRouter
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (t *Transform) UnmarshalText(text []byte) error {
-	return setting.Choose(t, text, NoTransform, Unwrap, Route)
+	return setting.Choose(t, text, NoTransform, Unwrap, OutboxRouter)
 }
 
 type debezium struct {
@@ -79,7 +79,7 @@ func newDebezium(s Settings, c Collection) layout {
 	switch d.Transform {
 	case Unwrap:
 		encode = d.unwrapped
-	case Route:
+	case OutboxRouter:
 		d.outbox, encode = parseOutbox(s.Outbox), d.routed
 	}
 	return func(out *Output, event *change.Event) error {

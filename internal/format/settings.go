@@ -146,7 +146,7 @@ func (s Settings) Traits() Traits {
 			s.Format == MongoKafka && s.MongoKafka.Publish.onlyDocument(),
 		Folds:   s.Format == Document,
 		KeyOnly: s.Format == KeyOnly,
-		Routed:  s.Format == Outbox || debezium && s.Debezium.Transform == Route,
+		Routed:  s.Format == Outbox || debezium && s.Debezium.Transform == OutboxRouter,
 	}
 	t.OwnKey = s.Format.imitates() || s.Format == Outbox
 	t.ByID = s.Key != KeyDocumentKey && s.Format != MongoKafka && !t.Routed

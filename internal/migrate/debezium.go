@@ -156,7 +156,7 @@ func (t *translation) debeziumCapture() {
 		document = "when-available"
 	}
 	switch transform := format.Transform(t.variable("DEBEZIUM_TRANSFORM").Value); {
-	case transform == format.Route: // it publishes only inserts
+	case transform == format.OutboxRouter: // it publishes only inserts
 		return
 	case strings.Contains(mode, "update_full"):
 	case transform == format.Unwrap:

@@ -28,7 +28,7 @@ func (t *translation) transforms() {
 		class, earlier := t.takeKnown(option), format.Transform(t.variable("DEBEZIUM_TRANSFORM").Value)
 		t.apply(prefix, table{fixed: []fixed{{"predicate", "", "a transform applies to all records or to none"}}, moot: []remarked{{"negate plugin.version", whyInert}}})
 		switch {
-		case class == routerClass && earlier != format.Route:
+		case class == routerClass && earlier != format.OutboxRouter:
 			t.route(prefix)
 		case class == unwrapClass && debezium && earlier == "":
 			t.set(option, "DEBEZIUM_TRANSFORM", string(format.Unwrap))
@@ -36,7 +36,7 @@ func (t *translation) transforms() {
 			t.additions(prefix+"add.fields", "DEBEZIUM_ADD_FIELDS")
 			t.additions(prefix+"add.headers", "DEBEZIUM_ADD_HEADERS")
 		case class == outboxClass && debezium && earlier == "":
-			t.set(option, "DEBEZIUM_TRANSFORM", string(format.Route))
+			t.set(option, "DEBEZIUM_TRANSFORM", string(format.OutboxRouter))
 			t.apply(prefix, outboxTable)
 			t.placements(prefix + "collection.fields.additional.placement")
 		default:

@@ -28,15 +28,15 @@ type Bridge struct {
 // AwaitDuties returns once the collection has no copy or purge left, or with
 // the reason why waiting would not help.
 func (b Bridge) AwaitDuties(ctx context.Context) (hindrance string, err error) {
-	return b.await(ctx, &watch{})
+	return b.await(ctx, &vigil{})
 }
 
 // AwaitPublished is AwaitDuties that also waits for every change up to a cluster time.
 func (b Bridge) AwaitPublished(ctx context.Context, through bson.Timestamp) (hindrance string, err error) {
-	return b.await(ctx, &watch{through: through})
+	return b.await(ctx, &vigil{through: through})
 }
 
-func (b Bridge) await(ctx context.Context, w *watch) (hindrance string, err error) {
+func (b Bridge) await(ctx context.Context, w *vigil) (hindrance string, err error) {
 	for {
 		state, err := b.Store.Load(ctx)
 		if err != nil {
@@ -53,8 +53,8 @@ func (b Bridge) await(ctx context.Context, w *watch) (hindrance string, err erro
 	}
 }
 
-// watch judges successive states. It compares the bridge's clock only with itself.
-type watch struct {
+// vigil judges successive states. It compares the bridge's clock only with itself.
+type vigil struct {
 	through bson.Timestamp // zero to wait for duties alone
 
 	reached  time.Time // by the bridge's clock, the first report with a position at through
@@ -64,7 +64,7 @@ type watch struct {
 	moved    time.Time // when position did
 }
 
-func (w *watch) look(state checkpoint.State, namespace change.Namespace, now time.Time) (done bool, hindrance string) {
+func (w *vigil) look(state checkpoint.State, namespace change.Namespace, now time.Time) (done bool, hindrance string) {
 	record, position := state.Collections[namespace], state.Position(namespace)
 	worker := state.Workers[record.Worker]
 	if w.heard.IsZero() || !worker.Report.Time.Equal(w.reported) {
@@ -93,7 +93,7 @@ func (w *watch) look(state checkpoint.State, namespace change.Namespace, now tim
 // covered reports whether every event up to through is published. A position
 // at that very time can be inside a transaction, and an idle server gives no
 // later one for seconds, so it is enough that the cursor has run dry since.
-func (w *watch) covered(report checkpoint.Report) bool {
+func (w *vigil) covered(report checkpoint.Report) bool {
 	if w.through.IsZero() || !w.position.Settled().Before(w.through) {
 		return true
 	}

@@ -33,13 +33,15 @@ func sinks(pattern string) []contender {
 	sink := func(name string, peer bool, start func(context.Context, *trial, *history) error) contender {
 		return contender{name: name, peer: peer, start: func(ctx context.Context, t *trial) error { return startSink(ctx, t, pattern, start) }}
 	}
-	return []contender{
+	all := []contender{
 		sink(tailrace.name, false, startApply(asBSONEvent)),
 		sink("tailrace-canonical", false, startApply(asCanonicalEvent)),
 		sink(debezium.name, true, startConnector(asDebeziumRow, debeziumSinkConfig)),
 		sink(mongoKafkaName, true, startConnector(asBSONEvent, mongoKafkaSinkConfig)),
 		sink(bareWriterName, false, startBareWriter),
 	}
+	// In most drains of the mix, Debezium's sink stops about 2% of the documents short.
+	return slices.DeleteFunc(all, func(c contender) bool { return pattern == mixed && c.is(debezium) })
 }
 
 func (t *trial) target() *mongo.Collection {

@@ -109,8 +109,9 @@ func (m *monitor) waiting(partition int, what string) (done func()) {
 	doing, began, noted := activity{partition, what}, time.Now(), make(chan struct{})
 	timer := time.AfterFunc(longWait, func() {
 		defer close(noted)
-		m.update(func() { m.troubles[doing] = &trouble{since: began} })
-		m.failed(doing, fmt.Errorf("%s has been waiting since %s", what, began.UTC().Format(time.RFC3339)))
+		cause := fmt.Errorf("%s has been waiting since %s", what, began.UTC().Format(time.RFC3339))
+		m.update(func() { m.troubles[doing] = &trouble{cause: cause, since: began} })
+		m.failed(doing, cause)
 	})
 	return func() {
 		if !timer.Stop() {

@@ -89,26 +89,40 @@ func (p *Plan) checkCollections(catalog map[change.Namespace]source.Info) error 
 	return nil
 }
 
+// An IdlePattern is a rule's name or pattern that matches no collection.
+type IdlePattern struct {
+	Variable string // without the prefix
+	Pattern  change.Pattern
+	profile  *Profile // one that has the rule
+}
+
+// IdlePatterns returns those that match none of some collections, once for each profile with their rule.
+func (s Settings) IdlePatterns(existing []change.Namespace) (idle []IdlePattern) {
+	for i, profile := range s.Profiles {
+		for _, rule := range profile.Rules {
+			for _, pattern := range rule.Match {
+				if !slices.ContainsFunc(existing, pattern.Match) {
+					idle = append(idle, IdlePattern{"RULE_" + rule.Name + "_MATCH", pattern, &s.Profiles[i]})
+				}
+			}
+		}
+	}
+	return idle
+}
+
 // checkRuleCase refuses a rule whose masks miss a collection only by letter case.
 func (s Settings) checkRuleCase(existing []change.Namespace) error {
 	lower := func(n change.Namespace) change.Namespace {
 		return change.Namespace{Database: strings.ToLower(n.Database), Collection: strings.ToLower(n.Collection)}
 	}
-	for _, profile := range s.Profiles {
-		for _, rule := range profile.Rules {
-			for _, pattern := range rule.Match {
-				if slices.ContainsFunc(existing, pattern.Match) {
-					continue
-				}
-				alike := change.Pattern(lower(change.Namespace(pattern)))
-				missed := func(name change.Namespace) bool {
-					return alike.Match(lower(name)) && !s.For(name).Format.Hides(profile.Format)
-				}
-				if at := slices.IndexFunc(existing, missed); at >= 0 {
-					return setting.Blame("RULE_"+rule.Name+"_MATCH", fmt.Errorf("%s differs in letter case from %s, whose fields it would not hide: "+
-						"spell it as MongoDB does", pattern, existing[at]))
-				}
-			}
+	for _, idle := range s.IdlePatterns(existing) {
+		alike := change.Pattern(lower(change.Namespace(idle.Pattern)))
+		missed := func(name change.Namespace) bool {
+			return alike.Match(lower(name)) && !s.For(name).Format.Hides(idle.profile.Format)
+		}
+		if at := slices.IndexFunc(existing, missed); at >= 0 {
+			return setting.Blame(idle.Variable, fmt.Errorf("%s differs in letter case from %s, whose fields it would not hide: "+
+				"spell it as MongoDB does", idle.Pattern, existing[at]))
 		}
 	}
 	return nil

@@ -142,14 +142,8 @@ func (e *exam) checkCollections(_ context.Context, s survey) (all findings) {
 
 // idleRules returns the rules' patterns that match none of some collections.
 func (e *exam) idleRules(existing []change.Namespace) (idle []string) {
-	for _, profile := range e.settings.Profiles {
-		for _, rule := range profile.Rules {
-			for _, pattern := range rule.Match {
-				if !slices.ContainsFunc(existing, pattern.Match) {
-					idle = append(idle, fmt.Sprintf("%s of %sRULE_%s_MATCH", pattern, setting.Prefix, rule.Name))
-				}
-			}
-		}
+	for _, unused := range e.settings.IdlePatterns(existing) {
+		idle = append(idle, fmt.Sprintf("%s of %s%s", unused.Pattern, setting.Prefix, unused.Variable))
 	}
 	slices.Sort(idle)
 	return slices.Compact(idle)

@@ -19,7 +19,7 @@ const (
 	widest  = 4 // the most that a parcel grows to, in usual parcels
 )
 
-// usualParcel returns the bytes at which a parcel is sent. Larger ones would fall out of the processor's cache.
+// usualParcel returns the bytes at which a parcel is sent. Near the broker, larger ones only cost CPU.
 func usualParcel(buffer *budget.Budget) int { return int(min(buffer.Size()/16, 2<<20)) }
 
 // progress is what may be stored once the records before it are acknowledged.

@@ -157,18 +157,18 @@ func (s *Store) Signals() (Control, map[string]Request) {
 	return s.state.Control, maps.Clone(s.state.Requests)
 }
 
-// Parcel returns the records that make changes.
-func (s *Store) Parcel(changes Changes) *sink.Parcel {
-	parcel := sink.NewParcel()
+// Records returns the records that make changes.
+func (s *Store) Records(changes Changes) *sink.RecordSet {
+	parcel := sink.NewRecordSet()
 	changes.encode(func(key string, value []byte) { s.add(parcel, key, value) })
 	return parcel
 }
 
 // Replacing returns the records that make changes after deleting every unreadable record.
-func (s *Store) Replacing(changes Changes) *sink.Parcel {
+func (s *Store) Replacing(changes Changes) *sink.RecordSet {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	parcel := sink.NewParcel()
+	parcel := sink.NewRecordSet()
 	for key := range s.unreadable {
 		s.add(parcel, key, nil)
 	}
@@ -176,7 +176,7 @@ func (s *Store) Replacing(changes Changes) *sink.Parcel {
 	return parcel
 }
 
-func (s *Store) add(parcel *sink.Parcel, key string, value []byte) {
+func (s *Store) add(parcel *sink.RecordSet, key string, value []byte) {
 	parcel.Add(&s.topic, partition, slices.Concat(s.prefix, []byte(key)), value, nil)
 }
 
@@ -215,7 +215,7 @@ func (s *Store) decode() {
 }
 
 // Commit writes a parcel of records in one transaction.
-func Commit(ctx context.Context, producer *sink.Producer, parcel *sink.Parcel) error {
+func Commit(ctx context.Context, producer *sink.Producer, parcel *sink.RecordSet) error {
 	transaction := producer.Begin()
 	if err := transaction.Send(ctx, parcel); err != nil {
 		return err

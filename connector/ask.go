@@ -35,7 +35,7 @@ func (c *Checkpoints) signal(ctx context.Context, changes checkpoint.Changes) er
 	for role := "request/" + rand.Text(); ; {
 		producer, err := c.producer(ctx, role)
 		if err == nil {
-			err = checkpoint.Commit(ctx, producer, c.Parcel(changes))
+			err = checkpoint.Commit(ctx, producer, c.Records(changes))
 		}
 		if !errors.Is(err, sink.ErrFenced) && !errors.Is(err, sink.ErrAborted) {
 			return err

@@ -149,7 +149,7 @@ func (c *committer) commit(ctx context.Context) error {
 	defer c.transacting.Unlock()
 	for changes := c.checkpoint(); ; {
 		began := time.Now()
-		err := checkpoint.Commit(ctx, c.producer, c.checkpoints.Parcel(changes))
+		err := checkpoint.Commit(ctx, c.producer, c.checkpoints.Records(changes))
 		if err == nil {
 			c.begun.Store(&began)
 			c.stored(changes)

@@ -90,7 +90,7 @@ func (p *publisher) include(ctx context.Context, open *transaction, d *delivery)
 func (p *publisher) commitWhole(ctx context.Context, open *transaction) error {
 	ctx = p.monitor.committing.watching(ctx)
 	changes := p.checkpoint()
-	if err := open.Send(ctx, p.checkpoints.Parcel(changes)); err != nil {
+	if err := open.Send(ctx, p.checkpoints.Records(changes)); err != nil {
 		return err
 	}
 	if err := open.Commit(ctx); err != nil {

@@ -50,7 +50,7 @@ func (c *Checkpoints) RequireStopped(ctx context.Context) error {
 	return err
 }
 
-func (c *Checkpoints) rewriteStopped(ctx context.Context, edit func(checkpoint.State, error) (*sink.Parcel, error)) error {
+func (c *Checkpoints) rewriteStopped(ctx context.Context, edit func(checkpoint.State, error) (*sink.RecordSet, error)) error {
 	if err := c.RequireStopped(ctx); err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (c *Checkpoints) rewriteStopped(ctx context.Context, edit func(checkpoint.S
 // Reset gives up the positions of some collections or, with none, of all. The
 // next run treats them as new. How keys are spread over partitions is kept.
 func (c *Checkpoints) Reset(ctx context.Context, namespaces []change.Namespace) error {
-	return c.rewriteStopped(ctx, func(old checkpoint.State, unreadable error) (*sink.Parcel, error) {
+	return c.rewriteStopped(ctx, func(old checkpoint.State, unreadable error) (*sink.RecordSet, error) {
 		changes, chosen := checkpoint.NewChanges(), namespaces
 		if len(namespaces) == 0 {
 			changes, unreadable = clearing(old), nil
@@ -98,7 +98,7 @@ func (c *Checkpoints) Import(ctx context.Context, imported checkpoint.State) err
 	if len(imported.Workers) == 0 {
 		return errors.New("there is no position to import")
 	}
-	return c.rewriteStopped(ctx, func(old checkpoint.State, _ error) (*sink.Parcel, error) {
+	return c.rewriteStopped(ctx, func(old checkpoint.State, _ error) (*sink.RecordSet, error) {
 		changes := clearing(old)
 		var run uint32
 		for _, worker := range old.Workers {

@@ -40,7 +40,7 @@ type tally struct {
 
 // delivery is a parcel on its way to the publisher.
 type delivery struct {
-	parcel   *sink.Parcel // nil if there are no records
+	parcel   *sink.RecordSet // nil if there are no records
 	bytes    int
 	limit    int   // bytes at which it is sent
 	reserved int64 // of the budget
@@ -83,7 +83,7 @@ func (o *outbox) reserve(event int, read time.Time) error {
 	if err := o.budget.Take(o.ctx, bytes); err != nil {
 		return err
 	}
-	o.open = &delivery{parcel: o.forecast.NewParcel(), limit: o.usual, reserved: bytes, read: read}
+	o.open = &delivery{parcel: o.forecast.NewRecordSet(), limit: o.usual, reserved: bytes, read: read}
 	return nil
 }
 

@@ -62,20 +62,20 @@ func (c CollectionSettings) class() class {
 // CheckWatch checks the settings that say what to read.
 func (s Settings) CheckWatch() error {
 	if len(s.Watch) == 0 {
-		return setting.Blame("WATCH", errors.New("required: names or patterns such as shop.orders,logs.*"))
+		return setting.Invalid("WATCH", errors.New("required: names or patterns such as shop.orders,logs.*"))
 	}
 	for _, pattern := range s.Watch {
 		switch {
 		case change.Namespace(pattern).Internal():
-			return setting.Blame("WATCH", fmt.Errorf("%s is internal or temporary, and is never watched", pattern))
+			return setting.Invalid("WATCH", fmt.Errorf("%s is internal or temporary, and is never watched", pattern))
 		case s.Scope == ScopeCollection && !pattern.Exact():
-			return setting.Blame("SCOPE", fmt.Errorf("a collection's cursor cannot see the collections that %s will match: use auto, database or cluster", pattern))
+			return setting.Invalid("SCOPE", fmt.Errorf("a collection's cursor cannot see the collections that %s will match: use auto, database or cluster", pattern))
 		case s.Scope == ScopeDatabase && !pattern.OneDatabase():
-			return setting.Blame("SCOPE", fmt.Errorf("a database's cursor cannot see the databases that %s will match: use auto or cluster", pattern))
+			return setting.Invalid("SCOPE", fmt.Errorf("a database's cursor cannot see the databases that %s will match: use auto or cluster", pattern))
 		}
 	}
 	if !slices.ContainsFunc(s.Watch, func(p change.Pattern) bool { return !s.Exclude.Covers(p) }) {
-		return setting.Blame("EXCLUDE", errors.New("it leaves nothing of WATCH"))
+		return setting.Invalid("EXCLUDE", errors.New("it leaves nothing of WATCH"))
 	}
 	return nil
 }

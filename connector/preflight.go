@@ -61,9 +61,9 @@ func checkVersion(settings Settings, server source.Server) error {
 		switch {
 		case server.Major >= 6:
 		case profile.FullDocument == DocumentWhenAvailable || profile.FullDocument == DocumentRequired:
-			return setting.Blame("FULL_DOCUMENT", fmt.Errorf("%w: use lookup", tooOld))
+			return setting.Invalid("FULL_DOCUMENT", fmt.Errorf("%w: use lookup", tooOld))
 		case profile.Before != BeforeOff:
-			return setting.Blame("BEFORE", tooOld)
+			return setting.Invalid("BEFORE", tooOld)
 		}
 	}
 	return nil
@@ -73,7 +73,7 @@ func (p *Plan) checkCollections(catalog map[change.Namespace]source.Info) error 
 	for _, name := range p.Names() {
 		info := catalog[name]
 		if !info.Watchable() {
-			return setting.Blame("WATCH", errors.New(notWatchable(name, info.Kind)))
+			return setting.Invalid("WATCH", errors.New(notWatchable(name, info.Kind)))
 		}
 		catalog[name] = info
 	}
@@ -82,7 +82,7 @@ func (p *Plan) checkCollections(catalog map[change.Namespace]source.Info) error 
 		profile := p.settings.For(name)
 		topic, _ := profile.Format.Topic(profile.Topic, p.settings.Name, name)
 		if err := p.settings.checkTopic(name, topic, owners[topic]); err != nil && catalog[name].Watchable() {
-			return setting.Blame("TOPIC", err)
+			return setting.Invalid("TOPIC", err)
 		}
 		owners[topic] = name
 	}
@@ -121,7 +121,7 @@ func (s Settings) checkRuleCase(existing []change.Namespace) error {
 			return alike.Match(lower(name)) && !s.For(name).Format.Hides(idle.profile.Format)
 		}
 		if at := slices.IndexFunc(existing, missed); at >= 0 {
-			return setting.Blame(idle.Variable, fmt.Errorf("%s differs in letter case from %s, whose fields it would not hide: "+
+			return setting.Invalid(idle.Variable, fmt.Errorf("%s differs in letter case from %s, whose fields it would not hide: "+
 				"spell it as MongoDB does", idle.Pattern, existing[at]))
 		}
 	}

@@ -59,7 +59,7 @@ func (r refusedCollections) Error() string {
 
 // send publishes a delivery's parcel. A refusal is that of a record which went
 // alone, and for the session to deal with; any other comes as refusedCollections.
-func (p *publisher) send(ctx context.Context, d *delivery, send func(context.Context, *sink.Parcel) error) (refusal, err error) {
+func (p *publisher) send(ctx context.Context, d *delivery, send func(context.Context, *sink.RecordSet) error) (refusal, err error) {
 	defer p.out.release(d)
 	if d.parcel == nil {
 		return nil, nil
@@ -170,5 +170,5 @@ func (p *publisher) sweep(ctx context.Context, topic string, partitions int) err
 	}
 	p.transacting.Lock()
 	defer p.transacting.Unlock()
-	return p.producer.Sweep(ctx, map[string]int{topic: partitions})
+	return p.producer.FencePartitions(ctx, map[string]int{topic: partitions})
 }

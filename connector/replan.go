@@ -40,7 +40,7 @@ func (c *Checkpoints) producer(ctx context.Context, role string) (*sink.Producer
 //
 // It first marks the plan as not ready. A worker reads that mark after taking
 // its epoch, so each has either been fenced here or sees the mark and waits.
-func (c *Checkpoints) rewrite(ctx context.Context, edit func(checkpoint.State, error) (*sink.Parcel, error)) error {
+func (c *Checkpoints) rewrite(ctx context.Context, edit func(checkpoint.State, error) (*sink.RecordSet, error)) error {
 	producer, err := c.producer(ctx, "plan")
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func (c *Checkpoints) rewrite(ctx context.Context, edit func(checkpoint.State, e
 		if _, err := edit(state, unreadable); err != nil {
 			return err
 		}
-		if err := checkpoint.Commit(ctx, producer, c.Parcel(checkpoint.Changes{Plan: &checkpoint.Plan{}})); err != nil {
+		if err := checkpoint.Commit(ctx, producer, c.Records(checkpoint.Changes{Plan: &checkpoint.Plan{}})); err != nil {
 			return err
 		}
 		if err := c.fence(ctx); err != nil {
@@ -114,7 +114,7 @@ func (c *Checkpoints) sweep(ctx context.Context, producer *sink.Producer, state 
 	for _, topic := range topics {
 		counts[topic.Name] = topic.Partitions
 	}
-	err = producer.Sweep(ctx, counts)
+	err = producer.FencePartitions(ctx, counts)
 	if _, refused := errors.AsType[*sink.RefusedError](err); refused {
 		return nil
 	}
@@ -127,12 +127,12 @@ func (c *Connector) replan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.checkpoints.rewrite(ctx, func(old checkpoint.State, unreadable error) (*sink.Parcel, error) {
+	return c.checkpoints.rewrite(ctx, func(old checkpoint.State, unreadable error) (*sink.RecordSet, error) {
 		if unreadable != nil {
 			return nil, unreadable
 		}
 		changes, err := c.plan.handOver(old, at)
-		return c.checkpoints.Parcel(changes), err
+		return c.checkpoints.Records(changes), err
 	})
 }
 

@@ -69,17 +69,17 @@ func (s Settings) Validate() error {
 	illegal := errors.New("use up to 200 letters, digits, dots, dashes and underscores")
 	switch {
 	case s.Name == "":
-		return setting.Blame("NAME", errors.New("required: a name such as shop, which instances that share the work have in common"))
+		return setting.Invalid("NAME", errors.New("required: a name such as shop, which instances that share the work have in common"))
 	case !legalName.MatchString(s.Name):
-		return setting.Blame("NAME", illegal)
+		return setting.Invalid("NAME", illegal)
 	case !legalName.MatchString(s.CheckpointTopic):
-		return setting.Blame("CHECKPOINT_TOPIC", illegal)
+		return setting.Invalid("CHECKPOINT_TOPIC", illegal)
 	case s.Audit() != "" && !legalName.MatchString(s.Audit()):
-		return setting.Blame("AUDIT_TOPIC", fmt.Errorf("%w and {name}, or off", illegal))
+		return setting.Invalid("AUDIT_TOPIC", fmt.Errorf("%w and {name}, or off", illegal))
 	case s.Audit() == s.CheckpointTopic:
-		return setting.Blame("AUDIT_TOPIC", errors.New("it cannot be the checkpoint topic"))
+		return setting.Invalid("AUDIT_TOPIC", errors.New("it cannot be the checkpoint topic"))
 	case s.Buffer < smallestBuffer:
-		return setting.Blame("BUFFER", fmt.Errorf("%s is too small: use 1MiB or more", s.Buffer))
+		return setting.Invalid("BUFFER", fmt.Errorf("%s is too small: use 1MiB or more", s.Buffer))
 	}
 	return nil
 }
@@ -128,7 +128,7 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 		return err
 	}
 	if err := format.CheckTopicTemplate(c.Topic); c.Topic != "" && err != nil {
-		return setting.Blame("TOPIC", err)
+		return setting.Invalid("TOPIC", err)
 	}
 	traits := c.Format.Traits()
 	if c.Snapshot == "" {
@@ -142,7 +142,7 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 		}
 	}
 	if traits.OnlyDocument && c.FullDocument == DocumentOff {
-		return setting.Blame("FULL_DOCUMENT", errors.New("this format needs documents: leave this unset, or use lookup, when-available or required"))
+		return setting.Invalid("FULL_DOCUMENT", errors.New("this format needs documents: leave this unset, or use lookup, when-available or required"))
 	}
 	if traits.OnlyDocument && c.FullDocument == DocumentWhenAvailable { // without the lookup the topic would go stale
 		c.FullDocument = documentAnyhow

@@ -107,7 +107,7 @@ func (w *worker) claim(ctx context.Context) (state checkpoint.State, err error) 
 	if _, found := state.Workers[w.unit.Name]; err == nil && !found {
 		err = missingPosition("worker " + w.unit.Name)
 	}
-	if err == nil && w.producer.MustSweep() {
+	if err == nil && w.producer.MustFencePartitions() {
 		err = w.checkpoints.sweep(ctx, w.producer, state, w.unit.Name)
 	}
 	return state, err

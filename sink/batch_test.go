@@ -77,7 +77,7 @@ func TestBatchesKeepEveryRecordWithinTheTopicsLimit(t *testing.T) {
 		topic := &Topic{Name: "t", MaxBytes: rapid.IntRange(100, 40000).Draw(t, "limit")}
 		records := rapid.SliceOfN(anyRecord, 1, 200).Draw(t, "records")
 		compressor := compressors[rapid.SampledFrom(codecs).Draw(t, "codec")]
-		parcel := NewParcel()
+		parcel := NewRecordSet()
 		defer parcel.release()
 		for _, r := range records {
 			parcel.Add(topic, 0, r.Key, r.Value, r.Headers)
@@ -198,7 +198,7 @@ func BenchmarkParcel(b *testing.B) {
 			b.ReportAllocs()
 			var plain, packed int
 			for b.Loop() {
-				parcel := NewParcel()
+				parcel := NewRecordSet()
 				for _, r := range records {
 					parcel.Add(topic, Partition(r.Key, 4), r.Key, r.Value, r.Headers)
 				}

@@ -23,7 +23,7 @@ func TestCoordinatorAndLeaderDieInsideATransaction(t *testing.T) {
 	f := newFixtureOn(t, cluster.Brokers())
 	wide, p := f.topic("wide", 3), f.open() // each broker leads one partition
 	send := func(value string) {
-		parcel := NewParcel()
+		parcel := NewRecordSet()
 		for partition := range 3 {
 			parcel.Add(wide, partition, nil, []byte(value), nil)
 		}
@@ -101,14 +101,14 @@ func lastEpochStillFences(f *fixture, callerSweeps bool) {
 	f.must(f.send(old, "old"))
 	f.begin(old, "open at the takeover, which costs a further epoch")
 	successor := f.open()
-	if old.MustSweep() || !successor.MustSweep() {
+	if old.MustFencePartitions() || !successor.MustFencePartitions() {
 		f.T.Fatalf("the epochs are %d and %d", old.epoch.Load().number, successor.epoch.Load().number)
 	}
 	if callerSweeps {
-		f.must(successor.Sweep(f.ctx, map[string]int{f.data.Name: 2}))
+		f.must(successor.FencePartitions(f.ctx, map[string]int{f.data.Name: 2}))
 	}
 	f.must(f.send(successor, "new"))
-	if successor.MustSweep() || successor.epoch.Load().producerID == old.epoch.Load().producerID {
+	if successor.MustFencePartitions() || successor.epoch.Load().producerID == old.epoch.Load().producerID {
 		f.T.Fatal("the producer id has not changed")
 	}
 	f.fails(f.send(old, "stale"), ErrFenced)

@@ -8,23 +8,23 @@ import (
 	"tailrace/internal/broker"
 )
 
-// MustSweep reports whether the producer id is about to change. Writes under the
+// MustFencePartitions reports whether the producer id is about to change. Writes under the
 // next one fence nobody, so a caller whose predecessor may still be running
-// calls Sweep with all its topics before it sends. Send itself sweeps only the
+// calls FencePartitions with all its topics before it sends. Send itself sweeps only the
 // topics that it knows of.
-func (p *Producer) MustSweep() bool { return p.epoch.Load().number >= lateEpoch }
+func (p *Producer) MustFencePartitions() bool { return p.epoch.Load().number >= lateEpoch }
 
-// Sweep fences older epochs on every partition of these topics, given with their
+// FencePartitions fences older epochs on every partition of these topics, given with their
 // partition counts, and returns once the markers are written. It ends any open
 // transaction. A topic that no longer exists needs no fence.
-func (p *Producer) Sweep(ctx context.Context, topics map[string]int) error {
+func (p *Producer) FencePartitions(ctx context.Context, topics map[string]int) error {
 	return p.inTurn(ctx, func() error { return p.sweep(ctx, topics) })
 }
 
 // sweep needs the turn.
 func (p *Producer) sweep(ctx context.Context, topics map[string]int) error {
 	counts := map[string]int{}
-	if p.MustSweep() {
+	if p.MustFencePartitions() {
 		all, err := p.client.PartitionCounts(ctx)
 		if err != nil {
 			return err
@@ -35,7 +35,7 @@ func (p *Producer) sweep(ctx context.Context, topics map[string]int) error {
 	}
 	maps.Copy(counts, topics)
 	refused, err := p.writeMarkers(ctx, counts)
-	for err == nil && p.MustSweep() {
+	for err == nil && p.MustFencePartitions() {
 		err = p.renew(ctx)
 	}
 	if err != nil {

@@ -73,8 +73,8 @@ func (f *fixture) openBehindProxy() (*Producer, *harness.KafkaProxy) {
 }
 
 // parcelOf puts each value in partition 0.
-func parcelOf(topic *Topic, values ...string) *Parcel {
-	parcel := NewParcel()
+func parcelOf(topic *Topic, values ...string) *RecordSet {
+	parcel := NewRecordSet()
 	for _, value := range values {
 		parcel.Add(topic, 0, []byte("key"), []byte(value), nil)
 	}

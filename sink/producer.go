@@ -61,7 +61,7 @@ func Open(ctx context.Context, client *broker.Client, id string, codec Codec) (*
 
 // Send writes a parcel as plain idempotent batches, and returns when all of it
 // is acknowledged. It retries until ctx ends. It consumes the parcel.
-func (p *Producer) Send(ctx context.Context, parcel *Parcel) error {
+func (p *Producer) Send(ctx context.Context, parcel *RecordSet) error {
 	defer parcel.release()
 	if len(parcel.lanes) == 0 {
 		return nil
@@ -109,7 +109,7 @@ func (p *Producer) prepareForPlain(ctx context.Context) error {
 			return err
 		}
 	}
-	if p.MustSweep() {
+	if p.MustFencePartitions() {
 		return p.sweep(ctx, nil)
 	}
 	return nil

@@ -38,9 +38,9 @@ type lane struct {
 	stalled error // the partition's refusal of the epoch or the sequence
 }
 
-// Parcel collects records for any topics and partitions, already in the form in
+// RecordSet collects records for any topics and partitions, already in the form in
 // which they are sent. It serves for one Send.
-type Parcel struct {
+type RecordSet struct {
 	lanes       []*lane
 	index       map[destination]*lane
 	size, count int
@@ -52,16 +52,18 @@ type Parcel struct {
 type Forecast struct{ lanes, bytesEach int }
 
 // Forecast returns the parcel's own shape.
-func (p *Parcel) Forecast() Forecast { return Forecast{len(p.lanes), p.size / max(1, len(p.lanes))} }
+func (p *RecordSet) Forecast() Forecast { return Forecast{len(p.lanes), p.size / max(1, len(p.lanes))} }
 
-// NewParcel returns an empty parcel.
-func NewParcel() *Parcel { return Forecast{}.NewParcel() }
+// NewRecordSet returns an empty parcel.
+func NewRecordSet() *RecordSet { return Forecast{}.NewRecordSet() }
 
-// NewParcel returns an empty parcel with room for one of that shape.
-func (f Forecast) NewParcel() *Parcel { return &Parcel{index: map[destination]*lane{}, forecast: f} }
+// NewRecordSet returns an empty parcel with room for one of that shape.
+func (f Forecast) NewRecordSet() *RecordSet {
+	return &RecordSet{index: map[destination]*lane{}, forecast: f}
+}
 
 // Add copies a record into the parcel. A nil key or value is null.
-func (p *Parcel) Add(topic *Topic, partition int, key, value []byte, headers []broker.Header) {
+func (p *RecordSet) Add(topic *Topic, partition int, key, value []byte, headers []broker.Header) {
 	payload := payloadSize(key, value, headers)
 	batch := p.batchFor(p.lane(topic, partition), payload)
 	p.size += recordSize(batch.count, payload)
@@ -70,12 +72,12 @@ func (p *Parcel) Add(topic *Topic, partition int, key, value []byte, headers []b
 }
 
 // Size returns the bytes that were added, before compression.
-func (p *Parcel) Size() int { return p.size }
+func (p *RecordSet) Size() int { return p.size }
 
 // Len returns the number of records that were added.
-func (p *Parcel) Len() int { return p.count }
+func (p *RecordSet) Len() int { return p.count }
 
-func (p *Parcel) lane(topic *Topic, partition int) *lane {
+func (p *RecordSet) lane(topic *Topic, partition int) *lane {
 	to := destination{topic.Name, partition}
 	found := p.index[to]
 	if found == nil {
@@ -86,7 +88,7 @@ func (p *Parcel) lane(topic *Topic, partition int) *lane {
 	return found
 }
 
-func (p *Parcel) batchFor(l *lane, payload int) *batch {
+func (p *RecordSet) batchFor(l *lane, payload int) *batch {
 	if len(l.batches) > 0 {
 		last := l.batches[len(l.batches)-1]
 		if last.size()+recordSize(last.count, payload) <= min(l.limit, batchTarget) {
@@ -103,7 +105,7 @@ func (p *Parcel) batchFor(l *lane, payload int) *batch {
 }
 
 // release frees what was not delivered.
-func (p *Parcel) release() {
+func (p *RecordSet) release() {
 	for _, lane := range p.lanes {
 		lane.discard()
 	}

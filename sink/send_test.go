@@ -26,7 +26,7 @@ func TestEveryCodecKeepsNullApartFromEmpty(t *testing.T) {
 		record{Key: []byte("k"), Headers: []broker.Header{{Key: "null"}, {Key: "", Value: []byte{}}}})
 	reader, began := f.Reader(f.data.Name), time.Now().Truncate(time.Millisecond)
 	for i, codec := range codecs {
-		parcel := NewParcel()
+		parcel := NewRecordSet()
 		for _, r := range records {
 			parcel.Add(f.data, 1, r.Key, r.Value, r.Headers)
 		}
@@ -166,7 +166,7 @@ func TestRefusalsSpareTheOtherTopicsAndTheProducer(t *testing.T) {
 
 func TestBatchPastTheRequestLimitIsRefusedWithoutSending(t *testing.T) {
 	f := newFixture(t)
-	parcel := NewParcel()
+	parcel := NewRecordSet()
 	parcel.Add(&Topic{Name: f.data.Name, MaxBytes: 1 << 30}, 0, nil, make([]byte, 100<<20), nil)
 	f.fails(f.openWith(f.Brokers, None).Send(f.ctx, parcel), ErrTooLarge)
 }

@@ -32,7 +32,7 @@ func (p *Producer) Begin() *Transaction {
 }
 
 // Send is Producer.Send inside the transaction. Any error but a RefusedError ends it.
-func (t *Transaction) Send(ctx context.Context, parcel *Parcel) error {
+func (t *Transaction) Send(ctx context.Context, parcel *RecordSet) error {
 	defer parcel.release()
 	if t.err != nil || len(parcel.lanes) == 0 {
 		return t.err

@@ -91,11 +91,11 @@ func TestSweepFencesPartitionsThatTheSuccessorNeverWrote(t *testing.T) {
 	f := newFixture(t)
 	for range 10 { // the markers race with the old owner's batch
 		old, successor := f.open(), f.open()
-		f.must(successor.Sweep(f.ctx, map[string]int{f.data.Name: 2}))
+		f.must(successor.FencePartitions(f.ctx, map[string]int{f.data.Name: 2}))
 		f.fails(f.send(old, "stale"), ErrFenced)
 	}
 	p := f.open()
-	f.must(p.Sweep(f.ctx, map[string]int{f.data.Name: 2, f.Name + ".deleted": 1}))
+	f.must(p.FencePartitions(f.ctx, map[string]int{f.data.Name: 2, f.Name + ".deleted": 1}))
 	f.must(f.send(p, "fresh"))
 	f.holds(f.data, "fresh")
 }

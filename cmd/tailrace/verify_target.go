@@ -17,10 +17,10 @@ import (
 func verifyTarget(ctx context.Context, request verifyRequest, out io.Writer) error {
 	settings, err := load(func(c config.Config) error {
 		if c.Mongo == (source.Settings{}) {
-			return setting.Blame("MONGO_URI", errors.New("required: the source with which to compare the target"))
+			return setting.Invalid("MONGO_URI", errors.New("required: the source with which to compare the target"))
 		}
 		if request.repair {
-			return setting.Blame("APPLY_URI", fmt.Errorf("--repair mends a topic, not a target: run `tailrace snapshot %s` at the source", request.namespace))
+			return setting.Invalid("APPLY_URI", fmt.Errorf("--repair mends a topic, not a target: run `tailrace snapshot %s` at the source", request.namespace))
 		}
 		return nil
 	})

@@ -55,9 +55,9 @@ func (v *verification) compare(ctx context.Context) (result verdict, err error) 
 	profile := v.settings.For(name)
 	switch {
 	case !v.settings.Selector().Match(name):
-		return result, setting.Blame("WATCH", fmt.Errorf("%s is not watched, so it has no topic to compare", name))
+		return result, setting.Invalid("WATCH", fmt.Errorf("%s is not watched, so it has no topic to compare", name))
 	case !profile.Format.Traits().Folds:
-		return result, setting.Blame("FORMAT", fmt.Errorf("%s is published in the %s format, and only a topic in the document format "+
+		return result, setting.Invalid("FORMAT", fmt.Errorf("%s is published in the %s format, and only a topic in the document format "+
 			"equals its collection and can be compared", name, profile.Format.Format))
 	}
 	plan, err := connector.Preflight(ctx, v.settings, reader)

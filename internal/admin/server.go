@@ -58,7 +58,7 @@ func (s *Server) Start(ctx context.Context) (stop func(), err error) {
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.settings.Address)
 	if err != nil {
-		return nil, setting.Blame("HTTP", fmt.Errorf("%w; choose another address, or off", err))
+		return nil, setting.Invalid("HTTP", fmt.Errorf("%w; choose another address, or off", err))
 	}
 	var handler http.Handler = http.HandlerFunc(s.route)
 	if listener.Addr().(*net.TCPAddr).IP.IsLoopback() {

@@ -27,7 +27,7 @@ func (s Settings) Validate() error {
 		_, err = net.LookupPort("tcp", port)
 	}
 	if err != nil && !s.off() {
-		return setting.Blame("HTTP", fmt.Errorf("%q is neither off nor an address such as 127.0.0.1:8383", s.Address))
+		return setting.Invalid("HTTP", fmt.Errorf("%q is neither off nor an address such as 127.0.0.1:8383", s.Address))
 	}
 	_, err = s.token()
 	return err

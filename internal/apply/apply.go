@@ -163,7 +163,7 @@ func (a *Applier) start(ctx context.Context) error {
 		}
 	}
 	if a.origin == sameCluster && len(a.settings.Rename) == 0 {
-		return setting.Blame("APPLY_URI", errors.New("it is the cluster of TAILRACE_MONGO_URI, and apply never writes to its own source: "+
+		return setting.Invalid("APPLY_URI", errors.New("it is the cluster of TAILRACE_MONGO_URI, and apply never writes to its own source: "+
 			"name another cluster, or other collections with TAILRACE_APPLY_RENAME"))
 	}
 	defer a.health.passed(settling)

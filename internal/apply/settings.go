@@ -37,9 +37,9 @@ var legalTopic = regexp.MustCompile(`^[A-Za-z0-9._*-]{1,249}$`)
 func (s Settings) Validate() error {
 	switch audit := s.audit("name"); {
 	case len(s.Topics) == 0:
-		return setting.Blame("APPLY_TOPICS", errors.New("required: names or patterns of topics, such as shop.orders,logs.*"))
+		return setting.Invalid("APPLY_TOPICS", errors.New("required: names or patterns of topics, such as shop.orders,logs.*"))
 	case audit != "" && (!legalTopic.MatchString(audit) || strings.Contains(audit, "*")):
-		return setting.Blame("APPLY_AUDIT_TOPIC", fmt.Errorf("%q is neither off nor one topic, such as shop.audit", s.AuditTopic))
+		return setting.Invalid("APPLY_AUDIT_TOPIC", fmt.Errorf("%q is neither off nor one topic, such as shop.audit", s.AuditTopic))
 	}
 	return nil
 }
@@ -60,14 +60,14 @@ func (s Settings) Connect(appName string) (*source.Client, error) {
 		return nil, err
 	}
 	if uri == "" {
-		return nil, setting.Blame("APPLY_URI", errors.New("required: the target, such as mongodb://host:27017/?replicaSet=rs0"))
+		return nil, setting.Invalid("APPLY_URI", errors.New("required: the target, such as mongodb://host:27017/?replicaSet=rs0"))
 	}
 	parsed, err := source.Options("APPLY_URI", uri, appName)
 	if err != nil {
 		return nil, err
 	}
 	if parsed.ReadPreference != nil && parsed.ReadPreference.Mode() != readpref.PrimaryMode {
-		return nil, setting.Blame("APPLY_URI", errors.New("remove readPreference: only the primary knows what has been applied"))
+		return nil, setting.Invalid("APPLY_URI", errors.New("remove readPreference: only the primary knows what has been applied"))
 	}
 	client, err := source.Connect(source.Settings{URI: setting.Secret(uri)}, appName)
 	return client, blameTarget(err)
@@ -76,7 +76,7 @@ func (s Settings) Connect(appName string) (*source.Client, error) {
 // blameTarget lays on APPLY_URI what package source lays on MONGO_URI.
 func blameTarget(err error) error {
 	if bad, ok := errors.AsType[*setting.Error](err); ok {
-		return setting.Blame("APPLY_URI", fmt.Errorf("the target needs transactions, so it must be a replica set or a mongos, like a source: %w", bad.Err))
+		return setting.Invalid("APPLY_URI", fmt.Errorf("the target needs transactions, so it must be a replica set or a mongos, like a source: %w", bad.Err))
 	}
 	return err
 }

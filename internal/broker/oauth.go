@@ -28,17 +28,17 @@ var extensionSyntax = regexp.MustCompile(`^[A-Za-z]+=[ -~]+$`) // RFC 7628, sect
 func (s Settings) validateOAuth() error {
 	if s.SASL != OAuthBearer {
 		if s.OAuthTokenURL+s.OAuthAudience != "" || len(s.OAuthScopes)+len(s.OAuthExtensions) > 0 {
-			return setting.Blame("KAFKA_SASL", errors.New("must be oauthbearer when a TAILRACE_KAFKA_OAUTH_ setting is given"))
+			return setting.Invalid("KAFKA_SASL", errors.New("must be oauthbearer when a TAILRACE_KAFKA_OAUTH_ setting is given"))
 		}
 		return nil
 	}
 	endpoint, err := url.Parse(s.OAuthTokenURL)
 	if err != nil || endpoint.Host == "" || endpoint.User != nil || (endpoint.Scheme != "https" && endpoint.Scheme != "http") {
-		return setting.Blame("KAFKA_OAUTH_TOKEN_URL", errors.New("oauthbearer needs the http or https address of the token endpoint, without a login in it"))
+		return setting.Invalid("KAFKA_OAUTH_TOKEN_URL", errors.New("oauthbearer needs the http or https address of the token endpoint, without a login in it"))
 	}
 	for _, extension := range s.OAuthExtensions {
 		if !extensionSyntax.MatchString(extension) {
-			return setting.Blame("KAFKA_OAUTH_EXTENSIONS", fmt.Errorf("%q is not name=value with a name of letters only", extension))
+			return setting.Invalid("KAFKA_OAUTH_EXTENSIONS", fmt.Errorf("%q is not name=value with a name of letters only", extension))
 		}
 	}
 	return nil

@@ -39,16 +39,16 @@ func (s Settings) validateSASL() error {
 		return err
 	}
 	if s.SASL == AWSMSKIAM && !s.TLS {
-		return setting.Blame("KAFKA_TLS", errors.New("must be true with aws-msk-iam"))
+		return setting.Invalid("KAFKA_TLS", errors.New("must be true with aws-msk-iam"))
 	}
 	if s.SASL == "" || s.SASL == Off || s.SASL == AWSMSKIAM {
 		if s.Username+string(s.Password)+s.PasswordFile != "" {
-			return setting.Blame("KAFKA_SASL", errors.New("must be plain, scram-sha-256, scram-sha-512 or oauthbearer when a user name or a password is set"))
+			return setting.Invalid("KAFKA_SASL", errors.New("must be plain, scram-sha-256, scram-sha-512 or oauthbearer when a user name or a password is set"))
 		}
 		return nil
 	}
 	if s.Username == "" {
-		return setting.Blame("KAFKA_USERNAME", fmt.Errorf("is required with %s", s.SASL))
+		return setting.Invalid("KAFKA_USERNAME", fmt.Errorf("is required with %s", s.SASL))
 	}
 	_, err := s.password()
 	return err
@@ -58,7 +58,7 @@ func (s Settings) validateSASL() error {
 func (s Settings) password() (string, error) {
 	password, err := setting.Reveal("KAFKA_PASSWORD", s.Password, s.PasswordFile)
 	if err == nil && password == "" {
-		err = setting.Blame("KAFKA_PASSWORD", fmt.Errorf("this or its _FILE form is required with %s, and may not be empty", s.SASL))
+		err = setting.Invalid("KAFKA_PASSWORD", fmt.Errorf("this or its _FILE form is required with %s, and may not be empty", s.SASL))
 	}
 	return password, err
 }

@@ -33,11 +33,11 @@ type Settings struct {
 // Validate reports the first fault, and reads the files that the settings name.
 func (s Settings) Validate() error {
 	if len(s.Brokers) == 0 {
-		return setting.Blame("KAFKA_BROKERS", errors.New("name at least one broker as host:port"))
+		return setting.Invalid("KAFKA_BROKERS", errors.New("name at least one broker as host:port"))
 	}
 	for i, address := range s.addresses() {
 		if err := checkAddress(address); err != nil {
-			return setting.Blame("KAFKA_BROKERS", fmt.Errorf("broker %d: %w", i+1, err))
+			return setting.Invalid("KAFKA_BROKERS", fmt.Errorf("broker %d: %w", i+1, err))
 		}
 	}
 	if err := s.validateTLS(); err != nil {

@@ -13,13 +13,13 @@ import (
 
 func (s Settings) validateTLS() error {
 	if !s.TLS && s.TLSCA+s.TLSCert+s.TLSKey != "" {
-		return setting.Blame("KAFKA_TLS", errors.New("must be true when a certificate or a key is named"))
+		return setting.Invalid("KAFKA_TLS", errors.New("must be true when a certificate or a key is named"))
 	}
 	if s.TLSCert == "" && s.TLSKey != "" {
-		return setting.Blame("KAFKA_TLS_CERT", errors.New("is required with TAILRACE_KAFKA_TLS_KEY"))
+		return setting.Invalid("KAFKA_TLS_CERT", errors.New("is required with TAILRACE_KAFKA_TLS_KEY"))
 	}
 	if s.TLSKey == "" && s.TLSCert != "" {
-		return setting.Blame("KAFKA_TLS_KEY", errors.New("is required with TAILRACE_KAFKA_TLS_CERT; both may name one file"))
+		return setting.Invalid("KAFKA_TLS_KEY", errors.New("is required with TAILRACE_KAFKA_TLS_CERT; both may name one file"))
 	}
 	_, err := s.tlsConfig("")
 	return err
@@ -48,7 +48,7 @@ func (s Settings) tlsConfig(host string) (*tls.Config, error) {
 func (s Settings) addAuthorities(pool *x509.CertPool) error {
 	authorities, err := readPEM("KAFKA_TLS_CA", s.TLSCA)
 	if err == nil && !pool.AppendCertsFromPEM(authorities) {
-		return setting.Blame("KAFKA_TLS_CA", fmt.Errorf("%s holds no PEM certificate", s.TLSCA))
+		return setting.Invalid("KAFKA_TLS_CA", fmt.Errorf("%s holds no PEM certificate", s.TLSCA))
 	}
 	return err
 }
@@ -64,7 +64,7 @@ func (s Settings) clientCertificate() (tls.Certificate, error) {
 	}
 	certificate, err := tls.X509KeyPair(chain, key)
 	if err != nil {
-		err = setting.Blame("KAFKA_TLS_CERT", fmt.Errorf("must be a PEM certificate whose unencrypted key is in TAILRACE_KAFKA_TLS_KEY: %w", err))
+		err = setting.Invalid("KAFKA_TLS_CERT", fmt.Errorf("must be a PEM certificate whose unencrypted key is in TAILRACE_KAFKA_TLS_KEY: %w", err))
 	}
 	return certificate, err
 }
@@ -78,5 +78,5 @@ func readPEM(variable, path string) ([]byte, error) {
 	if strings.Contains(path, "-----") || len(path) > 200 {
 		err = errors.New("takes the path of a PEM file, not its contents")
 	}
-	return nil, setting.Blame(variable, err)
+	return nil, setting.Invalid(variable, err)
 }

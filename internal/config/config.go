@@ -80,7 +80,7 @@ func refuseUnknown(all variables) error {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if !slices.Contains(known, name) {
 			slices.Sort(known)
-			return setting.Blame(name, fmt.Errorf("no such setting; the names after %s are %s", setting.Prefix, strings.Join(known, ", ")))
+			return setting.Invalid(name, fmt.Errorf("no such setting; the names after %s are %s", setting.Prefix, strings.Join(known, ", ")))
 		}
 	}
 	return nil
@@ -96,7 +96,7 @@ func parse[Settings any](all variables, prefix string) (Settings, error) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		var malformed env.ParseError
 		if _, err := env.ParseAsWithOptions[Settings](env.Options{Environment: variables{name: all[name]}}); errors.As(err, &malformed) {
-			return settings, setting.Blame(prefix+name, malformed.Err)
+			return settings, setting.Invalid(prefix+name, malformed.Err)
 		}
 	}
 	return settings, err

@@ -32,7 +32,7 @@ func takeRules(all variables) (rules []rule, err error) {
 		if inner, isMatch := strings.CutSuffix(inner, "_MATCH"); isRule && isMatch {
 			found := rule{Rule: connector.Rule{Name: inner}, settings: variables{}}
 			if err := found.Match.UnmarshalText([]byte(all[name])); err != nil {
-				return nil, setting.Blame(name, err)
+				return nil, setting.Invalid(name, err)
 			}
 			rules = append(rules, found)
 			delete(all, name)
@@ -53,7 +53,7 @@ func takeRules(all variables) (rules []rule, err error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if strings.HasPrefix(name, "RULE_") {
-			return nil, setting.Blame(name, fmt.Errorf("a rule is RULE_<NAME>_MATCH, with names or patterns, and RULE_<NAME>_<SETTING> for any of %s", strings.Join(perCollection, ", ")))
+			return nil, setting.Invalid(name, fmt.Errorf("a rule is RULE_<NAME>_MATCH, with names or patterns, and RULE_<NAME>_<SETTING> for any of %s", strings.Join(perCollection, ", ")))
 		}
 	}
 	slices.SortStableFunc(rules, func(a, b rule) int { return cmp.Compare(a.specificity(), b.specificity()) })
@@ -74,7 +74,7 @@ func profiles(whole connector.Settings, all variables, rules []rule) (result []c
 	for _, r := range rules {
 		watched := func(p change.Pattern) bool { return whole.Watch.Overlaps(p) && !whole.Exclude.Covers(p) }
 		if unmatched := slices.IndexFunc(r.Match, func(p change.Pattern) bool { return !watched(p) }); len(whole.Watch) > 0 && (unmatched >= 0 || len(r.Match) == 0) {
-			return nil, setting.Blame(r.prefix()+"MATCH", fmt.Errorf("%q can match nothing that is watched", r.Match[max(unmatched, 0):min(unmatched+1, len(r.Match))].String()))
+			return nil, setting.Invalid(r.prefix()+"MATCH", fmt.Errorf("%q can match nothing that is watched", r.Match[max(unmatched, 0):min(unmatched+1, len(r.Match))].String()))
 		}
 	}
 	watch := whole.Watch
@@ -90,7 +90,7 @@ func profiles(whole connector.Settings, all variables, rules []rule) (result []c
 				seen[key], result = true, append(result, profile)
 			}
 			if err == nil && len(result) > mostProfiles {
-				err = setting.Blame(rules[0].prefix()+"MATCH", fmt.Errorf("the rules overlap in more than %d ways: make their patterns narrower", mostProfiles))
+				err = setting.Invalid(rules[0].prefix()+"MATCH", fmt.Errorf("the rules overlap in more than %d ways: make their patterns narrower", mostProfiles))
 			}
 			return err == nil
 		})
@@ -147,7 +147,7 @@ func newProfile(whole connector.Settings, all variables, rules []rule) (profile 
 	}
 	var bad *setting.Error
 	if errors.As(err, &bad) {
-		return profile, setting.Blame(origin[bad.Variable]+bad.Variable, bad.Err)
+		return profile, setting.Invalid(origin[bad.Variable]+bad.Variable, bad.Err)
 	}
 	for _, name := range secrets[connector.CollectionSettings]() {
 		delete(merged, name)

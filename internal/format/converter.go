@@ -44,9 +44,9 @@ func (s Settings) validateConverters() error {
 	key, value := s.converters()
 	switch {
 	case key == BytesConverter:
-		return setting.Blame("KEY_CONVERTER", errors.New("the debezium format takes string, json or json-schemas"))
+		return setting.Invalid("KEY_CONVERTER", errors.New("the debezium format takes string, json or json-schemas"))
 	case value == BytesConverter || value == StringConverter && s.Debezium.Transform != OutboxRouter:
-		return setting.Blame("VALUE_CONVERTER", fmt.Errorf("the debezium format takes json or json-schemas, and string only with TAILRACE_DEBEZIUM_TRANSFORM=%s", OutboxRouter))
+		return setting.Invalid("VALUE_CONVERTER", fmt.Errorf("the debezium format takes json or json-schemas, and string only with TAILRACE_DEBEZIUM_TRANSFORM=%s", OutboxRouter))
 	}
 	return nil
 }

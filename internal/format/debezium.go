@@ -27,10 +27,10 @@ func (s DebeziumSettings) prefix(connector string) string { return cmp.Or(s.Pref
 
 func (s DebeziumSettings) validate() error {
 	if s.Prefix != "" && !legalTopic(s.Prefix) {
-		return setting.Blame("DEBEZIUM_PREFIX", notATopic(s.Prefix))
+		return setting.Invalid("DEBEZIUM_PREFIX", notATopic(s.Prefix))
 	}
 	if s.Transform != Unwrap && len(s.AddFields)+len(s.AddHeaders) > 0 {
-		return setting.Blame("DEBEZIUM_TRANSFORM", fmt.Errorf("only %s adds fields and headers", Unwrap))
+		return setting.Invalid("DEBEZIUM_TRANSFORM", fmt.Errorf("only %s adds fields and headers", Unwrap))
 	}
 	return nil
 }

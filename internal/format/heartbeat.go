@@ -11,7 +11,7 @@ import (
 
 func (s Settings) validateHeartbeat() error {
 	if s.HeartbeatTopic != "" && !legalTopic(s.HeartbeatTopic) {
-		return setting.Blame("HEARTBEAT_TOPIC", notATopic(s.HeartbeatTopic))
+		return setting.Invalid("HEARTBEAT_TOPIC", notATopic(s.HeartbeatTopic))
 	}
 	return nil
 }

@@ -29,11 +29,11 @@ const routeVariable = "{route}"
 
 func (s OutboxSettings) validate() error {
 	if s.Topic != "" && !legalTopic(strings.ReplaceAll(strings.TrimSpace(s.Topic), routeVariable, "r")) {
-		return setting.Blame("OUTBOX_TOPIC", fmt.Errorf("%w, and %s", notATopic(s.Topic), routeVariable))
+		return setting.Invalid("OUTBOX_TOPIC", fmt.Errorf("%w, and %s", notATopic(s.Topic), routeVariable))
 	}
 	for i, header := range parseOutbox(s).headers {
 		if header.name == "" || slices.Contains(header.path, "") || strings.HasPrefix(header.name, "tailrace.") {
-			return setting.Blame("OUTBOX_HEADERS", fmt.Errorf("%q is not a field or field=header, with a header outside tailrace.*", s.Headers[i]))
+			return setting.Invalid("OUTBOX_HEADERS", fmt.Errorf("%q is not a field or field=header, with a header outside tailrace.*", s.Headers[i]))
 		}
 	}
 	return nil

@@ -112,13 +112,13 @@ func (s Settings) validateFormat() error {
 	ownKey := s.Traits().OwnKey
 	switch {
 	case s.Format.imitates() && cmp.Or(s.Encoding, Relaxed) != Relaxed:
-		return setting.Blame("ENCODING", fmt.Errorf("the %s format writes that connector's encoding: see TAILRACE_VALUE_CONVERTER", s.Format))
+		return setting.Invalid("ENCODING", fmt.Errorf("the %s format writes that connector's encoding: see TAILRACE_VALUE_CONVERTER", s.Format))
 	case ownKey && cmp.Or(s.Key, KeyID) != KeyID:
-		return setting.Blame("KEY", fmt.Errorf("the %s format has its own key", s.Format))
+		return setting.Invalid("KEY", fmt.Errorf("the %s format has its own key", s.Format))
 	case s.Format == Document && len(s.Skip) > 0:
-		return setting.Blame("SKIP_OPERATIONS", errors.New("a document topic equals its collection only with every operation"))
+		return setting.Invalid("SKIP_OPERATIONS", errors.New("a document topic equals its collection only with every operation"))
 	case s.Encoding == Avro && (s.Format == Outbox || s.Format == CloudEvents):
-		return setting.Blame("ENCODING", errors.New("avro goes with the event, document and key formats"))
+		return setting.Invalid("ENCODING", errors.New("avro goes with the event, document and key formats"))
 	case s.Encoding == Avro:
 		return s.Avro.Validate()
 	}

@@ -44,7 +44,7 @@ func (m *Migration) Settings(environment []string) (config.Config, error) {
 	}
 	for _, v := range m.Variables {
 		if v.Name != "MONGO_URI" && placeholder.MatchString(v.Value) {
-			return config.Config{}, setting.Blame(v.Name, fmt.Errorf("positions cannot move while %s holds a placeholder: put its value in the file", v.option))
+			return config.Config{}, setting.Invalid(v.Name, fmt.Errorf("positions cannot move while %s holds a placeholder: put its value in the file", v.option))
 		}
 	}
 	settings, err := config.Load(all)

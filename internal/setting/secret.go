@@ -26,11 +26,11 @@ func Reveal(variable string, value Secret, file string) (string, error) {
 		return string(value), nil
 	}
 	if value != "" {
-		return "", Blame(variable, errors.New("set this or its _FILE form, not both"))
+		return "", Invalid(variable, errors.New("set this or its _FILE form, not both"))
 	}
 	contents, err := os.ReadFile(file)
 	if err != nil {
-		return "", Blame(variable+"_FILE", err)
+		return "", Invalid(variable+"_FILE", err)
 	}
 	return strings.TrimSpace(string(contents)), nil
 }

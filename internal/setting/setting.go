@@ -25,8 +25,8 @@ type Error struct {
 	Err      error
 }
 
-// Blame returns an Error that lays err on a variable, given without Prefix.
-func Blame(variable string, err error) error {
+// Invalid returns an Error for the value of a variable, given without Prefix.
+func Invalid(variable string, err error) error {
 	return &Error{Variable: variable, Err: err}
 }
 

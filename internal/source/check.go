@@ -34,7 +34,7 @@ func (r Reader) tryOpen(ctx context.Context, spec Spec) error {
 // stream's pipeline, or if that removes what a record is built from.
 func (r Reader) CheckPipeline(ctx context.Context, spec Spec) error {
 	if err := r.tryOpen(ctx, spec); Rejected(err) {
-		return setting.Blame("PIPELINE", fmt.Errorf("MongoDB refuses it: %w", err))
+		return setting.Invalid("PIPELINE", fmt.Errorf("MongoDB refuses it: %w", err))
 	} else if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (r Reader) CheckPipeline(ctx context.Context, spec Spec) error {
 		if !slices.ContainsFunc(left, func(event bsoncore.Document) bool {
 			return bytes.Equal(event.Lookup(name).Data, sample.Lookup(name).Data)
 		}) {
-			return setting.Blame("PIPELINE", fmt.Errorf("it removes or changes the event's %s; keep _id (the resume token), operationType, ns and documentKey (the record's key)", name))
+			return setting.Invalid("PIPELINE", fmt.Errorf("it removes or changes the event's %s; keep _id (the resume token), operationType, ns and documentKey (the record's key)", name))
 		}
 	}
 	return nil

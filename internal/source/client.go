@@ -60,7 +60,7 @@ func Options(variable, uri, appName string) (*options.ClientOptions, error) {
 			err = errors.New("percent-encode any of : / ? # [ ] @ % in the user name and the password")
 		}
 	}
-	return nil, setting.Blame(variable, fmt.Errorf("not a URI such as mongodb://user:password@host:27017/?replicaSet=rs0: %w", err))
+	return nil, setting.Invalid(variable, fmt.Errorf("not a URI such as mongodb://user:password@host:27017/?replicaSet=rs0: %w", err))
 }
 
 // Client is a connection to one cluster, safe for concurrent use.
@@ -97,7 +97,7 @@ func Connect(settings Settings, appName string) (*Client, error) {
 	parsed.ReadConcern, parsed.Timeout = nil, nil
 	parsed.SetServerMonitor(&event.ServerMonitor{ServerDescriptionChanged: c.noticePrimary})
 	if c.mongo, err = mongo.Connect(parsed); err != nil {
-		return nil, setting.Blame("MONGO_URI", err)
+		return nil, setting.Invalid("MONGO_URI", err)
 	}
 	return c, nil
 }

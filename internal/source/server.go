@@ -71,7 +71,7 @@ func (c *Client) Inspect(ctx context.Context) error {
 		err = errors.New("this is one shard of a sharded cluster and sees only part of the changes: connect through mongos")
 	}
 	if err != nil {
-		return setting.Blame("MONGO_URI", err)
+		return setting.Invalid("MONGO_URI", err)
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ var ErrUnavailable = errors.New("the schema registry is unavailable")
 func (s Settings) newRegistry() (*registry.Client, error) {
 	address, err := url.Parse(strings.TrimSpace(s.Registry))
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" || address.User != nil {
-		return nil, setting.Blame("SCHEMA_REGISTRY_URL", errors.New("the avro encoding needs a URL such as https://registry:8081, with any login in TAILRACE_SCHEMA_REGISTRY_USERNAME and _PASSWORD"))
+		return nil, setting.Invalid("SCHEMA_REGISTRY_URL", errors.New("the avro encoding needs a URL such as https://registry:8081, with any login in TAILRACE_SCHEMA_REGISTRY_USERNAME and _PASSWORD"))
 	}
 	password, err := setting.Reveal("SCHEMA_REGISTRY_PASSWORD", s.Password, s.PasswordFile)
 	if err != nil {
@@ -34,9 +34,9 @@ func (s Settings) newRegistry() (*registry.Client, error) {
 	if s.CA != "" {
 		roots := x509.NewCertPool()
 		if pem, err := os.ReadFile(s.CA); err != nil {
-			return nil, setting.Blame("SCHEMA_REGISTRY_TLS_CA", err)
+			return nil, setting.Invalid("SCHEMA_REGISTRY_TLS_CA", err)
 		} else if !roots.AppendCertsFromPEM(pem) {
-			return nil, setting.Blame("SCHEMA_REGISTRY_TLS_CA", fmt.Errorf("%s holds no PEM certificate", s.CA))
+			return nil, setting.Invalid("SCHEMA_REGISTRY_TLS_CA", fmt.Errorf("%s holds no PEM certificate", s.CA))
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}

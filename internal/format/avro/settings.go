@@ -52,14 +52,14 @@ func (s Settings) Validate() error {
 func (s Settings) readSchema() (string, error) {
 	text, err := os.ReadFile(string(s.Schema))
 	if err != nil {
-		return "", setting.Blame("AVRO_SCHEMA", fmt.Errorf("it takes %s, %s or the path of an Avro schema: %w", Envelope, Validator, err))
+		return "", setting.Invalid("AVRO_SCHEMA", fmt.Errorf("it takes %s, %s or the path of an Avro schema: %w", Envelope, Validator, err))
 	}
 	root, err := compile(string(text))
 	if err == nil && root.fields == nil {
 		err = errors.New("a document's schema must be a record")
 	}
 	if err != nil {
-		return "", setting.Blame("AVRO_SCHEMA", fmt.Errorf("%s: %w", s.Schema, err))
+		return "", setting.Invalid("AVRO_SCHEMA", fmt.Errorf("%s: %w", s.Schema, err))
 	}
 	return string(text), nil
 }

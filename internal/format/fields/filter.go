@@ -58,7 +58,7 @@ func New(s Settings) (*Filter, error) {
 	if key != "" {
 		f.keyed = hmac.New(sha256.New, []byte(key))
 	} else if s.MaskKeyFile != "" {
-		return nil, setting.Blame("MASK_KEY_FILE", errors.New("the file is empty"))
+		return nil, setting.Invalid("MASK_KEY_FILE", errors.New("the file is empty"))
 	}
 	return f, nil
 }
@@ -74,7 +74,7 @@ func (f *Filter) CheckKeyField(name []byte) error {
 		verdict.rule = verdict.Inside[at].rule
 	}
 	r := f.rules[verdict.rule]
-	return setting.Blame(variables[r.action], fmt.Errorf("%q touches the shard key field %q, which keys and resume tokens hold: take it off the list", r, name))
+	return setting.Invalid(variables[r.action], fmt.Errorf("%q touches the shard key field %q, which keys and resume tokens hold: take it off the list", r, name))
 }
 
 // Apply appends the BSON of event with the rules applied.

@@ -69,7 +69,7 @@ func (s Settings) rules() (rules []rule, err error) {
 				err = s.clash(parsed, rules)
 			}
 			if err != nil {
-				return nil, setting.Blame(variables[action], fmt.Errorf("%q %w", item, err))
+				return nil, setting.Invalid(variables[action], fmt.Errorf("%q %w", item, err))
 			}
 			rules = append(rules, parsed)
 		}

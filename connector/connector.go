@@ -23,6 +23,7 @@ import (
 	"tailrace/internal/broker"
 	"tailrace/internal/budget"
 	"tailrace/internal/group"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/setting"
 	"tailrace/internal/source"
 )
@@ -39,7 +40,7 @@ type Connector struct {
 	Acknowledged func(time.Duration)
 
 	settings    Settings
-	mongo       *source.Client
+	mongo       *mongodb.Client
 	kafka       *broker.Client
 	checkpoints *Checkpoints
 	log         *slog.Logger
@@ -55,7 +56,7 @@ type Connector struct {
 }
 
 // New does no I/O.
-func New(settings Settings, mongo *source.Client, kafka *broker.Client, log *slog.Logger) *Connector {
+func New(settings Settings, mongo *mongodb.Client, kafka *broker.Client, log *slog.Logger) *Connector {
 	c := &Connector{settings: settings, mongo: mongo, kafka: kafka, checkpoints: NewCheckpoints(settings, kafka), log: log,
 		budget: budget.New(int64(settings.Buffer)), copyRate: rate.NewLimiter(rate.Inf, 0),
 		starting: trouble{log: log, retries: new(atomic.Int64)}, monitors: map[string]*monitor{}}
@@ -120,7 +121,7 @@ func (c *Connector) prepare(ctx context.Context) error {
 
 func (c *Connector) preparePlan(ctx context.Context) error {
 	return c.starting.retry(ctx, func(ctx context.Context) (err error) {
-		c.plan, err = Preflight(ctx, c.settings, c.mongo.As(c.comment("plan")))
+		c.plan, err = Preflight(ctx, c.settings, source.NewReader(c.mongo, c.comment("plan")))
 		return permanentIfFatal(err)
 	})
 }
@@ -198,7 +199,7 @@ func (c *Connector) followOplog(ctx context.Context) {
 	for ; ctx.Err() == nil && !c.mongo.Server.Sharded; sleep(ctx, 10*time.Second) {
 		start, err := c.mongo.OplogStart(ctx)
 		c.oplogStart.Store(int64(start.T))
-		if source.Unauthorized(err) { // asking again soon would only fill the server's log
+		if mongodb.Unauthorized(err) { // asking again soon would only fill the server's log
 			sleep(ctx, time.Hour)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"tailrace/checkpoint"
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
 )
 
@@ -100,7 +101,7 @@ func (s *session) checkCluster(ctx context.Context, now bson.Timestamp) error {
 		}
 		if _, asked := verdicts[witness]; !asked {
 			saw, err := s.reader.Saw(ctx, witness.Namespace, witness.Position)
-			if err != nil && !errors.Is(err, source.ErrHistoryLost) && !source.Rejected(err) && !source.Unauthorized(err) {
+			if err != nil && !errors.Is(err, source.ErrHistoryLost) && !mongodb.Rejected(err) && !mongodb.Unauthorized(err) {
 				return false, err
 			}
 			verdicts[witness] = saw || err != nil

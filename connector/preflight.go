@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/setting"
 	"tailrace/internal/source"
 )
@@ -55,7 +56,7 @@ func Preflight(ctx context.Context, settings Settings, reader source.Reader) (*P
 	return plan, nil
 }
 
-func checkVersion(settings Settings, server source.Server) error {
+func checkVersion(settings Settings, server mongodb.Server) error {
 	tooOld := errors.New("stored images need MongoDB 6.0 or later, and this is 5.0")
 	for _, profile := range settings.Profiles {
 		switch {

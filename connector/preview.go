@@ -11,7 +11,7 @@ import (
 
 	"tailrace/checkpoint"
 	"tailrace/internal/format"
-	"tailrace/internal/source"
+	"tailrace/internal/mongodb"
 )
 
 // Previewed is a record that would be published. It is valid during the call that shows it.
@@ -24,7 +24,7 @@ func (s *session) previewing() bool { return s.out.print != nil }
 
 // Preview shows, one at a time, the records that a first run would publish,
 // until ctx ends or nothing is left to do. It needs no Kafka and stores nothing.
-func Preview(ctx context.Context, settings Settings, mongo *source.Client, log *slog.Logger, show func(Previewed)) error {
+func Preview(ctx context.Context, settings Settings, mongo *mongodb.Client, log *slog.Logger, show func(Previewed)) error {
 	c := New(settings, mongo, nil, log)
 	if err := c.preparePlan(ctx); err != nil {
 		return unlessStopped(ctx, err)

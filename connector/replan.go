@@ -14,6 +14,7 @@ import (
 	"tailrace/checkpoint"
 	"tailrace/internal/broker"
 	"tailrace/internal/change"
+	"tailrace/internal/source"
 	"tailrace/sink"
 )
 
@@ -139,7 +140,7 @@ func (c *Connector) replan(ctx context.Context) error {
 // look reads the time between two listings, so that a UUID on which they agree
 // is the one at that time.
 func (c *Connector) look(ctx context.Context) (present, error) {
-	reader := c.mongo.As(c.comment("plan"))
+	reader := source.NewReader(c.mongo, c.comment("plan"))
 	before, err := reader.Catalog(ctx, c.settings.Selector())
 	if err != nil {
 		return present{}, err

@@ -36,7 +36,7 @@ type worker struct {
 
 func (c *Connector) newWorker(unit *Unit) *worker {
 	log := c.log.With("worker", unit.Name)
-	return &worker{Connector: c, unit: unit, log: log, monitor: newMonitor(log), reader: c.mongo.As(c.comment(unit.Name)),
+	return &worker{Connector: c, unit: unit, log: log, monitor: newMonitor(log), reader: source.NewReader(c.mongo, c.comment(unit.Name)),
 		resized: map[change.Namespace]bool{}}
 }
 

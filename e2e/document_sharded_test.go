@@ -18,6 +18,7 @@ import (
 	"tailrace/e2e/harness"
 	"tailrace/e2e/stack"
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/setting"
 	"tailrace/internal/source"
 )
@@ -98,12 +99,12 @@ func (c documentCluster) reshard() (times []bson.Timestamp) {
 
 // wantWholeOrNoSnapshots reads as a copy would whose stream stands at each of these times.
 func (c documentCluster) wantWholeOrNoSnapshots(times []bson.Timestamp, documents int) {
-	client, err := source.Connect(source.Settings{URI: setting.Secret(c.MongoURI)}, "test")
+	client, err := mongodb.Connect(mongodb.Settings{URI: setting.Secret(c.MongoURI)}, "test")
 	harness.Must(c.T, err)
 	defer client.Close()
 	harness.Must(c.T, client.Inspect(c.T.Context()))
 	for _, at := range times {
-		scan := source.Scan{Reader: client.As("test"), Ranges: []source.Range{{}}, Rows: 2 * documents,
+		scan := source.Scan{Reader: source.NewReader(client, "test"), Ranges: []source.Range{{}}, Rows: 2 * documents,
 			Shape: source.Shape{Namespace: change.Namespace{Database: c.DB.Name(), Collection: "orders"}}}
 		pages, err := scan.Next(c.T.Context(), at)
 		if errors.Is(err, source.ErrNoSnapshot) {

@@ -11,7 +11,7 @@ import (
 	"tailrace/internal/admin"
 	"tailrace/internal/apply"
 	"tailrace/internal/config"
-	"tailrace/internal/source"
+	"tailrace/internal/mongodb"
 )
 
 func init() { commands = append(commands, newApply) }
@@ -41,7 +41,7 @@ func applying() bool {
 	return settings.Apply.Set()
 }
 
-func connectTarget(settings config.Config) (*source.Client, error) {
+func connectTarget(settings config.Config) (*mongodb.Client, error) {
 	return settings.Apply.Connect("tailrace-apply-" + settings.Connector.Name)
 }
 
@@ -55,8 +55,8 @@ func runApply(ctx context.Context, finish bool) error {
 		return err
 	}
 	defer to.Close()
-	var from *source.Client
-	if settings.Mongo != (source.Settings{}) {
+	var from *mongodb.Client
+	if settings.Mongo != (mongodb.Settings{}) {
 		if from, err = connectMongo(settings); err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 	"tailrace/connector"
 	"tailrace/internal/broker"
 	"tailrace/internal/config"
-	"tailrace/internal/source"
+	"tailrace/internal/mongodb"
 )
 
 // load reads the environment, and validates the parts that a command needs.
@@ -33,8 +33,8 @@ func tuneCollector(buffer int64) {
 	}
 }
 
-func connectMongo(settings config.Config) (*source.Client, error) {
-	return source.Connect(settings.Mongo, "tailrace-"+settings.Connector.Name)
+func connectMongo(settings config.Config) (*mongodb.Client, error) {
+	return mongodb.Connect(settings.Mongo, "tailrace-"+settings.Connector.Name)
 }
 
 func connectKafka(settings config.Config) (*broker.Client, error) {

@@ -9,14 +9,14 @@ import (
 
 	"tailrace/internal/apply"
 	"tailrace/internal/config"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/setting"
-	"tailrace/internal/source"
 )
 
 // verifyTarget needs the two clusters, and no Kafka.
 func verifyTarget(ctx context.Context, request verifyRequest, out io.Writer) error {
 	settings, err := load(func(c config.Config) error {
-		if c.Mongo == (source.Settings{}) {
+		if c.Mongo == (mongodb.Settings{}) {
 			return setting.Invalid("MONGO_URI", errors.New("required: the source with which to compare the target"))
 		}
 		if request.repair {

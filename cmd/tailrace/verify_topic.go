@@ -13,6 +13,7 @@ import (
 	"tailrace/internal/format"
 	"tailrace/internal/reconcile"
 	"tailrace/internal/setting"
+	"tailrace/internal/source"
 )
 
 func verifyTopic(ctx context.Context, request verifyRequest, out io.Writer) error {
@@ -32,7 +33,7 @@ func verifyTopic(ctx context.Context, request verifyRequest, out io.Writer) erro
 	defer kafka.Close()
 
 	v := &verification{settings: settings.Connector, kafka: kafka, checkpoints: connector.NewCheckpoints(settings.Connector, kafka),
-		collection: reconcile.Collection{Reader: mongo.As("tailrace verify"), Namespace: request.namespace}}
+		collection: reconcile.Collection{Reader: source.NewReader(mongo, "tailrace verify"), Namespace: request.namespace}}
 	result, err := v.compare(ctx)
 	if err == nil && request.repair && !result.Equal {
 		result, err = v.repair(ctx, result)

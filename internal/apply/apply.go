@@ -27,6 +27,7 @@ import (
 	"tailrace/internal/broker"
 	"tailrace/internal/budget"
 	"tailrace/internal/group"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/setting"
 	"tailrace/internal/source"
 )
@@ -47,7 +48,7 @@ type Applier struct {
 	common   connector.Settings
 	kafka    *broker.Client
 	target   target
-	from     *source.Client // nil unless MONGO_URI is set
+	from     *mongodb.Client // nil unless MONGO_URI is set
 	store    store
 	audit    *auditLog
 	budget   *budget.Budget
@@ -70,9 +71,9 @@ type census struct {
 }
 
 // New returns an Applier for validated settings. from may be nil.
-func New(settings Settings, common connector.Settings, kafka *broker.Client, to, from *source.Client, log *slog.Logger) *Applier {
+func New(settings Settings, common connector.Settings, kafka *broker.Client, to, from *mongodb.Client, log *slog.Logger) *Applier {
 	a := &Applier{Acknowledged: func(time.Duration) {}, settings: settings, common: common, kafka: kafka, from: from, log: log,
-		target: target{to.As("tailrace apply " + common.Name)}, store: newStore(to.Driver(), common.Name),
+		target: target{source.NewReader(to, "tailrace apply "+common.Name)}, store: newStore(to.Driver(), common.Name),
 		budget: budget.New(int64(common.Buffer)),
 		health: newMonitor(log, "", ""), monitors: map[string]*monitor{}}
 	a.audit = &auditLog{kafka: kafka, topic: settings.audit(common.Name), wanted: a.wanted, log: log,

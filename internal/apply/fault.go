@@ -9,7 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"tailrace/internal/change"
-	"tailrace/internal/source"
+	"tailrace/internal/mongodb"
 )
 
 // A reason is the kind of fault for which a topic is parked.
@@ -102,7 +102,7 @@ func transient(err error) bool {
 // isRejection reports whether the target will never carry out a write.
 func isRejection(err error) bool {
 	const backgroundOperation, buildAborted, writeConcernTimeout, lockBusy, conflict = 12587, 276, 64, 46, 117
-	return source.Rejected(err) && !transient(err) && !hasCode(err, backgroundOperation, buildAborted, writeConcernTimeout, lockBusy, conflict)
+	return mongodb.Rejected(err) && !transient(err) && !hasCode(err, backgroundOperation, buildAborted, writeConcernTimeout, lockBusy, conflict)
 }
 
 // tidy gives a failed write the form of a failed command, and cuts off the
@@ -116,7 +116,7 @@ func tidy(err error, on change.Namespace) error {
 	if !answered {
 		return err
 	}
-	if answer.Message, _, _ = strings.Cut(answer.Message, "{"); source.Unauthorized(answer) {
+	if answer.Message, _, _ = strings.Cut(answer.Message, "{"); mongodb.Unauthorized(answer) {
 		answer.Message = fmt.Sprintf("grant the target's user readWrite and dbAdmin on the database %s", on.Database)
 	}
 	answer.Message = strings.TrimRight(answer.Message, ": ")

@@ -6,6 +6,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
 )
 
@@ -20,12 +21,12 @@ const (
 
 // relate compares two inspected clusters. Host names would not do: one cluster
 // has many, and two can have the same.
-func relate(ctx context.Context, a, b *source.Client) (origin, error) {
+func relate(ctx context.Context, a, b *mongodb.Client) (origin, error) {
 	if a.Server.Sharded != b.Server.Sharded {
 		return otherCluster, nil
 	}
 	var ids [2]bson.RawValue
-	for i, client := range []*source.Client{a, b} {
+	for i, client := range []*mongodb.Client{a, b} {
 		reply, err := client.Driver().Database("admin").RunCommand(ctx, bson.M{"hello": 1}).Raw()
 		if err != nil {
 			return unknownCluster, err
@@ -38,7 +39,7 @@ func relate(ctx context.Context, a, b *source.Client) (origin, error) {
 	case !a.Server.Sharded: // those were the primaries
 		return otherCluster, nil
 	}
-	for i, client := range []*source.Client{a, b} {
+	for i, client := range []*mongodb.Client{a, b} {
 		version, err := client.Driver().Database("config").Collection("version").FindOne(ctx, bson.D{}).Raw()
 		if err != nil {
 			return unknownCluster, err

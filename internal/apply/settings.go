@@ -13,8 +13,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/setting"
-	"tailrace/internal/source"
 )
 
 // Settings say which topics go where.
@@ -54,7 +54,7 @@ func (s Settings) audit(name string) string {
 }
 
 // Connect prepares a client of the target. It does not wait for a server.
-func (s Settings) Connect(appName string) (*source.Client, error) {
+func (s Settings) Connect(appName string) (*mongodb.Client, error) {
 	uri, err := setting.Reveal("APPLY_URI", s.URI, s.URIFile)
 	if err != nil {
 		return nil, err
@@ -62,14 +62,14 @@ func (s Settings) Connect(appName string) (*source.Client, error) {
 	if uri == "" {
 		return nil, setting.Invalid("APPLY_URI", errors.New("required: the target, such as mongodb://host:27017/?replicaSet=rs0"))
 	}
-	parsed, err := source.Options("APPLY_URI", uri, appName)
+	parsed, err := mongodb.Options("APPLY_URI", uri, appName)
 	if err != nil {
 		return nil, err
 	}
 	if parsed.ReadPreference != nil && parsed.ReadPreference.Mode() != readpref.PrimaryMode {
 		return nil, setting.Invalid("APPLY_URI", errors.New("remove readPreference: only the primary knows what has been applied"))
 	}
-	client, err := source.Connect(source.Settings{URI: setting.Secret(uri)}, appName)
+	client, err := mongodb.Connect(mongodb.Settings{URI: setting.Secret(uri)}, appName)
 	return client, blameTarget(err)
 }
 

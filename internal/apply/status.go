@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"tailrace/internal/source"
+	"tailrace/internal/mongodb"
 )
 
 // Status is how an instance is doing.
@@ -91,7 +91,7 @@ func (a *Applier) report(ctx context.Context) error {
 }
 
 // Reports returns what the instances of a name last stored on the target.
-func Reports(ctx context.Context, to *source.Client, name string) ([]Report, error) {
+func Reports(ctx context.Context, to *mongodb.Client, name string) ([]Report, error) {
 	return newStore(to.Driver(), name).loadReports(ctx)
 }
 

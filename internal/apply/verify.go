@@ -16,6 +16,7 @@ import (
 
 	"tailrace/internal/change"
 	"tailrace/internal/format"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/reconcile"
 	"tailrace/internal/source"
 )
@@ -30,7 +31,7 @@ const (
 // byte, and writes nothing. A document that differs may only be in flight, so
 // it is compared again for as long as such documents keep being cleared.
 type Verifier struct {
-	Source, Target *source.Client
+	Source, Target *mongodb.Client
 	Namespace      change.Namespace
 	Rename         Renames
 	// Patience is how long differences must stand to count.
@@ -48,7 +49,7 @@ func (v *Verifier) Progress() (done, total int64) {
 
 // Verify returns a report without a topic.
 func (v *Verifier) Verify(ctx context.Context) (*reconcile.Report, error) {
-	from, to := target{v.Source.As("")}.collection(v.Namespace), target{v.Target.As("")}.collection(v.Rename.Of(v.Namespace))
+	from, to := target{source.NewReader(v.Source, "")}.collection(v.Namespace), target{source.NewReader(v.Target, "")}.collection(v.Rename.Of(v.Namespace))
 	none := reconcile.Keys{First: []string{}}
 	v.report = reconcile.Report{Namespace: v.Namespace, Missing: none, Stale: none, Extra: none}
 	if err := v.prepare(ctx, from, to); err != nil {
@@ -80,8 +81,8 @@ func (v *Verifier) prepare(ctx context.Context, sides ...*mongo.Collection) erro
 		return err
 	}
 	var kinds string
-	for i, client := range []*source.Client{v.Source, v.Target} {
-		info, err := client.As("tailrace verify").Describe(ctx, change.Namespace{Database: sides[i].Database().Name(), Collection: sides[i].Name()})
+	for i, client := range []*mongodb.Client{v.Source, v.Target} {
+		info, err := source.NewReader(client, "tailrace verify").Describe(ctx, change.Namespace{Database: sides[i].Database().Name(), Collection: sides[i].Name()})
 		if err != nil {
 			return err
 		}

@@ -16,15 +16,15 @@ import (
 	"tailrace/internal/admin"
 	"tailrace/internal/apply"
 	"tailrace/internal/broker"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/setting"
-	"tailrace/internal/source"
 )
 
 // Config is all settings. Load checks the form of each; a command then
 // validates the parts that it uses.
 type Config struct {
 	Connector connector.Settings
-	Mongo     source.Settings
+	Mongo     mongodb.Settings
 	Kafka     broker.Settings
 	Admin     admin.Settings
 	Apply     apply.Settings

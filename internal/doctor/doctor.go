@@ -14,6 +14,7 @@ import (
 	"tailrace/checkpoint"
 	"tailrace/connector"
 	"tailrace/internal/broker"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
 )
 
@@ -75,12 +76,12 @@ func (e *exam) checks() []check {
 }
 
 // Examine returns the findings of every check that applies, in a fixed order.
-func Examine(ctx context.Context, settings connector.Settings, mongo *source.Client, kafka *broker.Client, seeds int) []Finding {
+func Examine(ctx context.Context, settings connector.Settings, mongo *mongodb.Client, kafka *broker.Client, seeds int) []Finding {
 	ctx, cancel := withPatience(ctx, Patience)
 	defer cancel()
 	first, cancel := withPatience(ctx, firstPatience)
 	defer cancel()
-	e := &exam{settings: settings, mongo: mongo.As("tailrace doctor"), kafka: kafka, seeds: seeds}
+	e := &exam{settings: settings, mongo: source.NewReader(mongo, "tailrace doctor"), kafka: kafka, seeds: seeds}
 	e.survey = sync.OnceValue(func() survey { return e.takeSurvey(first) })
 	e.oplog = sync.OnceValues(func() (oplog, error) { return e.readOplog(ctx) })
 	e.cluster = sync.OnceValues(func() (cluster, error) { return e.readCluster(first) })

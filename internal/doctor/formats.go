@@ -10,6 +10,7 @@ import (
 
 	"tailrace/internal/change"
 	"tailrace/internal/format"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
 )
 
@@ -63,7 +64,7 @@ func (e *exam) checkHiddenFields(ctx context.Context, s survey) (all findings) {
 func (e *exam) hasField(ctx context.Context, name change.Namespace, path string) (bool, error) {
 	stages := []bson.M{{"$limit": sampled}, {"$match": bson.M{path: bson.M{"$exists": true}}}, {"$limit": 1}, {"$project": bson.M{"_id": 1}}}
 	cursor, err := e.mongo.Driver().Database(name.Database).Collection(name.Collection).Aggregate(ctx, stages)
-	if source.Rejected(err) { // no query can name a field that starts with $
+	if mongodb.Rejected(err) { // no query can name a field that starts with $
 		return false, nil
 	} else if err != nil {
 		return false, err

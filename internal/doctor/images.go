@@ -9,6 +9,7 @@ import (
 
 	"tailrace/connector"
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
 )
 
@@ -47,7 +48,7 @@ func enableImages(namespace string) string {
 
 func (e *exam) judgeExpiry(ctx context.Context) findings {
 	reply, err := ask[bson.Raw](ctx, e, "admin", "getClusterParameter", "changeStreamOptions")
-	if source.Unauthorized(err) {
+	if mongodb.Unauthorized(err) {
 		return found(Unchecked, "the user may not see when they expire", `as an administrator, run db.adminCommand({getClusterParameter: "changeStreamOptions"})`)
 	} else if err != nil {
 		return unchecked(fmt.Errorf("read their expiry: %w", err))

@@ -10,7 +10,7 @@ import (
 	"tailrace/checkpoint"
 	"tailrace/connector"
 	"tailrace/internal/change"
-	"tailrace/internal/source"
+	"tailrace/internal/mongodb"
 )
 
 // shortWindow does not outlast an outage that begins in the evening.
@@ -39,7 +39,7 @@ func (e *exam) readOplog(ctx context.Context) (oplog, error) {
 
 func (e *exam) checkOplog(ctx context.Context, s survey) findings {
 	log, err := e.oplog()
-	if source.Unauthorized(err) {
+	if mongodb.Unauthorized(err) {
 		return found(Unchecked, "the user may not see the oplog's window, so the bridge cannot show its headroom either",
 			e.grant(ctx, "tailrace-"+e.settings.Name+"-headroom", `{resource: {cluster: true}, actions: ["serverStatus"]}`))
 	} else if err != nil {

@@ -13,6 +13,7 @@ import (
 	"tailrace/internal/broker"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
 )
 
@@ -68,12 +69,12 @@ func listCollections(ctx context.Context, settings config.Config) (names []chang
 	if placeholder.MatchString(string(settings.Mongo.URI)) {
 		return nil, errors.New("the address holds a placeholder")
 	}
-	client, err := source.Connect(settings.Mongo, "tailrace-"+settings.Connector.Name)
+	client, err := mongodb.Connect(settings.Mongo, "tailrace-"+settings.Connector.Name)
 	if err != nil {
 		return nil, err
 	}
 	defer client.Close()
-	catalog, err := client.As("tailrace migrate").Catalog(ctx, change.Selector{Include: everything})
+	catalog, err := source.NewReader(client, "tailrace migrate").Catalog(ctx, change.Selector{Include: everything})
 	for namespace, info := range catalog {
 		if info.Watchable() {
 			names = append(names, namespace)

@@ -11,6 +11,7 @@ import (
 
 	"tailrace/internal/change"
 	"tailrace/internal/format"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
 )
 
@@ -77,7 +78,7 @@ func retry[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	pauses := backoff.NewExponentialBackOff(backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(30*time.Second))
 	return backoff.RetryWithData(func() (T, error) {
 		result, err := read()
-		if source.Unreadable(err) || source.Unauthorized(err) {
+		if source.Unreadable(err) || mongodb.Unauthorized(err) {
 			err = backoff.Permanent(err)
 		}
 		return result, err

@@ -8,6 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 )
 
 // blame finds the event on which the stream keeps failing, so that only its
@@ -24,7 +25,7 @@ func (s *stream) blame(ctx context.Context, cause error) *EventError {
 	defer cursor.close()
 	for !cursor.invalidated() && ctx.Err() == nil {
 		events, _, err := cursor.next(ctx, s.patience)
-		if code(err) == codeTooLarge {
+		if mongodb.Code(err) == mongodb.CodeTooLarge {
 			return s.blameID(ctx, listing, err)
 		}
 		var event change.Event
@@ -36,7 +37,7 @@ func (s *stream) blame(ctx context.Context, cause error) *EventError {
 			continue
 		}
 		passed, err := s.askFor(ctx, position)
-		if err != nil && code(err) == code(cause) {
+		if err != nil && mongodb.Code(err) == mongodb.Code(cause) {
 			return &EventError{Namespace: event.Namespace(), Position: position, Err: withoutValues(cause)}
 		}
 		if err != nil || len(passed) > 0 || s.spec.Pipeline == "" {
@@ -94,7 +95,7 @@ func (s *stream) askFor(ctx context.Context, position change.Position) ([]bsonco
 // a field's value, which may be masked.
 func withoutValues(err error) error {
 	const codeUnsplittable = 7182500
-	if number := code(err); number == codeTooLarge || number == codeUnsplittable {
+	if number := mongodb.Code(err); number == mongodb.CodeTooLarge || number == codeUnsplittable {
 		return fmt.Errorf("MongoDB cannot deliver an event over 16 MB (error %d): it splits none before 6.0.9, and none whose _id or largest field is too large", number)
 	}
 	return PipelineError(err)
@@ -102,5 +103,5 @@ func withoutValues(err error) error {
 
 // PipelineError words the server's failure to run a pipeline on one document.
 func PipelineError(err error) error {
-	return fmt.Errorf("TAILRACE_PIPELINE fails on a document with MongoDB error %d, whose text is in the server's log; mend the pipeline", code(err))
+	return fmt.Errorf("TAILRACE_PIPELINE fails on a document with MongoDB error %d, whose text is in the server's log; mend the pipeline", mongodb.Code(err))
 }

@@ -9,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 )
 
 // Info describes a collection as it is now.
@@ -66,7 +67,7 @@ func (r Reader) databases(ctx context.Context, patterns change.Patterns) (names 
 		names = append(names, pattern.Database)
 	}
 	if slices.ContainsFunc(patterns, func(p change.Pattern) bool { return !p.OneDatabase() }) {
-		reply, err := ask[struct{ Databases []struct{ Name string } }](ctx, r.Client, "admin",
+		reply, err := mongodb.Ask[struct{ Databases []struct{ Name string } }](ctx, r.Client, "admin",
 			bson.D{{Key: "listDatabases", Value: 1}, {Key: "nameOnly", Value: true}, {Key: "comment", Value: r.comment}})
 		if err != nil {
 			return nil, err
@@ -89,11 +90,11 @@ func (r Reader) listCollections(ctx context.Context, database string, selector c
 		command = append(command, bson.E{Key: "filter", Value: bson.M{"name": selector.Include[0].Collection}})
 	}
 	entries, _, err := r.query(ctx, database, command, allReplies)
-	if Unauthorized(err) { // names need no privilege
+	if mongodb.Unauthorized(err) { // names need no privilege
 		command = append(command, bson.E{Key: "nameOnly", Value: true}, bson.E{Key: "authorizedCollections", Value: true})
 		entries, _, err = r.query(ctx, database, command, allReplies)
 	}
-	if Unauthorized(err) { // no privilege in this database at all, which opening the stream reports
+	if mongodb.Unauthorized(err) { // no privilege in this database at all, which opening the stream reports
 		return nil
 	}
 	for _, entry := range entries {
@@ -114,7 +115,7 @@ func (r Reader) addShardKeys(ctx context.Context, catalog map[change.Namespace]I
 	}
 	entries, _, err := r.query(ctx, "config", bson.D{{Key: "find", Value: "collections"},
 		{Key: "filter", Value: bson.M{"_id": bson.M{"$in": names}}}}, allReplies)
-	if Unauthorized(err) {
+	if mongodb.Unauthorized(err) {
 		for namespace, info := range catalog {
 			info.HiddenKey = true
 			catalog[namespace] = info
@@ -136,7 +137,7 @@ func (r Reader) addShardKeys(ctx context.Context, catalog map[change.Namespace]I
 // Indexes returns a collection's index specifications, or none if the user may not see them.
 func (r Reader) Indexes(ctx context.Context, namespace change.Namespace) ([]bsoncore.Document, error) {
 	indexes, _, err := r.query(ctx, namespace.Database, bson.D{{Key: "listIndexes", Value: namespace.Collection}}, allReplies)
-	if Unauthorized(err) || code(err) == codeNoNamespace {
+	if mongodb.Unauthorized(err) || mongodb.Code(err) == mongodb.CodeNoNamespace {
 		return nil, nil
 	}
 	return indexes, err

@@ -10,13 +10,14 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/setting"
 )
 
 // MayWatch reports whether the user may open a cursor of a scope.
 func (r Reader) MayWatch(ctx context.Context, scope change.Namespace) (bool, error) {
 	err := r.tryOpen(ctx, Spec{Scope: scope})
-	if Unauthorized(err) {
+	if mongodb.Unauthorized(err) {
 		return false, nil
 	}
 	return err == nil, err
@@ -33,7 +34,7 @@ func (r Reader) tryOpen(ctx context.Context, spec Spec) error {
 // CheckPipeline returns a *setting.Error if the server does not accept a
 // stream's pipeline, or if that removes what a record is built from.
 func (r Reader) CheckPipeline(ctx context.Context, spec Spec) error {
-	if err := r.tryOpen(ctx, spec); Rejected(err) {
+	if err := r.tryOpen(ctx, spec); mongodb.Rejected(err) {
 		return setting.Invalid("PIPELINE", fmt.Errorf("MongoDB refuses it: %w", err))
 	} else if err != nil {
 		return err
@@ -55,7 +56,7 @@ func (r Reader) CheckPipeline(ctx context.Context, spec Spec) error {
 	key := bsoncore.NewDocumentBuilder().AppendInt32("_id", 1).Build()
 	sample := numbered(change.AppendRow(nil, change.Insert, namespace, key, key), 0)
 	left, err := r.Through(ctx, Pipeline(reshaping.Build()), namespace, []bsoncore.Document{sample})
-	if Rejected(err) { // an expression needs fields that the sample lacks; the stream checks each real event
+	if mongodb.Rejected(err) { // an expression needs fields that the sample lacks; the stream checks each real event
 		return nil
 	} else if err != nil {
 		return err
@@ -82,7 +83,7 @@ func (r Reader) Saw(ctx context.Context, namespace change.Namespace, position ch
 	for {
 		events, token, err := cursor.next(ctx, queryPatience)
 		switch {
-		case code(err) == codeHistoryLost:
+		case mongodb.Code(err) == mongodb.CodeHistoryLost:
 			return false, ErrHistoryLost
 		case err != nil:
 			return false, err

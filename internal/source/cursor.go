@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -11,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 )
 
 const (
@@ -35,10 +35,10 @@ type opening struct {
 
 // cursor is one server-side cursor, read a reply at a time.
 type cursor struct {
-	stream  *mongo.ChangeStream
-	id      int64
-	term    context.Context
-	closing *sync.WaitGroup
+	stream *mongo.ChangeStream
+	id     int64
+	term   context.Context
+	client *mongodb.Client
 }
 
 var errResumed = errors.New("the cursor was interrupted")
@@ -58,14 +58,14 @@ func (r Reader) open(ctx context.Context, spec Spec, start opening) (*cursor, er
 	} else if !time.IsZero() {
 		chosen.SetStartAtOperationTime(&time)
 	}
-	watch := r.mongo.Watch
-	if database := r.mongo.Database(spec.Scope.Database); spec.Scope.Collection != "" {
+	watch := r.Driver().Watch
+	if database := r.Driver().Database(spec.Scope.Database); spec.Scope.Collection != "" {
 		watch = database.Collection(spec.Scope.Collection).Watch
 	} else if spec.Scope.Database != "" {
 		watch = database.Watch
 	}
-	opened := &cursor{term: r.currentTerm(), closing: &r.streams}
-	err := request(ctx, opened.term, briefly, func(ctx context.Context) (err error) {
+	opened := &cursor{term: r.Term(), client: r.Client}
+	err := mongodb.Request(ctx, opened.term, mongodb.ShortTimeout, func(ctx context.Context) (err error) {
 		if opened.stream, err = watch(ctx, spec.stages(start), chosen); err == nil {
 			opened.stream.TryNext(ctx) // takes the empty reply, without asking the server
 		}
@@ -82,7 +82,7 @@ func (r Reader) open(ctx context.Context, spec Spec, start opening) (*cursor, er
 // next makes one getMore, and returns its events and the token that follows
 // them. The events point into the driver's reply, which it never reuses.
 func (c *cursor) next(ctx context.Context, patience time.Duration) (events []bsoncore.Document, token change.Position, err error) {
-	err = request(ctx, c.term, patience, func(ctx context.Context) error {
+	err = mongodb.Request(ctx, c.term, patience, func(ctx context.Context) error {
 		for c.stream.TryNext(ctx) {
 			if events == nil {
 				events = make([]bsoncore.Document, 0, 1+c.stream.RemainingBatchLength())
@@ -109,7 +109,7 @@ func (c *cursor) invalidated() bool { return c.stream.ID() == 0 }
 
 // close does not wait: the member may be gone.
 func (c *cursor) close() {
-	c.closing.Go(func() {
+	c.client.Go(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 		defer cancel()
 		_ = c.stream.Close(ctx)

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 )
 
 func eventWithToken(token string) *bsoncore.DocumentBuilder {
@@ -41,7 +42,7 @@ func TestRepliesCutAnywhereGiveWholeEventsAndNoPositionInsideOne(t *testing.T) {
 			whole, parts := split(number, fields)
 			want, sent = append(want, whole), append(sent, parts...)
 		}
-		s := &stream{Reader: Reader{Client: &Client{}}, opening: opening{from: "820000000000000000", split: true}}
+		s := &stream{Reader: Reader{Client: &mongodb.Client{}}, opening: opening{from: "820000000000000000", split: true}}
 		var parts fragments
 		for len(sent) > 0 {
 			size := rapid.IntRange(1, len(sent)).Draw(t, "reply")
@@ -76,7 +77,7 @@ func TestAMissingPartIsAnError(t *testing.T) {
 
 func TestEventsAlreadyHandedOnAreDroppedAndTheirTimeStaysOpen(t *testing.T) {
 	first, second := eventWithToken("8200000005000000012B042C0100296E04").Build(), eventWithToken("8200000005000000012B042C01002B026E04").Build()
-	s := &stream{Reader: Reader{Client: &Client{}}, opening: opening{from: tokenOf(first), size: 2}}
+	s := &stream{Reader: Reader{Client: &mongodb.Client{}}, opening: opening{from: tokenOf(first), size: 2}}
 	batch, _ := s.batch([]bsoncore.Document{first, second}, tokenOf(second), nil)
 	if time := tokenOf(first).Time(); len(batch.Events) != 1 || batch.Settled != change.Previous(time) {
 		t.Errorf("in a transaction the batch is %+v", batch)

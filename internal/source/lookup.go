@@ -10,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 )
 
 // Lookup asks for documents as they are at some time not before After.
@@ -42,7 +43,7 @@ func (r Reader) Find(ctx context.Context, lookup Lookup) (documents []bsoncore.D
 		more = allReplies
 	}
 	documents, complete, err = r.query(ctx, lookup.Namespace.Database, command, more)
-	if code(err) == codeOtherUUID {
+	if mongodb.Code(err) == mongodb.CodeOtherUUID {
 		return nil, true, nil
 	}
 	if err != nil {

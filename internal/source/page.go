@@ -11,7 +11,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
-	"tailrace/internal/format"
+	"tailrace/internal/extjson"
+	"tailrace/internal/mongodb"
 )
 
 var byID = bson.M{"_id": 1}
@@ -99,12 +100,14 @@ func (r Reader) withTwins(ctx context.Context, view View, page []bsoncore.Docume
 // SameID reports whether two documents' ids make the same key.
 func SameID(a, b bsoncore.Document) bool {
 	var these, those [64]byte
-	return bytes.Equal(format.AppendIdentity(these[:0], ID(a)), format.AppendIdentity(those[:0], ID(b)))
+	first, _, _ := extjson.Identity.AppendValue(these[:0], ID(a))
+	second, _, _ := extjson.Identity.AppendValue(those[:0], ID(b))
+	return bytes.Equal(first, second)
 }
 
 // Count estimates how many documents a collection has.
 func (r Reader) Count(ctx context.Context, namespace change.Namespace) (int64, error) {
-	counted, err := ask[struct{ N int64 }](ctx, r.Client, namespace.Database,
+	counted, err := mongodb.Ask[struct{ N int64 }](ctx, r.Client, namespace.Database,
 		bson.D{{Key: "count", Value: namespace.Collection}, {Key: "comment", Value: r.comment}})
 	if err != nil {
 		return 0, fmt.Errorf("count %s: %w", namespace, explain(err, "find", namespace))
@@ -131,7 +134,7 @@ func (r Reader) Cut(ctx context.Context, view View, count int64) (ranges []Range
 		size := mostRanges * samplesPerRange
 		stages := mongo.Pipeline{stage("$sample", bson.M{"size": size}), stage("$project", byID), stage("$sort", byID)}
 		sample, _, err = r.query(ctx, view.Namespace.Database, aggregate(view.Namespace.Collection, stages, size+1), allReplies)
-		if err != nil && !Rejected(err) { // sampling can fail by chance, and one range is as right as several
+		if err != nil && !mongodb.Rejected(err) { // sampling can fail by chance, and one range is as right as several
 			return nil, fmt.Errorf("sample %s: %w", view.Namespace, err)
 		}
 	}

@@ -1,3 +1,6 @@
+// Package source reads MongoDB and never writes to it: change streams that
+// outlast every interruption or say why they cannot, batched lookups, and pages
+// of a collection as of one cluster time. It knows nothing of Kafka.
 package source
 
 import (
@@ -8,17 +11,19 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"tailrace/internal/mongodb"
 )
 
 // Reader is a client whose every query carries one comment, so that the
 // server's slow log says who asked.
 type Reader struct {
-	*Client
+	*mongodb.Client
 	comment string
 }
 
-// As returns a reader that signs its queries with a comment.
-func (c *Client) As(comment string) Reader { return Reader{c, comment} }
+// NewReader returns a reader that signs its queries with a comment.
+func NewReader(client *mongodb.Client, comment string) Reader { return Reader{client, comment} }
 
 const queryPatience = 30 * time.Second
 
@@ -28,8 +33,8 @@ const queryPatience = 30 * time.Second
 // The documents point into the driver's replies, which it never reuses.
 func (r Reader) query(ctx context.Context, database string, command bson.D, more func([]bsoncore.Document) bool) (documents []bsoncore.Document, done bool, err error) {
 	command = append(command, bson.E{Key: "comment", Value: r.comment})
-	err = request(ctx, r.currentTerm(), queryPatience, func(ctx context.Context) error {
-		cursor, err := r.mongo.Database(database).RunCommandCursor(ctx, command, options.RunCmd().SetReadPreference(r.preference))
+	err = mongodb.Request(ctx, r.Term(), queryPatience, func(ctx context.Context) error {
+		cursor, err := r.Driver().Database(database).RunCommandCursor(ctx, command, options.RunCmd().SetReadPreference(r.ReadPreference()))
 		if err != nil {
 			return err
 		}

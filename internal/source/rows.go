@@ -8,6 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 )
 
 // Shape says how a collection's documents become events.
@@ -31,7 +32,7 @@ type Rows struct {
 type pipelineFault struct{ error }
 
 // Unreadable reports whether asking for the same rows again would be of no use.
-func Unreadable(err error) bool { return Rejected(err) || errors.As(err, new(pipelineFault)) }
+func Unreadable(err error) bool { return mongodb.Rejected(err) || errors.As(err, new(pipelineFault)) }
 
 // Rows has the pipeline, if there is one, see each document as an insert.
 func (r Reader) Rows(ctx context.Context, shape Shape, documents []bsoncore.Document) (rows Rows, err error) {
@@ -42,7 +43,7 @@ func (r Reader) Rows(ctx context.Context, shape Shape, documents []bsoncore.Docu
 		for i, document := range documents {
 			inserts[i] = numbered(build(document), i)
 		}
-		if rows.passed, err = r.Through(ctx, shape.Pipeline, shape.Namespace, inserts); Rejected(err) {
+		if rows.passed, err = r.Through(ctx, shape.Pipeline, shape.Namespace, inserts); mongodb.Rejected(err) {
 			return rows, pipelineFault{PipelineError(err)}
 		}
 	}

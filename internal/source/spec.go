@@ -8,6 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 )
 
 // Spec says what a change stream delivers.
@@ -111,7 +112,7 @@ func alternatives(patterns change.Patterns, names []change.Namespace) (either []
 	return either
 }
 
-func (s Spec) options(server Server) *options.ChangeStreamOptionsBuilder {
+func (s Spec) options(server mongodb.Server) *options.ChangeStreamOptionsBuilder {
 	chosen := options.ChangeStream().SetMaxAwaitTime(idleAwait)
 	if s.Eager {
 		chosen.SetMaxAwaitTime(eagerAwait)

@@ -12,6 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 )
 
 // Batch is the next stretch of a change stream.
@@ -65,10 +66,10 @@ type stream struct {
 // often as it takes.
 func (r Reader) Watch(ctx context.Context, spec Spec, after change.Position, observer Observer) <-chan Batch {
 	s := &stream{Reader: r, spec: spec, observer: observer, batches: make(chan Batch),
-		opening: opening{from: after, size: firstEvents}, patience: briefly,
+		opening: opening{from: after, size: firstEvents}, patience: mongodb.ShortTimeout,
 		retry: backoff.NewExponentialBackOff(backoff.WithInitialInterval(10*time.Millisecond),
 			backoff.WithMaxInterval(500*time.Millisecond), backoff.WithMaxElapsedTime(0))}
-	r.streams.Go(func() { s.run(ctx) })
+	r.Go(func() { s.run(ctx) })
 	return s.batches
 }
 
@@ -88,20 +89,20 @@ func (s *stream) run(ctx context.Context) {
 // judge prepares the next cursor after err ended one, or returns why none can help.
 func (s *stream) judge(ctx context.Context, err error) error {
 	switch {
-	case err == nil || errors.Is(err, errElection):
+	case err == nil || errors.Is(err, mongodb.ErrElection):
 		return nil
-	case code(err) == codeHistoryLost:
+	case mongodb.Code(err) == mongodb.CodeHistoryLost:
 		return ErrHistoryLost
-	case errors.Is(err, errSilent):
+	case errors.Is(err, mongodb.ErrSilent):
 		s.patience *= 2
-	case code(err) == codeTooLarge && !s.split && s.Server.Major >= 6:
+	case mongodb.Code(err) == mongodb.CodeTooLarge && !s.split && s.Server.Major >= 6:
 		s.split, s.large = true, bson.Timestamp{}
 		return nil
-	case Rejected(err) && s.careful == 0:
+	case mongodb.Rejected(err) && s.careful == 0:
 		// The server withholds the good events that share a reply with a bad one.
 		s.careful, s.size, s.exact = mostEvents, 1, true
 		return nil
-	case Rejected(err):
+	case mongodb.Rejected(err):
 		if culprit := s.blame(ctx, err); culprit != nil {
 			return culprit
 		}
@@ -136,7 +137,7 @@ func (s *stream) read(ctx context.Context) error {
 		}
 		s.observer.Flowing()
 		s.retry.Reset()
-		s.patience = max(briefly, 2*time.Since(asked))
+		s.patience = max(mongodb.ShortTimeout, 2*time.Since(asked))
 		var invalidation change.Position // as the server wrote it
 		if cursor.invalidated() {
 			invalidation = tokenOf(events[len(events)-1])
@@ -158,7 +159,7 @@ func (s *stream) read(ctx context.Context) error {
 			s.split = false // it slows the server down
 			return nil
 		}
-		onSecondaries := s.Server.Sharded && s.preference.Mode() != readpref.PrimaryMode
+		onSecondaries := s.Server.Sharded && s.ReadPreference().Mode() != readpref.PrimaryMode
 		if mayReopen && (time.Since(asked) > longStall || onSecondaries && time.Since(opened) > rechoose) {
 			return nil
 		}

@@ -6,6 +6,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 )
 
 func TestUpgradeOfMongoDBRepeatsTheLastEvent(t *testing.T) {
@@ -19,7 +20,7 @@ func TestUpgradeOfMongoDBRepeatsTheLastEvent(t *testing.T) {
 	event := func(token change.Position) bsoncore.Document {
 		return bsoncore.BuildDocument(nil, appendToken(nil, token))
 	}
-	s := stream{Reader: Reader{Client: &Client{Server: Server{Major: 7}}}, opening: opening{from: insert1}}
+	s := stream{Reader: Reader{Client: &mongodb.Client{Server: mongodb.Server{Major: 7}}}, opening: opening{from: insert1}}
 	batch, err := s.batch([]bsoncore.Document{event(insert2), event(update2)}, update2, new(fragments))
 	if err != nil || len(batch.Events) != 1 || tokenOf(batch.Events[0]) != update2 || batch.Position != update2 {
 		t.Errorf("got %v up to %s, %v", batch.Events, batch.Position, err)

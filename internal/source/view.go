@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 )
 
 // View is a collection as of one cluster time.
@@ -64,8 +65,8 @@ func (r Reader) ofView(ctx context.Context, view View, command bson.D, concern b
 		command = append(command, bson.E{Key: "collectionUUID", Value: bson.Binary{Subtype: bson.TypeBinaryUUID, Data: view.uuid}})
 	}
 	documents, done, err := r.query(ctx, view.Namespace.Database, command, more)
-	switch code(err) {
-	case codeSnapshotTooOld, codeSnapshotPending, codeStaleChunkHistory, codeOtherUUID:
+	switch mongodb.Code(err) {
+	case mongodb.CodeSnapshotTooOld, mongodb.CodeSnapshotPending, mongodb.CodeStaleChunkHistory, mongodb.CodeOtherUUID:
 		return nil, false, ErrNoSnapshot
 	}
 	if err != nil {

@@ -1,7 +1,7 @@
-// Package source reads MongoDB and never writes to it: change streams that
-// outlast every interruption or say why they cannot, batched lookups, and pages
-// of a collection as of one cluster time. It knows nothing of Kafka.
-package source
+// Package mongodb is the connection to a MongoDB cluster, for those who read it
+// and those who write to it: the client, what kind of server it has reached, and
+// what each of that server's errors means.
+package mongodb
 
 import (
 	"context"
@@ -67,7 +67,7 @@ func Options(variable, uri, appName string) (*options.ClientOptions, error) {
 type Client struct {
 	mongo      *mongo.Client
 	preference *readpref.ReadPref
-	streams    sync.WaitGroup
+	background sync.WaitGroup
 
 	// Server is set by Inspect, which must succeed before anything is read.
 	Server Server
@@ -105,12 +105,21 @@ func Connect(settings Settings, appName string) (*Client, error) {
 // Driver returns the underlying client, for checks that only read.
 func (c *Client) Driver() *mongo.Client { return c.mongo }
 
+// ReadPreference returns the URI's read preference, or the primary.
+func (c *Client) ReadPreference() *readpref.ReadPref { return c.preference }
+
+// Go runs a task that Close waits for, such as ending a cursor.
+func (c *Client) Go(task func()) { c.background.Go(task) }
+
+// closeTimeout is a little longer than an idle change stream's getMore.
+const closeTimeout = 1500 * time.Millisecond
+
 // Close gives closed streams a moment to end their cursors, and disconnects.
 func (c *Client) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), idleAwait+time.Second/2)
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	go func() {
-		c.streams.Wait()
+		c.background.Wait()
 		_ = c.mongo.Disconnect(ctx)
 		cancel()
 	}()
@@ -132,24 +141,27 @@ func (c *Client) noticePrimary(changed *event.ServerDescriptionChangedEvent) {
 	c.primary = changed.Address.String()
 }
 
-func (c *Client) currentTerm() context.Context {
+// Term returns a context that ends when another member becomes primary.
+func (c *Client) Term() context.Context {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.term
 }
 
 var (
-	errElection = errors.New("another member became primary")
-	errSilent   = errors.New("MongoDB does not answer")
+	// ErrElection ends a request that began under an earlier primary.
+	ErrElection = errors.New("another member became primary")
+	// ErrSilent ends a request that has had no answer in time.
+	ErrSilent = errors.New("MongoDB does not answer")
 )
 
-// request runs call until it returns, the term ends or patience runs out. It
+// Request runs call until it returns, the term ends or the timeout passes. It
 // cancels rather than sets a deadline, under which the driver would retry unseen.
-func request(ctx, term context.Context, patience time.Duration, call func(context.Context) error) error {
+func Request(ctx, term context.Context, timeout time.Duration, call func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(term, func() { cancel(errElection) })()
-	defer time.AfterFunc(patience, func() { cancel(fmt.Errorf("%w within %s", errSilent, patience)) }).Stop()
+	defer context.AfterFunc(term, func() { cancel(ErrElection) })()
+	defer time.AfterFunc(timeout, func() { cancel(fmt.Errorf("%w within %s", ErrSilent, timeout)) }).Stop()
 	err := call(ctx)
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)

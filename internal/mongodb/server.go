@@ -1,4 +1,4 @@
-package source
+package mongodb
 
 import (
 	"context"
@@ -36,10 +36,12 @@ type hello struct {
 	} `bson:"$clusterTime"`
 }
 
-const briefly = 10 * time.Second
+// ShortTimeout is for a request that gives the server no work to speak of.
+const ShortTimeout = 10 * time.Second
 
-func ask[Reply any](ctx context.Context, c *Client, database string, command bson.D) (reply Reply, err error) {
-	err = request(ctx, c.currentTerm(), briefly, func(ctx context.Context) error {
+// Ask runs a quick command on the primary, or on any member if there is none.
+func Ask[Reply any](ctx context.Context, c *Client, database string, command bson.D) (reply Reply, err error) {
+	err = Request(ctx, c.Term(), ShortTimeout, func(ctx context.Context) error {
 		anyMember := options.RunCmd().SetReadPreference(readpref.PrimaryPreferred())
 		return c.mongo.Database(database).RunCommand(ctx, command, anyMember).Decode(&reply)
 	})
@@ -49,7 +51,7 @@ func ask[Reply any](ctx context.Context, c *Client, database string, command bso
 // Inspect learns what the cluster is. It returns a *setting.Error for one that
 // cannot be watched whole.
 func (c *Client) Inspect(ctx context.Context) error {
-	reply, err := ask[hello](ctx, c, "admin", bson.D{{Key: "hello", Value: 1}})
+	reply, err := Ask[hello](ctx, c, "admin", bson.D{{Key: "hello", Value: 1}})
 	if err != nil {
 		return fmt.Errorf("reach MongoDB: %w", err)
 	}
@@ -77,7 +79,7 @@ func (c *Client) Inspect(ctx context.Context) error {
 }
 
 func (c *Client) isShard(ctx context.Context, greeting hello) bool {
-	state, err := ask[struct{ Enabled bool }](ctx, c, "admin", bson.D{{Key: "shardingState", Value: 1}})
+	state, err := Ask[struct{ Enabled bool }](ctx, c, "admin", bson.D{{Key: "shardingState", Value: 1}})
 	if err != nil { // it needs a privilege; only shard servers greet with this field
 		return greeting.ShardMark != nil
 	}
@@ -88,7 +90,7 @@ func (c *Client) isShard(ctx context.Context, greeting hello) bool {
 // is that of a real oplog entry, which matters: only a cursor that has read an
 // entry notices when the oplog overtakes it.
 func (c *Client) Now(ctx context.Context) (bson.Timestamp, error) {
-	reply, err := ask[hello](ctx, c, "admin", bson.D{{Key: "hello", Value: 1}})
+	reply, err := Ask[hello](ctx, c, "admin", bson.D{{Key: "hello", Value: 1}})
 	now := reply.LastWrite.Majority.Time
 	if c.Server.Sharded {
 		now = reply.Clock.Time
@@ -115,12 +117,12 @@ func (c *Client) OplogStart(ctx context.Context) (bson.Timestamp, error) {
 			Entries []struct{ TS bson.Timestamp } `bson:"firstBatch"`
 		}
 	}
-	oldest, err := ask[found](ctx, c, "local", bson.D{{Key: "find", Value: "oplog.rs"}, {Key: "limit", Value: 1},
+	oldest, err := Ask[found](ctx, c, "local", bson.D{{Key: "find", Value: "oplog.rs"}, {Key: "limit", Value: 1},
 		{Key: "projection", Value: bson.M{"ts": 1}}, {Key: "comment", Value: "tailrace oplog window"}})
 	if err == nil && len(oldest.Cursor.Entries) > 0 {
 		return oldest.Cursor.Entries[0].TS, nil
 	}
-	reply, err := ask[status](ctx, c, "admin", bson.D{{Key: "serverStatus", Value: 1}, {Key: "oplog", Value: 1}})
+	reply, err := Ask[status](ctx, c, "admin", bson.D{{Key: "serverStatus", Value: 1}, {Key: "oplog", Value: 1}})
 	if err == nil && reply.Oplog.Earliest.IsZero() {
 		err = errors.New("the server shows no oplog")
 	}

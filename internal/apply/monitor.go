@@ -25,18 +25,26 @@ const (
 
 // Report is how a topic is doing. Its owner stores one on the target every second or so.
 type Report struct {
-	Topic, Owner string
-	Time         time.Time
-	Starting     bool
-	Reason       string // why it is parked, if it is
-	Problem      string
-	Advice       string
-	Lag, Rate    float64 // seconds, and records a second
-	// Done of Total offsets of a large backlog have been applied. Both are 0 without one.
-	Done, Total int64
+	Topic    string    `bson:"topic"`
+	Owner    string    `bson:"owner"`
+	Time     time.Time `bson:"time"`
+	Starting bool      `bson:"starting"`
+	Reason   string    `bson:"reason"` // why it is parked, if it is
+	Problem  string    `bson:"problem"`
+	Advice   string    `bson:"advice"`
+	Lag      float64   `bson:"lag"`  // in seconds
+	Rate     float64   `bson:"rate"` // in records a second
 
-	Committed               time.Time
-	Records, Bytes, Retries int64 // since Owner took the topic
+	// Done of Total offsets of a large backlog have been applied. Both are 0 without one.
+	Done  int64 `bson:"done"`
+	Total int64 `bson:"total"`
+
+	Committed time.Time `bson:"committed"`
+
+	// These count from when Owner took the topic.
+	Records int64 `bson:"records"`
+	Bytes   int64 `bson:"bytes"`
+	Retries int64 `bson:"retries"`
 }
 
 // An activity is something that retries by itself.

@@ -52,9 +52,9 @@ func stored(err error) error {
 const stateVersion = 1
 
 type topicDocument struct {
-	Epoch   int64
-	Version int
-	State   string // a topicState as JSON, which keeps the $ of validators out of field names
+	Epoch   int64  `bson:"epoch"`
+	Version int    `bson:"version"`
+	State   string `bson:"state"` // a topicState as JSON, which keeps the $ of validators out of field names
 }
 
 func (d topicDocument) state(topic string) (state topicState, err error) {
@@ -98,21 +98,27 @@ func fenced(result *mongo.UpdateResult, err error) error {
 
 // progress is how far a partition has been applied.
 type progress struct {
-	Log    string // Kafka's id of the topic; "" before the first commit
-	Offset int64  // the next to read
-	Marks  []mark // one for each collection
+	Log    string `bson:"log"`    // Kafka's id of the topic; "" before the first commit
+	Offset int64  `bson:"offset"` // the next to read
+	Marks  []mark `bson:"marks"`  // one for each collection
 }
 
 // A mark is the highest position applied, below which a record is a replay.
 type mark struct {
-	Namespace string
-	Position  string
-	Floor     string // the collection's at that time
+	Namespace string `bson:"namespace"`
+	Position  string `bson:"position"`
+	Floor     string `bson:"floor"` // the collection's at that time
 }
 
 func (m mark) namespace() (name change.Namespace) {
 	_ = name.UnmarshalText([]byte(m.Namespace))
 	return name
+}
+
+// partitionOwner is stored in one document with the partition's progress.
+type partitionOwner struct {
+	Epoch   int64    `bson:"epoch"`
+	Session bson.Raw `bson:"session"` // the id of the MongoDB session that writes the partition
 }
 
 // claimPartition stamps a partition, and notes the session in which it will be
@@ -123,7 +129,7 @@ func (s store) claimPartition(ctx context.Context, topic string, partition int, 
 	id := s.partitionID(topic, partition)
 	for limit := moment; ; limit = min(2*limit, longest) { // a slow server must get through too
 		command := bson.D{{Key: "findAndModify", Value: s.partitions.Name()}, {Key: "query", Value: bson.M{"_id": id, "epoch": bson.M{"$lte": epoch}}},
-			{Key: "update", Value: bson.M{"$set": bson.M{"epoch": epoch, "session": session}}}, {Key: "upsert", Value: true},
+			{Key: "update", Value: bson.M{"$set": partitionOwner{epoch, session}}}, {Key: "upsert", Value: true},
 			// The time limit would cover a wait for a majority too. The next save of the topic does that for this write.
 			{Key: "maxTimeMS", Value: limit}, {Key: "writeConcern", Value: bson.M{"w": 1}}}
 		var reply struct{ Value progress }
@@ -141,7 +147,7 @@ func (s store) claimPartition(ctx context.Context, topic string, partition int, 
 }
 
 func (s store) evict(ctx context.Context, id string, epoch int64) error {
-	var owner struct{ Session bson.Raw }
+	var owner partitionOwner
 	err := s.partitions.FindOne(ctx, bson.M{"_id": id, "epoch": bson.M{"$lt": epoch}}).Decode(&owner)
 	if errors.Is(err, mongo.ErrNoDocuments) {
 		return nil
@@ -156,10 +162,15 @@ func (s store) savePartition(ctx context.Context, topic string, partition int, e
 	return fenced(s.partitions.UpdateOne(ctx, bson.M{"_id": s.partitionID(topic, partition), "epoch": epoch}, bson.M{"$set": reached}))
 }
 
+// A reservation names the source of a target collection.
+type reservation struct {
+	Source string `bson:"source"`
+}
+
 // reserve gives a target collection to a source collection, and returns the one that has it.
 func (s store) reserve(ctx context.Context, c *collection) (string, error) {
-	var holder struct{ Source string }
-	err := s.targets.FindOneAndUpdate(ctx, bson.M{"_id": s.id(c.Target.String())}, bson.M{"$setOnInsert": bson.M{"source": c.Source.String()}},
+	var holder reservation
+	err := s.targets.FindOneAndUpdate(ctx, bson.M{"_id": s.id(c.Target.String())}, bson.M{"$setOnInsert": reservation{c.Source.String()}},
 		options.FindOneAndUpdate().SetUpsert(true).SetReturnDocument(options.After)).Decode(&holder)
 	return holder.Source, stored(err)
 }

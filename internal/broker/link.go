@@ -85,7 +85,7 @@ func (l *link) exchange(ctx context.Context, request protocol.Message, wait time
 func (l *link) explain(err error, begun, silent bool) error {
 	settings := l.client.settings
 	switch {
-	case silent:
+	case silent, timedOut(err):
 		return errSilent
 	case errors.Is(err, kafka.SASLAuthenticationFailed):
 		return fmt.Errorf("the login was refused; %s: %w", loginRemedy(settings.SASL), err)
@@ -121,4 +121,10 @@ func loginRemedy(mechanism Mechanism) string {
 func isAlert(err error) bool {
 	failure, ok := errors.AsType[*net.OpError](err)
 	return ok && failure.Op == "remote error"
+}
+
+// timedOut reports whether the deadline for connecting passed, which comes before the watchdog's.
+func timedOut(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && failure.Timeout()
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	hamba "github.com/hamba/avro/v2"
+	avrolib "github.com/iskorotkov/avro/v2"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/format/rawbson"
@@ -73,13 +73,13 @@ func (c *Codec) refuse(name []byte, fault string) bool {
 
 func (c *Codec) append(dst []byte, n *node, value bsoncore.Value) (_ []byte, ok bool) {
 	switch {
-	case n.kind == hamba.Union:
+	case n.kind == avrolib.Union:
 		return c.union(dst, n, value)
-	case n.kind == hamba.Record && n.mode == "whole":
+	case n.kind == avrolib.Record && n.mode == "whole":
 		return c.append(dst, n.fields[0].node, value)
-	case n.kind == hamba.Record && value.Type == bsoncore.TypeEmbeddedDocument:
+	case n.kind == avrolib.Record && value.Type == bsoncore.TypeEmbeddedDocument:
 		return c.record(dst, n, value.Data)
-	case n.kind == hamba.Array && value.Type == bsoncore.TypeArray, n.kind == hamba.Map && value.Type == bsoncore.TypeEmbeddedDocument:
+	case n.kind == avrolib.Array && value.Type == bsoncore.TypeArray, n.kind == avrolib.Map && value.Type == bsoncore.TypeEmbeddedDocument:
 		return c.block(dst, n, value.Data)
 	}
 	if dst, ok = c.scalar(dst, n, value); !ok {
@@ -90,7 +90,7 @@ func (c *Codec) append(dst []byte, n *node, value bsoncore.Value) (_ []byte, ok 
 
 // union takes the first branch that carries the value, and a null branch for null.
 func (c *Codec) union(dst []byte, n *node, value bsoncore.Value) ([]byte, bool) {
-	isNull := func(branch *node) bool { return branch.kind == hamba.Null }
+	isNull := func(branch *node) bool { return branch.kind == avrolib.Null }
 	if at := slices.IndexFunc(n.branches, isNull); at >= 0 && rawbson.IsAbsent(value) {
 		return appendLong(dst, int64(at)), true
 	}
@@ -156,7 +156,7 @@ func (c *Codec) block(dst []byte, n *node, container []byte) (_ []byte, ok bool)
 		dst = appendLong(dst, count)
 	}
 	for name, value := range rawbson.Fields(container) {
-		if n.kind == hamba.Map {
+		if n.kind == avrolib.Map {
 			dst = c.appendText(dst, name)
 		}
 		if dst, ok = c.append(dst, n.branches[0], value); !ok {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	hamba "github.com/hamba/avro/v2"
+	avrolib "github.com/iskorotkov/avro/v2"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tailrace/internal/change"
@@ -40,7 +40,7 @@ func readBack(t *testing.T, codec *Codec, document string) string {
 		return err.Error()
 	}
 	var decoded map[string]any
-	if err := hamba.Unmarshal(hamba.MustParse(codec.schema), encoded[5:], &decoded); err != nil {
+	if err := avrolib.Unmarshal(avrolib.MustParse(codec.schema), encoded[5:], &decoded); err != nil {
 		t.Fatal(err)
 	}
 	text, _ := json.Marshal(decoded)

@@ -3,15 +3,15 @@ package avro
 import (
 	"fmt"
 
-	hamba "github.com/hamba/avro/v2"
+	avrolib "github.com/iskorotkov/avro/v2"
 )
 
 // node is a schema in the form that the encoder walks.
 type node struct {
-	kind    hamba.Type
+	kind    avrolib.Type
 	name    string // of a record
 	mode    string // its modeProperty
-	logical hamba.LogicalSchema
+	logical avrolib.LogicalSchema
 
 	fields   []field
 	index    map[string]int // of a record's fields, or an enum's symbols
@@ -27,7 +27,7 @@ type field struct {
 
 func compile(text string) (*node, error) {
 	// The library's own cache would let one schema see another's names.
-	schema, err := hamba.ParseWithCache(text, "", &hamba.SchemaCache{})
+	schema, err := avrolib.ParseWithCache(text, "", &avrolib.SchemaCache{})
 	if err != nil {
 		return nil, err
 	}
@@ -37,33 +37,33 @@ func compile(text string) (*node, error) {
 // records holds the records compiled so far, which may refer to themselves.
 type records map[string]*node
 
-func (r records) compile(schema hamba.Schema) (n *node, err error) {
-	if reference, ok := schema.(*hamba.RefSchema); ok {
+func (r records) compile(schema avrolib.Schema) (n *node, err error) {
+	if reference, ok := schema.(*avrolib.RefSchema); ok {
 		schema = reference.Schema()
 	}
 	n = &node{kind: schema.Type(), index: map[string]int{}}
-	if s, ok := schema.(hamba.PropertySchema); ok {
+	if s, ok := schema.(avrolib.PropertySchema); ok {
 		n.mode, _ = s.Prop(modeProperty).(string)
 	}
-	if s, ok := schema.(hamba.LogicalTypeSchema); ok {
+	if s, ok := schema.(avrolib.LogicalTypeSchema); ok {
 		n.logical = s.Logical()
 	}
-	var inner []hamba.Schema
+	var inner []avrolib.Schema
 	switch s := schema.(type) {
-	case *hamba.RecordSchema:
+	case *avrolib.RecordSchema:
 		return r.record(n, s)
-	case *hamba.EnumSchema:
+	case *avrolib.EnumSchema:
 		for i, symbol := range s.Symbols() {
 			n.index[symbol] = i
 		}
-	case *hamba.FixedSchema:
+	case *avrolib.FixedSchema:
 		n.size = s.Size()
-	case *hamba.UnionSchema:
+	case *avrolib.UnionSchema:
 		inner = s.Types()
-	case *hamba.ArraySchema:
-		inner = []hamba.Schema{s.Items()}
-	case *hamba.MapSchema:
-		inner = []hamba.Schema{s.Values()}
+	case *avrolib.ArraySchema:
+		inner = []avrolib.Schema{s.Items()}
+	case *avrolib.MapSchema:
+		inner = []avrolib.Schema{s.Values()}
 	}
 	n.branches = make([]*node, len(inner))
 	for i := 0; i < len(inner) && err == nil; i++ {
@@ -72,7 +72,7 @@ func (r records) compile(schema hamba.Schema) (n *node, err error) {
 	return n, err
 }
 
-func (r records) record(n *node, schema *hamba.RecordSchema) (_ *node, err error) {
+func (r records) record(n *node, schema *avrolib.RecordSchema) (_ *node, err error) {
 	if n.name = schema.FullName(); r[n.name] != nil {
 		return r[n.name], nil
 	}
@@ -94,20 +94,20 @@ func (r records) record(n *node, schema *hamba.RecordSchema) (_ *node, err error
 }
 
 // encodeDefault returns a field's default or, failing that, its null.
-func encodeDefault(f *hamba.Field) ([]byte, error) {
+func encodeDefault(f *avrolib.Field) ([]byte, error) {
 	schema, prefix := f.Type(), []byte{}
-	if union, ok := schema.(*hamba.UnionSchema); ok {
-		if _, null := union.Types().Get(string(hamba.Null)); !f.HasDefault() && null >= 0 {
+	if union, ok := schema.(*avrolib.UnionSchema); ok {
+		if _, null := union.Types().Get(string(avrolib.Null)); !f.HasDefault() && null >= 0 {
 			return appendLong(nil, int64(null)), nil
 		}
 		schema, prefix = union.Types()[0], appendLong(nil, 0) // a default is of the first branch
 	}
 	switch {
-	case schema.Type() == hamba.Null:
+	case schema.Type() == avrolib.Null:
 		return prefix, nil
 	case !f.HasDefault():
 		return nil, nil
 	}
-	encoded, err := hamba.Marshal(schema, f.Default())
+	encoded, err := avrolib.Marshal(schema, f.Default())
 	return append(prefix, encoded...), err
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hamba/avro/v2/registry"
+	"github.com/iskorotkov/avro/v2/registry"
 
 	"tailrace/internal/setting"
 )

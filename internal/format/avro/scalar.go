@@ -8,7 +8,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	hamba "github.com/hamba/avro/v2"
+	avrolib "github.com/iskorotkov/avro/v2"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/extjson"
@@ -22,31 +22,31 @@ func appendBytes(dst, data []byte) []byte { return append(appendLong(dst, int64(
 
 func (c *Codec) scalar(dst []byte, n *node, value bsoncore.Value) ([]byte, bool) {
 	switch n.kind {
-	case hamba.Null:
+	case avrolib.Null:
 		return dst, rawbson.IsAbsent(value)
-	case hamba.Boolean:
+	case avrolib.Boolean:
 		if value.Type == bsoncore.TypeBoolean {
 			return append(dst, min(value.Data[0], 1)), true
 		}
-	case hamba.Int, hamba.Long:
+	case avrolib.Int, avrolib.Long:
 		whole, ok := n.integer(value)
-		return appendLong(dst, whole), ok && (n.kind == hamba.Long || whole == int64(int32(whole)))
-	case hamba.Double:
+		return appendLong(dst, whole), ok && (n.kind == avrolib.Long || whole == int64(int32(whole)))
+	case avrolib.Double:
 		f, ok := exactDouble(value)
 		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f)), ok
-	case hamba.Float:
+	case avrolib.Float:
 		f, ok := exactDouble(value)
 		return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(f))), ok && (float64(float32(f)) == f || math.IsNaN(f))
-	case hamba.String:
+	case avrolib.String:
 		return c.string(dst, n, value)
-	case hamba.Enum:
+	case avrolib.Enum:
 		text, _ := rawbson.Text(value)
 		at, ok := n.index[string(text)]
 		return appendLong(dst, int64(at)), ok
-	case hamba.Bytes:
+	case avrolib.Bytes:
 		data, ok := n.bytes(value)
 		return appendBytes(dst, data), ok
-	case hamba.Fixed:
+	case avrolib.Fixed:
 		data, ok := n.bytes(value)
 		return append(dst, data...), ok && len(data) == n.size
 	}
@@ -70,14 +70,14 @@ func (n *node) integer(value bsoncore.Value) (int64, bool) {
 	return 0, false
 }
 
-func inUnit(millis int64, unit hamba.LogicalType) (int64, bool) {
+func inUnit(millis int64, unit avrolib.LogicalType) (int64, bool) {
 	const perDay = 24 * 60 * 60 * 1000
 	switch unit {
-	case hamba.TimestampMillis, hamba.LocalTimestampMillis:
+	case avrolib.TimestampMillis, avrolib.LocalTimestampMillis:
 		return millis, true
-	case hamba.TimestampMicros, hamba.LocalTimestampMicros:
+	case avrolib.TimestampMicros, avrolib.LocalTimestampMicros:
 		return millis * 1000, millis*1000/1000 == millis
-	case hamba.Date:
+	case avrolib.Date:
 		return millis / perDay, millis%perDay == 0
 	default:
 		return 0, false
@@ -130,7 +130,7 @@ func (c *Codec) appendJSON(dst []byte, dialect *extjson.Dialect, value bsoncore.
 }
 
 func (n *node) bytes(value bsoncore.Value) ([]byte, bool) {
-	if decimal, ok := n.logical.(*hamba.DecimalLogicalSchema); ok {
+	if decimal, ok := n.logical.(*avrolib.DecimalLogicalSchema); ok {
 		return unscaled(value, decimal, n.size)
 	}
 	if value.Type == bsoncore.TypeObjectID {
@@ -141,7 +141,7 @@ func (n *node) bytes(value bsoncore.Value) ([]byte, bool) {
 }
 
 // unscaled returns a number times 10^scale in two's complement, in at least size bytes.
-func unscaled(value bsoncore.Value, decimal *hamba.DecimalLogicalSchema, size int) ([]byte, bool) {
+func unscaled(value bsoncore.Value, decimal *avrolib.DecimalLogicalSchema, size int) ([]byte, bool) {
 	if !value.IsNumber() {
 		return nil, false
 	}

@@ -7,7 +7,7 @@ ARG VERSION=dev
 RUN make build VERSION="$VERSION"
 
 # Alpine brings the public root certificates, and wget for health checks.
-FROM alpine:3.22
+FROM alpine:3
 COPY --from=build /src/bin/tailrace /usr/local/bin/tailrace
 USER 65532:65532
 ENV TAILRACE_HTTP=0.0.0.0:8383

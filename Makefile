@@ -16,7 +16,7 @@ DURATION ?= 15m
 SEED ?=
 
 CACHE := $(if $(filter Darwin,$(shell uname)),$(HOME)/Library/Caches,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))/tailrace
-LINTER_VERSION := 2.15.0
+LINTER_VERSION := 2.16.0
 LINTER := $(CACHE)/bin/golangci-lint
 
 .PHONY: build test soak lint demo dev bench

@@ -4,7 +4,7 @@
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-NFPM_VERSION := 2.48.0
+NFPM_VERSION := 2.49.1
 NFPM := $(CACHE)/nfpm-$(NFPM_VERSION)/nfpm
 
 # A package's version starts with a digit, and a commit after a tag sorts above that tag.

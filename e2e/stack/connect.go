@@ -34,7 +34,7 @@ type Connect struct {
 
 // StartConnect starts a worker with its own group and topics.
 func StartConnect(ctx context.Context, options ConnectOptions) (*Connect, error) {
-	java, err := javaProgram(ctx, "java")
+	java, err := javaProgram(ctx, JavaRelease)
 	if err != nil {
 		return nil, err
 	}

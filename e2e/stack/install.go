@@ -17,10 +17,10 @@ const (
 	MongoVersionVariable = "MONGODB"
 	defaultMongoVersion  = "8.0"
 
-	copyGoal = "org.apache.maven.plugins:maven-dependency-plugin:3.7.0:copy-dependencies"
+	copyGoal = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
 )
 
-var errNoInstaller = errors.New("install MongoDB 5.0 or later, Java 17 or later and Maven; " +
+var errNoInstaller = errors.New("install MongoDB 5.0 or later, Java " + JavaRelease + " and Maven 3.10; " +
 	"or micromamba or conda, which fetch them; or Docker, which is enough for make demo and make dev")
 
 // cached returns a directory in the user's cache, which fill completes once
@@ -81,25 +81,20 @@ func mongoProgram(ctx context.Context, program string) (string, error) {
 	return filepath.Join(bin, program), err
 }
 
-// javaProgram finds java or mvn: under JAVA_HOME, on PATH, or from conda-forge.
-func javaProgram(ctx context.Context, program string) (string, error) {
-	if home := os.Getenv("JAVA_HOME"); home != "" {
-		if path, err := exec.LookPath(filepath.Join(home, "bin", program)); err == nil {
-			return path, nil
-		}
-	}
-	if path, err := exec.LookPath(program); err == nil {
+// mavenProgram finds mvn: on PATH, or from conda-forge.
+func mavenProgram(ctx context.Context) (string, error) {
+	if path, err := exec.LookPath("mvn"); err == nil {
 		return path, nil
 	}
-	bin, err := fromConda(ctx, "java", "openjdk>=17", "maven")
-	return filepath.Join(bin, program), err
+	bin, err := fromConda(ctx, "maven", "openjdk="+JavaRelease, "maven")
+	return filepath.Join(bin, "mvn"), err
 }
 
 // fromMaven returns a directory with the jars of artifacts, each given as
 // group:name:version, and of all that they need at run time.
 func fromMaven(ctx context.Context, name string, artifacts []string, flags ...string) (string, error) {
 	return cached(name, func(dir string) error {
-		mvn, err := javaProgram(ctx, "mvn")
+		mvn, err := mavenProgram(ctx)
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,9 @@ import (
 	"strings"
 )
 
+// JavaRelease is the release of Java that runs Kafka and Connect.
+const JavaRelease = "25"
+
 const (
 	log4jBinding = "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5"
 	log4jCore    = "org.apache.logging.log4j:log4j-core:2.25.5"
@@ -38,13 +41,15 @@ func writeProperties(path string, properties map[string]string) error {
 	return writeFile(path, text.String())
 }
 
-// JavaVersion names the Java that runs Kafka and Connect. JAVA_HOME chooses it.
-func JavaVersion(ctx context.Context) (string, error) {
-	java, err := javaProgram(ctx, "java")
-	if err != nil {
-		return "", err
+// javaProgram finds a release of java: under JAVA_HOME, on PATH, or from conda-forge.
+func javaProgram(ctx context.Context, release string) (string, error) {
+	for _, java := range []string{filepath.Join(os.Getenv("JAVA_HOME"), "bin", "java"), "java"} {
+		// The first line reads "openjdk 25.0.3 2026-04-21 LTS".
+		output, err := exec.CommandContext(ctx, java, "--version").Output()
+		if words := strings.Fields(string(output)); err == nil && len(words) > 1 && strings.HasPrefix(words[1]+".", release+".") {
+			return exec.LookPath(java)
+		}
 	}
-	output, err := exec.CommandContext(ctx, java, "--version").Output()
-	version, _, _ := strings.Cut(string(output), "\n")
-	return version, err
+	bin, err := fromConda(ctx, "java-"+release, "openjdk="+release)
+	return filepath.Join(bin, "java"), err
 }

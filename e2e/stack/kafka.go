@@ -59,7 +59,7 @@ type KafkaNode struct {
 
 // StartKafka starts a cluster and waits until every broker is in its metadata.
 func StartKafka(ctx context.Context, options KafkaOptions) (*Kafka, error) {
-	java, err := javaProgram(ctx, "java")
+	java, err := javaProgram(ctx, JavaRelease)
 	if err != nil {
 		return nil, err
 	}

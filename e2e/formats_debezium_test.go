@@ -64,7 +64,8 @@ func TestBytesDifferFromLiveDebezium(t *testing.T) {
 	all := liveTwins(s)
 	for _, pair := range all {
 		harness.Must(t, connect.Put(t.Context(), pair.name, pair.config(s)))
-		s.Start(withPrefix("ours.", migrated(s, connectorFile(s, pair.prefix(s), pair.config(s))))...)
+		settings := migrated(s, connectorFile(s, pair.prefix(s), pair.config(s)))
+		s.Start(withPrefix("ours.", append(settings, "CONNECTOR_JAVA="+stack.JavaRelease))...)
 	}
 	for _, pair := range all {
 		compareTwins(s, pair.topic(s), 1)

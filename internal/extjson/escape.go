@@ -20,11 +20,14 @@ const (
 	// Lossless writes a byte that is not UTF-8 as the lone surrogate \udcXX,
 	// which no valid text can produce.
 	Lossless
-	// JavaDriver is MongoDB's Java driver, which escapes by Unicode category.
-	JavaDriver
 	// Jackson is Kafka Connect's JsonConverter, which writes upper-case hex and
 	// escapes everything beyond the Basic Multilingual Plane.
 	Jackson
+	// These are MongoDB's Java driver. It escapes by Unicode category, and each
+	// release of Java knows more characters.
+	driverOnJava17
+	driverOnJava21
+	driverOnJava25
 )
 
 // AppendQuoted appends text as a JSON string.
@@ -120,15 +123,15 @@ func (e Escaping) appendUnit(dst []byte, unit rune) []byte {
 
 func (e Escaping) appendRunes(dst, text []byte) []byte {
 	var printable *runeSet
-	if e == JavaDriver {
-		printable = javaPrintable()
+	if e >= driverOnJava17 {
+		printable = javaPrintable[e-driverOnJava17]()
 	}
 	for len(text) > 0 {
 		r, size := utf8.DecodeRune(text)
 		switch {
 		case r == utf8.RuneError && size == 1 && e == Lossless:
 			dst = e.appendUnit(dst, 0xdc00|rune(text[0]))
-		case r > 0xffff && e >= JavaDriver:
+		case r > 0xffff && e >= Jackson:
 			high, low := utf16.EncodeRune(r)
 			dst = e.appendUnit(e.appendUnit(dst, high), low)
 		case printable != nil && printable[r/64]>>(r%64)&1 == 0:
@@ -144,15 +147,19 @@ func (e Escaping) appendRunes(dst, text []byte) []byte {
 // runeSet has a bit for each rune of the Basic Multilingual Plane.
 type runeSet [1 << 16 / 64]uint64
 
-// javaPrintable is what Java 17 leaves unescaped. It is held to that release's
-// Unicode, so that a newer Go changes no key.
-var javaPrintable = sync.OnceValue(func() *runeSet {
-	var set runeSet
-	known := rangetable.Assigned("13.0.0")
-	for r := range rune(1 << 16) {
-		if unicode.Is(known, r) && unicode.In(r, unicode.Lu, unicode.Ll, unicode.Lt, unicode.Lo, unicode.N, unicode.Zs, unicode.P, unicode.S) {
-			set[r/64] |= 1 << (r % 64)
+// javaPrintable is what Java 17, 21 and 25 leave unescaped. Each is held to its
+// release's Unicode, so that a newer Go changes no key.
+var javaPrintable = [...]func() *runeSet{printableIn("13.0.0"), printableIn("15.0.0"), printableIn("16.0.0")}
+
+func printableIn(unicodeVersion string) func() *runeSet {
+	return sync.OnceValue(func() *runeSet {
+		var set runeSet
+		known := rangetable.Assigned(unicodeVersion)
+		for r := range rune(1 << 16) {
+			if unicode.Is(known, r) && unicode.In(r, unicode.Lu, unicode.Ll, unicode.Lt, unicode.Lo, unicode.N, unicode.Zs, unicode.P, unicode.S) {
+				set[r/64] |= 1 << (r % 64)
+			}
 		}
-	}
-	return &set
-})
+		return &set
+	})
+}

@@ -1,28 +1,27 @@
 package extjson
 
-// The dialects of MongoDB's Java driver, as the two Kafka Connect connectors
-// set it up, and of Connect's own JSON. They are not always valid JSON: the
+// Java has the dialects of MongoDB's Java driver on one release of Java, as the
+// two Kafka Connect connectors set it up. They are not always valid JSON: the
 // strict ones write a bare NaN.
+type Java struct {
+	// MongoDB's connector, with each of its three formatters.
+	MongoKafkaDefault, MongoKafkaExtended, MongoKafkaSimplified *Dialect
+
+	DebeziumDocument *Dialect // before and after
+	DebeziumID       *Dialect // the id in the key
+	DebeziumDelta    *Dialect // updatedFields
+	DebeziumPayload  *Dialect // the outbox router's payload, before it is indented
+}
+
+// The releases of Java with long-term support.
 var (
-	// MongoKafkaDefault is MongoDB's connector with its DefaultJson formatter.
-	MongoKafkaDefault = newDialect(javaDriver(", ", javaSigned, neverISO), legacyPointer, strict)
-	// MongoKafkaExtended is its ExtendedJson formatter.
-	MongoKafkaExtended = newDialect(javaDriver(", ", javaSigned, neverISO), canonical)
-	// MongoKafkaSimplified is its SimplifiedJson formatter.
-	MongoKafkaSimplified = newDialect(javaDriver(", ", javaSigned, alwaysISO), legacyPointer, simplified)
-
-	// DebeziumDocument is Debezium's before and after.
-	DebeziumDocument = newDialect(javaDriver(",", java, neverISO), legacyPointer, strict)
-	// DebeziumID is the id in Debezium's key.
-	DebeziumID = newDialect(javaDriver(",", java, modernISO), legacyPointer)
-	// DebeziumDelta is Debezium's updatedFields.
-	DebeziumDelta = newDialect(javaDriver(", ", java, modernISO), legacyPointer)
-	// DebeziumPayload is the payload of Debezium's outbox router, before it is indented.
-	DebeziumPayload = newDialect(javaDriver(",", java, neverISO), canonical)
-
-	// Connect is a value that a Debezium transform has typed, as JsonConverter writes it.
-	Connect = newDialect(style{colon: ":", comma: ",", escaping: Jackson, doubles: java, dates: neverISO}, simplified, connect)
+	Java17 = newJava(driverOnJava17)
+	Java21 = newJava(driverOnJava21)
+	Java25 = newJava(driverOnJava25)
 )
+
+// Connect is a value that a Debezium transform has typed, as JsonConverter writes it.
+var Connect = newDialect(style{colon: ":", comma: ",", escaping: Jackson, doubles: java, dates: neverISO}, simplified, connect)
 
 var (
 	legacyPointer = table{pointer: `{"$ref":"%","$id":{"$oid":"%"}}`}
@@ -44,6 +43,17 @@ var (
 	}
 )
 
-func javaDriver(comma string, doubles notation, dates calendar) style {
-	return style{colon: ": ", comma: comma, escaping: JavaDriver, doubles: doubles, dates: dates, upperHex: true}
+func newJava(escaping Escaping) *Java {
+	driver := func(comma string, doubles notation, dates calendar) style {
+		return style{colon: ": ", comma: comma, escaping: escaping, doubles: doubles, dates: dates, upperHex: true}
+	}
+	return &Java{
+		MongoKafkaDefault:    newDialect(driver(", ", javaSigned, neverISO), legacyPointer, strict),
+		MongoKafkaExtended:   newDialect(driver(", ", javaSigned, neverISO), canonical),
+		MongoKafkaSimplified: newDialect(driver(", ", javaSigned, alwaysISO), legacyPointer, simplified),
+		DebeziumDocument:     newDialect(driver(",", java, neverISO), legacyPointer, strict),
+		DebeziumID:           newDialect(driver(",", java, modernISO), legacyPointer),
+		DebeziumDelta:        newDialect(driver(", ", java, modernISO), legacyPointer),
+		DebeziumPayload:      newDialect(driver(",", java, neverISO), canonical),
+	}
 }

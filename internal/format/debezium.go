@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tailrace/internal/change"
+	"tailrace/internal/extjson"
 	"tailrace/internal/setting"
 )
 
@@ -53,6 +54,7 @@ func (t *Transform) UnmarshalText(text []byte) error {
 type debezium struct {
 	DebeziumSettings
 	key, value Converter
+	java       *extjson.Java
 	headers    []Header
 	name       string // of the collection's schemas
 	origin     origin
@@ -63,7 +65,7 @@ type debezium struct {
 
 func newDebezium(s Settings, c Collection) layout {
 	prefix := s.Debezium.prefix(c.Connector)
-	d := &debezium{DebeziumSettings: s.Debezium, origin: origin{prefix: prefix, namespace: c.Namespace}}
+	d := &debezium{DebeziumSettings: s.Debezium, java: s.Java.dialects(), origin: origin{prefix: prefix, namespace: c.Namespace}}
 	d.key, d.value = s.converters()
 	d.name, _ = s.Topic("", c.Connector, c.Namespace)
 	d.describeSource(prefix, c.Namespace)

@@ -72,12 +72,12 @@ func (e *embedder) appendString(dst []byte, dialect *extjson.Dialect, document [
 
 func (d *debezium) envelope(out *Output, event *change.Event) error {
 	e, now := embedder{Output: out}, time.Now()
-	key := d.key.textStruct(out, "id", e.json(extjson.DebeziumID, event.ID()), keySchema, d.name, `.Key"}`)
+	key := d.key.textStruct(out, "id", e.json(d.java.DebeziumID, event.ID()), keySchema, d.name, `.Key"}`)
 
 	dst := d.value.open(out.bytes, envelopeSchema, d.name, `.Envelope"}`)
-	dst = e.appendString(append(dst, `{"before":`...), extjson.DebeziumDocument, event.Before)
-	dst = e.appendString(append(dst, `,"after":`...), extjson.DebeziumDocument, event.Document)
-	dst = e.appendDelta(append(dst, `,"updateDescription":`...), event.Delta)
+	dst = e.appendString(append(dst, `{"before":`...), d.java.DebeziumDocument, event.Before)
+	dst = e.appendString(append(dst, `,"after":`...), d.java.DebeziumDocument, event.Document)
+	dst = e.appendDelta(append(dst, `,"updateDescription":`...), d.java.DebeziumDelta, event.Delta)
 	dst = d.appendSource(dst, &e, event, now)
 	dst = append(append(dst, `,"op":"`...), debeziumOp(event.Op))
 	dst = strconv.AppendInt(append(dst, `","ts_ms":`...), now.UnixMilli(), 10)
@@ -101,12 +101,12 @@ func debeziumOp(op change.Op) byte {
 	}
 }
 
-func (e *embedder) appendDelta(dst []byte, delta bsoncore.Document) []byte {
+func (e *embedder) appendDelta(dst []byte, dialect *extjson.Dialect, delta bsoncore.Document) []byte {
 	if delta == nil {
 		return append(dst, "null"...)
 	}
 	dst = appendListOrNull(append(dst, `{"removedFields":`...), delta.Lookup("removedFields"), appendConnect)
-	dst = e.appendString(append(dst, `,"updatedFields":`...), extjson.DebeziumDelta, rawbson.Contents(delta.Lookup("updatedFields")))
+	dst = e.appendString(append(dst, `,"updatedFields":`...), dialect, rawbson.Contents(delta.Lookup("updatedFields")))
 	dst = appendListOrNull(append(dst, `,"truncatedArrays":`...), delta.Lookup("truncatedArrays"), appendTruncation)
 	return append(dst, '}')
 }
@@ -159,7 +159,7 @@ func (d *debezium) appendSource(dst []byte, e *embedder, event *change.Event, no
 	dst = strconv.AppendInt(append(dst, d.sourceDatabase...), at.UnixMicro(), 10)
 	dst = strconv.AppendInt(append(dst, `,"ts_ns":`...), at.UnixNano(), 10)
 	dst = strconv.AppendInt(append(dst, d.sourceCollection...), ordinal, 10)
-	dst = e.appendString(append(dst, `,"lsid":`...), extjson.DebeziumDocument, server.session)
+	dst = e.appendString(append(dst, `,"lsid":`...), d.java.DebeziumDocument, server.session)
 	dst = appendConnect(append(dst, `,"txnNumber":`...), server.transaction)
 	return append(appendConnect(append(dst, `,"wallTime":`...), server.wallTime), '}')
 }

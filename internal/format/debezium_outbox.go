@@ -7,7 +7,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
-	"tailrace/internal/extjson"
 	"tailrace/internal/format/connectdata"
 )
 
@@ -48,7 +47,7 @@ func connectHeader(out *Output, value bsoncore.Value) []byte {
 
 func (d *debezium) indentedPayload(out *Output, payload bsoncore.Document) ([]byte, error) {
 	e := embedder{Output: out}
-	compact := e.json(extjson.DebeziumPayload, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: payload})
+	compact := e.json(d.java.DebeziumPayload, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: payload})
 	if e.err != nil {
 		return nil, e.err
 	}

@@ -31,14 +31,14 @@ func (f *Formatter) UnmarshalText(text []byte) error {
 	return setting.Choose(f, text, DefaultJSON, ExtendedJSON, SimplifiedJSON)
 }
 
-func (f Formatter) dialect() *extjson.Dialect {
+func (f Formatter) dialect(java *extjson.Java) *extjson.Dialect {
 	switch f {
 	case ExtendedJSON:
-		return extjson.MongoKafkaExtended
+		return java.MongoKafkaExtended
 	case SimplifiedJSON:
-		return extjson.MongoKafkaSimplified
+		return java.MongoKafkaSimplified
 	default:
-		return extjson.MongoKafkaDefault
+		return java.MongoKafkaDefault
 	}
 }
 
@@ -63,10 +63,11 @@ type mongoKafka struct {
 	MongoKafkaSettings
 	namespace  change.Namespace
 	key, value Converter
+	dialect    *extjson.Dialect
 }
 
 func newMongoKafka(s Settings, c Collection) layout {
-	m := &mongoKafka{MongoKafkaSettings: s.MongoKafka, namespace: c.Namespace}
+	m := &mongoKafka{MongoKafkaSettings: s.MongoKafka, namespace: c.Namespace, dialect: s.MongoKafka.JSON.dialect(s.Java.dialects())}
 	m.key, m.value = s.converters()
 	return m.encode
 }
@@ -103,7 +104,7 @@ func (m *mongoKafka) convert(out *Output, c Converter, document bsoncore.Documen
 	if c == BytesConverter {
 		return document, nil
 	}
-	dst, _, err := m.JSON.dialect().AppendDocument(out.bytes, document)
+	dst, _, err := m.dialect.AppendDocument(out.bytes, document)
 	return c.text(out, out.keep(dst), stringSchema), err
 }
 

@@ -29,6 +29,7 @@ type Settings struct {
 	// The rest belongs to the debezium and mongo-kafka formats.
 	KeyConverter   Converter        `env:"KEY_CONVERTER"`
 	ValueConverter Converter        `env:"VALUE_CONVERTER"`
+	Java           Java             `env:"CONNECTOR_JAVA" envDefault:"17"`
 	HeartbeatEvery setting.Duration `env:"HEARTBEAT_INTERVAL"`
 	HeartbeatTopic string           `env:"HEARTBEAT_TOPIC"`
 	Debezium       DebeziumSettings

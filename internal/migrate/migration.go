@@ -15,6 +15,7 @@ import (
 
 	"tailrace/internal/change"
 	"tailrace/internal/config"
+	"tailrace/internal/format"
 	"tailrace/internal/setting"
 )
 
@@ -102,6 +103,8 @@ func Translate(options Options, name string) (*Migration, error) {
 	t.take("connector.class")
 	t.name(name)
 	peer.translate(t)
+	t.check("java.version", "the worker's Java is taken to be %s; if it is %s or %s, set TAILRACE_CONNECTOR_JAVA, "+
+		"or characters newer than Unicode 13 will be escaped where the connector left them as they are", format.Java17, format.Java21, format.Java25)
 	t.apply("", peer.table)
 	t.apply("", connectTable)
 	for _, option := range slices.Sorted(maps.Keys(t.left)) {
@@ -143,12 +146,12 @@ func (t *translation) name(otherwise string) {
 	t.set("name", "NAME", name)
 }
 
-func (t *translation) refuse(option, format string, values ...any) {
-	t.refusals = append(t.refusals, Remark{option, fmt.Sprintf(format, values...)})
+func (t *translation) refuse(option, text string, values ...any) {
+	t.refusals = append(t.refusals, Remark{option, fmt.Sprintf(text, values...)})
 }
 
-func (t *translation) check(option, format string, values ...any) {
-	t.Checks = append(t.Checks, Remark{option, fmt.Sprintf(format, values...)})
+func (t *translation) check(option, text string, values ...any) {
+	t.Checks = append(t.Checks, Remark{option, fmt.Sprintf(text, values...)})
 }
 
 func (t *translation) moot(option, why string) { t.Moot = append(t.Moot, Remark{option, why}) }

@@ -158,7 +158,7 @@ func TestUnreproducedOptionIsAccepted(t *testing.T) {
 func TestOptionVanishesOrLeaks(t *testing.T) {
 	const secret = "hunter2"
 	m := mustTranslate(t, dz+"max.batch.size=1\ntasks.max=1\ntransforms.unused.type=x\nmongodb.ssl.truststore.password="+secret+"\nproducer.override.sasl.jaas.config="+secret)
-	if remarks := slices.Concat(m.Moot, m.Checks); len(remarks) != 5 || len(m.Moot) != 3 || strings.Contains(fmt.Sprint(remarks, m.Variables), secret) {
+	if remarks := slices.Concat(m.Moot, m.Checks); len(remarks) != 6 || !names(m.Checks, "java.version") || len(m.Moot) != 3 || strings.Contains(fmt.Sprint(remarks, m.Variables), secret) {
 		t.Errorf("the remarks are %v", remarks)
 	}
 	for _, line := range []string{"my.token=" + secret, "mongodb.connection.string=mongodb://u:" + secret + "%@db"} {

@@ -29,7 +29,7 @@ test:
 	go test -race -tags e2e -count 1 -p 2 -parallel 6 -timeout 30m ./... $(ARGS)
 
 soak:
-	SOAK_TIME=$(DURATION) SOAK_SEED=$(SEED) go test -tags e2e -count 1 -timeout 0 -v -run '^TestSoak' ./e2e $(ARGS)
+	SOAK_TIME=$(DURATION) SOAK_SEED=$(SEED) go test -tags e2e -count 1 -timeout 0 -v -run '^TestSoakKeepsEveryPromiseUnderRandomFaults' ./e2e $(ARGS)
 
 lint:
 	go vet -tags e2e ./...

@@ -103,7 +103,7 @@ func (s shaper) edited(expression any, at bson.RawValue) any {
 }
 
 // The server makes the deltas, and its own documents are the expected result.
-func TestDeltasEndInOtherBytesThanTheServers(t *testing.T) {
+func TestDeltasEndInTheSameBytesAsOnTheServer(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.needs(7, "disambiguatedPaths")
@@ -147,7 +147,7 @@ func TestDeltasEndInOtherBytesThanTheServers(t *testing.T) {
 	late.equal(m.apply("NAME="+m.Name+"late", "APPLY_AUDIT_TOPIC="+m.Name+".audit", "APPLY_RENAME="+m.NS("*")+"="+m.Name+"late.*"), "shapes")
 }
 
-func TestApplyChangesAwkwardDocuments(t *testing.T) {
+func TestApplyKeepsAwkwardDocumentsExactly(t *testing.T) {
 	t.Parallel()
 	for _, settings := range [][]string{{"ENCODING=canonical"}, {"ENCODING=bson", "FORMAT=document"}} {
 		t.Run(strings.Join(settings, " "), func(t *testing.T) {
@@ -188,7 +188,7 @@ func TestApplyChangesAwkwardDocuments(t *testing.T) {
 	}
 }
 
-func TestApplyLosesADocumentWhoseIDChangesItsCase(t *testing.T) {
+func TestApplyKeepsADocumentWhoseIDChangesItsCase(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.do(`{"create":"names","collation":{"locale":"en","strength":2}}`)

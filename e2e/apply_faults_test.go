@@ -41,7 +41,7 @@ func (m mirror) holdCommand(server *stack.MongoServer, name string, milliseconds
 	harness.Must(m.t, err)
 }
 
-func TestKillsAndElectionsChangeTheTarget(t *testing.T) {
+func TestTargetEqualsTheSourceAfterKillsAndElections(t *testing.T) {
 	t.Parallel()
 	// An open transaction of a dead instance would outlast the test.
 	target := harness.StartMongo(t, stack.MongoOptions{Members: 3, Args: []string{"--setParameter=transactionLifetimeLimitSeconds=3600"}})
@@ -70,7 +70,7 @@ func TestKillsAndElectionsChangeTheTarget(t *testing.T) {
 	m.neverParked(applier)
 }
 
-func TestReplaysInTheTopicChangeTheTarget(t *testing.T) {
+func TestReplaysInTheTopicNeverChangeTheTarget(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.Set("TOPIC_PARTITIONS=1", "AUDIT_TOPIC=off")
@@ -107,7 +107,7 @@ func holders(applier *harness.Bridge) int {
 	return len(owners)
 }
 
-func TestAReplacedApplyOverwritesItsSuccessor(t *testing.T) {
+func TestAReplacedApplyNeverOverwritesItsSuccessor(t *testing.T) {
 	t.Parallel()
 	target := harness.StartMongo(t, stack.MongoOptions{Args: []string{"--setParameter=transactionLifetimeLimitSeconds=3600"}})
 	m := newMirror(t).mirrorOn(target.URI)
@@ -142,7 +142,7 @@ func TestAReplacedApplyOverwritesItsSuccessor(t *testing.T) {
 	m.neverParked(successor)
 }
 
-func TestALateDropHitsTheSuccessorsCollection(t *testing.T) {
+func TestALateDropSparesTheSuccessorsCollection(t *testing.T) {
 	t.Parallel()
 	target := harness.StartMongo(t, stack.MongoOptions{})
 	m := newMirror(t).mirrorOn(target.URI)
@@ -167,7 +167,7 @@ func TestALateDropHitsTheSuccessorsCollection(t *testing.T) {
 	harness.Must(t, m.differs("orders"))
 }
 
-func TestApplyDiffersOnShards(t *testing.T) {
+func TestApplyIsExactOnShards(t *testing.T) {
 	t.Parallel()
 	cluster := harness.SharedSharded(t)
 	m := newMirror(t, harness.OnMongo(cluster.URI))

@@ -36,7 +36,7 @@ func (m mirror) trim(topic string) {
 	harness.Must(m.t, errors.Join(err, cuts.Error()))
 }
 
-func TestApplyResumesAtAnOffsetOfADeletedTopic(t *testing.T) {
+func TestApplyNeverResumesAtAnOffsetOfADeletedTopic(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.Set("TOPIC_PARTITIONS=1")
@@ -57,7 +57,7 @@ func TestApplyResumesAtAnOffsetOfADeletedTopic(t *testing.T) {
 	m.equal(applier, "orders")
 }
 
-func TestApplyStandsStillAfterTheAuditTopicIsDeleted(t *testing.T) {
+func TestApplyGoesOnAfterTheAuditTopicIsDeleted(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	orders := m.Writer("orders")
@@ -72,7 +72,7 @@ func TestApplyStandsStillAfterTheAuditTopicIsDeleted(t *testing.T) {
 	m.equal(applier, "orders")
 }
 
-func TestFinishVouchesForIndexesThatItNeverHeardOf(t *testing.T) {
+func TestFinishFailsWhileTheIndexesAreUnknown(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.do(`{"createIndexes":"users","indexes":[{"key":{"email":1},"name":"email","unique":true}]}`)
@@ -88,7 +88,7 @@ func TestFinishVouchesForIndexesThatItNeverHeardOf(t *testing.T) {
 	m.defined(applier, "users")
 }
 
-func TestApplyRefillsADroppedTargetWithNewWritesAlone(t *testing.T) {
+func TestApplyParksWhenItsTargetIsDropped(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.needs(6, "writes by UUID")
@@ -106,7 +106,7 @@ func TestApplyRefillsADroppedTargetWithNewWritesAlone(t *testing.T) {
 	m.equal(applier, "orders")
 }
 
-func TestADroppedCollectionKeepsASharedTopicParked(t *testing.T) {
+func TestADroppedCollectionDoesNotKeepASharedTopicParked(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.Set("TOPIC={db}.all", "TOPIC_PARTITIONS=1")
@@ -128,7 +128,7 @@ func TestADroppedCollectionKeepsASharedTopicParked(t *testing.T) {
 	m.equal(applier, "orders")
 }
 
-func TestApplySeemsReadyWhileItsWriteHangs(t *testing.T) {
+func TestApplyIsNotReadyWhileItsWriteHangs(t *testing.T) {
 	t.Parallel()
 	target := harness.StartMongo(t, stack.MongoOptions{Auth: true})
 	m := newMirror(t).mirrorOn(target.URI)

@@ -20,7 +20,7 @@ func (m mirror) onCopy(command string, values ...any) {
 	m.doIn(m.copy.Name(), command, values...)
 }
 
-func TestApplyWritesIntoItsOwnSource(t *testing.T) {
+func TestApplyRefusesItsOwnSource(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.Writer("copied").Insert(3)
@@ -53,7 +53,7 @@ func (m mirror) expectCount(topic string, count int) {
 	})
 }
 
-func TestApplyWritesIntoACollectionThatIsNotItsOwn(t *testing.T) {
+func TestApplyRefusesACollectionThatIsNotItsOwn(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.do(`{"create":"ring","capped":true,"size":4096}`)
@@ -76,7 +76,7 @@ func TestApplyWritesIntoACollectionThatIsNotItsOwn(t *testing.T) {
 	m.equal(m.apply("APPLY_EXISTING=replace"), "taken")
 }
 
-func TestApplyDropsARestoredBackup(t *testing.T) {
+func TestApplyKeepsARestoredBackup(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	const backup = `{"insert":"orders","documents":[{"_id":1,"v":1},{"_id":2,"v":1}]}`
@@ -91,7 +91,7 @@ func TestApplyDropsARestoredBackup(t *testing.T) {
 	m.exits(m.launch([]string{"APPLY_EXISTING=keep"}, "apply", "--finish").Wait(), 0)
 }
 
-func TestApplyPassesOverBadInput(t *testing.T) {
+func TestApplyNeverPassesOverBadInput(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.Set("TOPIC_PARTITIONS=1")
@@ -161,7 +161,7 @@ func TestApplyPassesOverBadInput(t *testing.T) {
 	applier.AwaitReady()
 }
 
-func TestApplyKeepsDocumentsWhoseDeletesWereNeverPublished(t *testing.T) {
+func TestApplyRemovesDocumentsWhoseDeletesWereNeverPublished(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.Writer("orders").Insert(10)
@@ -193,7 +193,7 @@ func TestApplyKeepsDocumentsWhoseDeletesWereNeverPublished(t *testing.T) {
 	m.equal(applier, "orders")
 }
 
-func TestApplyMissesATombstoneThatMayHaveExpired(t *testing.T) {
+func TestApplyParksWhenATombstoneMayHaveExpired(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.Writer("orders").Insert(10)

@@ -105,7 +105,7 @@ func (m mirror) hasCollections(applier *harness.Bridge, want ...string) {
 	})
 }
 
-func TestApplyDiffersAfterCopiesDropsAndRenames(t *testing.T) {
+func TestApplyIsExactAfterSnapshotsDropsAndRenames(t *testing.T) {
 	t.Parallel()
 	for name, settings := range map[string][]string{
 		"events":               nil,
@@ -189,7 +189,7 @@ func (m mirror) defined(applier *harness.Bridge, name string, heldBack ...string
 	})
 }
 
-func TestApplyLosesAnIndexOrAnOption(t *testing.T) {
+func TestApplyKeepsEveryIndexAndOption(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.needs(6, "events for indexes")
@@ -228,7 +228,7 @@ func TestApplyLosesAnIndexOrAnOption(t *testing.T) {
 	m.neverParked(applier)
 }
 
-func TestApplyHidesHowItIsDoing(t *testing.T) {
+func TestApplyReportsItsStateAndProgress(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
 	m.Run()
@@ -261,7 +261,7 @@ func TestApplyHidesHowItIsDoing(t *testing.T) {
 	applier.AwaitReady()
 }
 
-func TestApplyOutgrowsItsMemory(t *testing.T) {
+func TestApplyStaysWithinItsMemory(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t, harness.WithoutRace())
 	m.Run()

@@ -26,7 +26,7 @@ func (s scene) reading(server *stack.MongoServer) (operation bson.Raw, err error
 	return operation, err
 }
 
-func TestReplicaSetInterruptions(t *testing.T) {
+func TestReplicaSetInterruptionsLoseNothing(t *testing.T) {
 	t.Parallel()
 	set := harness.StartMongo(t, stack.MongoOptions{Members: 3})
 	primary := func(t *testing.T) *stack.MongoServer {
@@ -114,7 +114,7 @@ func TestReplicaSetInterruptions(t *testing.T) {
 	})
 }
 
-func TestKilledCursorsAndASilentNetwork(t *testing.T) {
+func TestKilledCursorsAndASilentNetworkLoseNothing(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	address, _, _ := strings.Cut(strings.TrimPrefix(s.MongoURI, "mongodb://"), "/")
@@ -154,7 +154,7 @@ func TestKilledCursorsAndASilentNetwork(t *testing.T) {
 	}
 }
 
-func TestUserWhoMayReadOneCollectionOverTLS(t *testing.T) {
+func TestRightToReadOneCollectionIsEnoughOverTLS(t *testing.T) {
 	t.Parallel()
 	secured := harness.StartMongo(t, stack.MongoOptions{Auth: true, TLS: true})
 	s := newScene(t, harness.OnMongo(secured.URI))
@@ -182,7 +182,7 @@ func TestUserWhoMayReadOneCollectionOverTLS(t *testing.T) {
 	}
 }
 
-func TestShardedClusterThroughMongosOnly(t *testing.T) {
+func TestShardedClusterIsReadThroughMongosOnly(t *testing.T) {
 	t.Parallel()
 	cluster := harness.SharedSharded(t)
 	s := newScene(t, harness.OnMongo(cluster.URI))

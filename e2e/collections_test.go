@@ -63,7 +63,7 @@ func TestDropGoesToEveryPartitionAndOtherDDLToTheAuditTopic(t *testing.T) {
 	}
 }
 
-func TestRenameOrOutOverACollectionIsAnnouncedAndCopied(t *testing.T) {
+func TestRenameOrOutOverACollectionIsAnnouncedAndGetsASnapshot(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.Set("TOPIC_PARTITIONS=1")

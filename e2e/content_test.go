@@ -88,7 +88,7 @@ func TestDeltaDetailsReachTheConsumer(t *testing.T) {
 	}
 }
 
-func TestLookupOfADeletedOrLargeDocument(t *testing.T) {
+func TestUpdateOfADeletedOrLargeDocumentSurvivesItsLookup(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, harness.WithoutRace())
 	s.Set("TOPIC_PARTITIONS=1", "FULL_DOCUMENT=lookup", "SNAPSHOT=never", "ENCODING=bson")

@@ -142,7 +142,7 @@ func TestStalledBrokerUnderLargeDocumentsKeepsMemoryNearTheBudget(t *testing.T) 
 	}
 }
 
-func TestOversizeRecordParksOnlyItsCollectionUntilTheMend(t *testing.T) {
+func TestOversizeRecordParksOnlyItsCollectionUntilItIsFixed(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.Watch("*")

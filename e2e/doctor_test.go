@@ -67,7 +67,7 @@ func TestDoctorPassesASoundSetUpBeforeAndAfterItRuns(t *testing.T) {
 	s.exits(s.Launch([]string{"WATCH"}, "doctor").Wait(), 2, "TAILRACE_WATCH")
 }
 
-func TestDoctorPassesSettingsThatLeakOrPark(t *testing.T) {
+func TestDoctorFindsSettingsThatLeakOrPark(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.Watch("*")
@@ -160,7 +160,7 @@ func TestDoctorFindsFaultyTopics(t *testing.T) {
 	s.doctorFinds("kafka positions", "fault", "unreadable", "checkpoints import")
 }
 
-// testDoctor is part of TestSecuredKafka.
+// testDoctor is part of TestSecuredKafkaIsReachedWithEachMechanism.
 func (k securedKafka) testDoctor(t *testing.T) {
 	k.run(t, "the doctor names a wrong login and each missing ACL", func(scenario *harness.Scenario) {
 		s := scene{scenario, scenario.T.(*testing.T)}

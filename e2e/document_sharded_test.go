@@ -188,7 +188,7 @@ func TestDocumentsFollowShardingMovesAndResharding(t *testing.T) {
 	}
 }
 
-func TestDocumentThatMovesOutOfThePipelinesSightIsTombstoned(t *testing.T) {
+func TestDocumentThatMovesOutOfThePipelinesMatchIsTombstoned(t *testing.T) {
 	t.Parallel()
 	c := newDocumentCluster(t, `PIPELINE=[{"$match":{"documentKey.k":{"$lt":100}}}]`)
 	c.shard()
@@ -201,7 +201,7 @@ func TestDocumentThatMovesOutOfThePipelinesSightIsTombstoned(t *testing.T) {
 	}
 }
 
-func TestTwinsOnTwoShardsAreNeverMerged(t *testing.T) {
+func TestDuplicateIDsOnTwoShardsAreNeverMerged(t *testing.T) {
 	t.Parallel()
 	const twin = `{"insert":"orders","documents":[{"_id":7,"k":107}]}`
 	for name, inCopy := range map[string]bool{"in the copy": true, "in the stream": false} {
@@ -234,7 +234,7 @@ func TestTwinsOnTwoShardsAreNeverMerged(t *testing.T) {
 	}
 }
 
-func TestTwinsParkAFormatWhoseKeysTellThemApart(t *testing.T) {
+func TestDuplicateIDsDoNotParkAFormatWhoseKeysTellThemApart(t *testing.T) {
 	t.Parallel()
 	c := newDocumentCluster(t)
 	c.Set("FORMAT=mongo-kafka", "MONGO_KAFKA_PUBLISH=document", "TOPIC_PARTITIONS=1")
@@ -268,7 +268,7 @@ func TestShardKeyChangeReachesTheTopicUnderAPipeline(t *testing.T) {
 	}
 }
 
-func TestShardedCopyIsLinearAndKeepsIDsThatACollationHoldsEqual(t *testing.T) {
+func TestShardedSnapshotIsLinearAndKeepsIDsThatACollationHoldsEqual(t *testing.T) {
 	t.Parallel()
 	const count = 600
 	c := newDocumentCluster(t, "SNAPSHOT=only", "SNAPSHOT_RATE=510") // pages of 51 end between two such ids

@@ -136,7 +136,7 @@ func TestOnlyADeleteMakesATombstone(t *testing.T) {
 	}
 }
 
-func TestDocumentTopicSurvivesCrashesAmongWritesAndCopies(t *testing.T) {
+func TestDocumentTopicSurvivesCrashesAmongWritesAndSnapshots(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.Set("FORMAT=document")

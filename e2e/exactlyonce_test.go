@@ -56,7 +56,7 @@ func deliveryAuditCounts(s *harness.Scenario) map[string]int {
 	return counts
 }
 
-func TestExactlyOnceKilledAtEachStepOfATransaction(t *testing.T) {
+func TestExactlyOnceSurvivesAKillAtEachStepOfATransaction(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	s.Set(deliveryExactly)
@@ -88,7 +88,7 @@ func TestExactlyOnceKilledAtEachStepOfATransaction(t *testing.T) {
 	deliveryRequireAborted(s, orders.Topic)
 }
 
-func TestExactlyOnceKilledInsideACopy(t *testing.T) {
+func TestExactlyOnceSurvivesAKillInsideASnapshot(t *testing.T) {
 	t.Parallel()
 	const documents = 2000
 	s := harness.New(t)
@@ -126,7 +126,7 @@ func TestExactlyOnceKilledInsideACopy(t *testing.T) {
 	deliveryRequireAborted(s, audit)
 }
 
-func TestExactlyOnceKilledWhileCommittingADrop(t *testing.T) {
+func TestExactlyOnceSurvivesAKillWhileCommittingADrop(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	s.Set(deliveryExactly)
@@ -150,7 +150,7 @@ func TestExactlyOnceKilledWhileCommittingADrop(t *testing.T) {
 	deliveryRequireAborted(s, audit)
 }
 
-func TestExactlyOnceKilledWhileParkingAnOversizeRecord(t *testing.T) {
+func TestExactlyOnceSurvivesAKillWhileParkingAnOversizeRecord(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	s.Watch("orders", "users")
@@ -214,7 +214,7 @@ func TestExactlyOnceFillsTransactionsWhenBusy(t *testing.T) {
 	s.Check(orders, harness.Once)
 }
 
-func TestExactlyOnceTransactionTimesOut(t *testing.T) {
+func TestExactlyOnceSurvivesATransactionTimeout(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	s.Set(deliveryExactly)
@@ -274,7 +274,7 @@ func TestLostRepliesAndLateRequestsMakeNoDuplicate(t *testing.T) {
 	}
 }
 
-func TestSwitchingDeliveryUnderWrites(t *testing.T) {
+func TestSwitchingDeliveryUnderWritesLosesNothing(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	proxy, orders := s.Proxy(), s.Writer("orders")

@@ -52,7 +52,7 @@ func liveTwins(s *harness.Scenario) []twins {
 	}
 }
 
-func TestBytesDifferFromLiveDebezium(t *testing.T) {
+func TestBytesEqualThoseOfLiveDebezium(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t, harness.WithoutRace())
 	connect, err := stack.StartConnect(t.Context(), stack.ConnectOptions{Brokers: s.Brokers})

@@ -16,7 +16,7 @@ import (
 	"tailrace/e2e/stack"
 )
 
-func TestExampleConsumerMisreadsItsTopic(t *testing.T) {
+func TestExampleConsumersReadTheirTopics(t *testing.T) {
 	t.Parallel()
 	s, binaries := harness.New(t), t.TempDir()
 	if output, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", binaries, "tailrace/examples/...").CombinedOutput(); err != nil {

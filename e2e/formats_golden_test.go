@@ -32,7 +32,7 @@ type capturedWrite struct {
 // names after the scenario's.
 type capture map[string][]goldentest.Record
 
-func TestReplayDiffersFromCapturedConnectors(t *testing.T) {
+func TestReplayEqualsTheCapturedConnectors(t *testing.T) {
 	t.Parallel()
 	folder := goldentest.Folder(t)
 	// The capture's database is "shop", so the server is this test's own.

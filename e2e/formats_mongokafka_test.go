@@ -15,7 +15,7 @@ import (
 
 // MongoDB's connector publishes what a plain cursor with the server's own lookup
 // returns. Ours asks for expanded events and looks documents up itself.
-func TestMongoKafkaEventDiffersFromAPlainCursor(t *testing.T) {
+func TestMongoKafkaEventEqualsThatOfAPlainCursor(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	runCommands(s, `{"create":"orders"}`)

@@ -43,7 +43,7 @@ func keepsImages(s *harness.Scenario, collection string) bool {
 }
 
 // The server's unique index on _id is the judge of which ids are equal.
-func TestKeysDisagreeWithTheServerOnEqualIDs(t *testing.T) {
+func TestKeysAgreeWithTheServerOnEqualIDs(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	s.Run("FORMAT=key")
@@ -68,7 +68,7 @@ func TestKeysDisagreeWithTheServerOnEqualIDs(t *testing.T) {
 	}
 }
 
-func TestMaskedFieldLeaks(t *testing.T) {
+func TestMaskedFieldNeverLeaks(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	const (
@@ -110,7 +110,7 @@ func TestMaskedFieldLeaks(t *testing.T) {
 	}
 }
 
-func TestOutboxMisroutesOrSkipsADocument(t *testing.T) {
+func TestOutboxNeverMisroutesOrSkipsADocument(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	s.Watch("outbox", "orders")
@@ -144,7 +144,7 @@ func cloudEvent(t *testing.T, r harness.Record) cloudevents.Event {
 	return event
 }
 
-func TestCloudEventsSDKRefusesARecord(t *testing.T) {
+func TestCloudEventsSDKReadsEveryRecord(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	runCommands(s, `{"insert":"orders","documents":[{"_id":1},{"_id":"é\n"}]}`)
@@ -171,7 +171,7 @@ func TestCloudEventsSDKRefusesARecord(t *testing.T) {
 }
 
 // The registry is franz-go's srfake, behind TLS and a login. It is down at first.
-func TestAvroIsUnreadableOrAMisfitPasses(t *testing.T) {
+func TestAvroIsReadableAndAMismatchParks(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	registry := srfake.New(srfake.WithAuth("Basic " + base64.StdEncoding.EncodeToString([]byte("ada:secret"))))

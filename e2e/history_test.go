@@ -34,7 +34,7 @@ func (s scene) wrapOplog(collection string) {
 	})
 }
 
-func TestOplogWraps(t *testing.T) {
+func TestOplogThatWrapsLosesNothingInSilence(t *testing.T) {
 	t.Parallel()
 	tiny := harness.OnMongo(harness.StartMongo(t, stack.MongoOptions{TinyOplog: true}).URI)
 

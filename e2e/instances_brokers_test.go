@@ -12,7 +12,7 @@ import (
 )
 
 // Killing every broker also takes each leader, the group's coordinator and each transaction's.
-func TestEachOfThreeBrokersIsKilledUnderWrites(t *testing.T) {
+func TestKillingEachOfThreeBrokersUnderWritesLosesNothing(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartKafka(t, stack.KafkaOptions{Nodes: 3})
 	var scenarios []*harness.Scenario

@@ -31,7 +31,7 @@ func instancesFreeze(s *harness.Scenario, bridge *harness.Bridge) {
 
 // A publishes two versions of a document. B takes over and replays the first. If
 // A's checkpoint counted now, B's successor would leave the first as the last.
-func TestLateCheckpointOfAReplacedOwner(t *testing.T) {
+func TestLateCheckpointOfAReplacedOwnerNeverCounts(t *testing.T) {
 	t.Parallel()
 	for _, step := range []kmsg.Key{kmsg.AddPartitionsToTxn, kmsg.Produce, kmsg.EndTxn} {
 		t.Run(step.Name(), func(t *testing.T) {
@@ -68,7 +68,7 @@ func TestLateCheckpointOfAReplacedOwner(t *testing.T) {
 	}
 }
 
-func TestFrozenOwnerWakesWithABatchAndThenItsSuccessorDies(t *testing.T) {
+func TestNothingIsLostWhenAFrozenOwnerWakesAndItsSuccessorDies(t *testing.T) {
 	instancesInBothModes(t, func(_ *testing.T, s *harness.Scenario, rules harness.Rules) {
 		proxy, orders, owners := s.Proxy(), s.Writer("orders"), s.Owners()
 		a := s.Run()
@@ -95,7 +95,7 @@ func TestFrozenOwnerWakesWithABatchAndThenItsSuccessorDies(t *testing.T) {
 	})
 }
 
-func TestLateBatchLandsAheadOfTheSuccessorsReplay(t *testing.T) {
+func TestLateBatchAheadOfTheSuccessorsReplayLeavesNoStaleRecord(t *testing.T) {
 	instancesInBothModes(t, func(t *testing.T, s *harness.Scenario, rules harness.Rules) {
 		proxy, orders := s.Proxy(), s.Writer("orders")
 		a := s.Run()
@@ -120,7 +120,7 @@ func TestLateBatchLandsAheadOfTheSuccessorsReplay(t *testing.T) {
 }
 
 // The new worker has another transactional id, so its writes fence nobody.
-func TestLateBatchOfAWorkerThatTheNewSettingsLack(t *testing.T) {
+func TestLateBatchOfAWorkerThatTheNewSettingsLackIsFenced(t *testing.T) {
 	t.Parallel()
 	for name, watch := range map[string]string{"named collection": "orders", "collection new to a pattern": "ord*"} {
 		t.Run(name, func(t *testing.T) {
@@ -148,7 +148,7 @@ func TestLateBatchOfAWorkerThatTheNewSettingsLack(t *testing.T) {
 
 // An instance that froze at its start wakes to begin the handover to its own
 // settings, and dies in it. Those that replaced it must not wait for the rest.
-func TestReplacedInstanceAbandonsAHandover(t *testing.T) {
+func TestHandoverThatAReplacedInstanceAbandonsBlocksNobody(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	s.Watch("orders", "users")
@@ -180,7 +180,7 @@ func TestReplacedInstanceAbandonsAHandover(t *testing.T) {
 	settle(harness.AtLeastOnce)
 }
 
-func TestOwnerWakesAfterItsTransactionalIDExpired(t *testing.T) {
+func TestOwnerThatWakesAfterItsTransactionalIDExpiredRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartKafka(t, stack.KafkaOptions{Properties: map[string]string{
 		"transactional.id.expiration.ms":                             "5000",

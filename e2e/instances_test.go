@@ -65,8 +65,8 @@ func TestJoiningInstanceInterruptsOnlyTheWorkerThatMoves(t *testing.T) {
 	}
 }
 
-// TestTakeover logs each time from a signal until a consumer has a write that was made after it.
-func TestTakeover(t *testing.T) {
+// TestTakeoverFollowsAStopAKillOrAFreeze logs each time from a signal until a consumer has a write that was made after it.
+func TestTakeoverFollowsAStopAKillOrAFreeze(t *testing.T) {
 	instancesInBothModes(t, func(t *testing.T, s *harness.Scenario, afterCrash harness.Rules) {
 		orders, reader := s.Writer("orders"), s.Reader(s.NS("orders"))
 		replace := func(what string, owner *harness.Bridge, signal syscall.Signal, then func()) {

@@ -81,7 +81,7 @@ func debeziumOf(s scene, collections string) map[string]string {
 	}
 }
 
-func TestSwitchWithLiveDebeziumLosesOrRepeats(t *testing.T) {
+func TestSwitchWithLiveDebeziumLosesAndRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	connect, err := stack.StartConnect(t.Context(), stack.ConnectOptions{Brokers: s.Brokers, Properties: map[string]string{
@@ -224,7 +224,7 @@ func mongoKafkaOf(s scene) (file, partition string) {
 	}), fmt.Sprintf(`{"ns":"mongodb://%s/%s"}`, strings.Join(hosts, ","), s.DB.Name())
 }
 
-func TestSwitchFromMongoKafkaInsideATransactionLosesOrRepeats(t *testing.T) {
+func TestSwitchFromMongoKafkaInsideATransactionLosesAndRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	file, partition := mongoKafkaOf(s)
@@ -273,7 +273,7 @@ func TestSwitchFromMongoKafkaInsideATransactionLosesOrRepeats(t *testing.T) {
 	}
 }
 
-func TestUnfinishedCopyOfTheConnectorIsDropped(t *testing.T) {
+func TestUnfinishedSnapshotOfTheConnectorIsMadeAgain(t *testing.T) {
 	t.Parallel()
 	t.Run("mongo-kafka", func(t *testing.T) {
 		t.Parallel()
@@ -307,7 +307,7 @@ func TestUnfinishedCopyOfTheConnectorIsDropped(t *testing.T) {
 	})
 }
 
-func TestRefusedConnectorPrintsSettings(t *testing.T) {
+func TestRefusedConnectorPrintsNoSettings(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	config := debeziumOf(s, "orders")

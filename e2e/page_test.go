@@ -103,7 +103,7 @@ func (b browserTab) fitsEveryScreen(name string) {
 	}
 }
 
-func TestStatusPage(t *testing.T) {
+func TestStatusPageShowsTheBridgeInABrowser(t *testing.T) {
 	t.Parallel()
 	browser := startBrowser(t)
 

@@ -115,7 +115,7 @@ func TestResetIsRefusedWhileRunningAndThenStartsAfresh(t *testing.T) {
 	s.expect(s.NS("users"), "insert 1", "insert 3")
 }
 
-func TestCollectionMovesBetweenWorkersUnderWrites(t *testing.T) {
+func TestCollectionThatMovesBetweenWorkersUnderWritesLosesNothing(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	orders, users := s.Writer("orders"), s.Writer("users")
@@ -155,7 +155,7 @@ func TestNarrowerFilterThatHidesTheLastEventLosesNothing(t *testing.T) {
 }
 
 // MongoDB 6.0 writes other tokens under the split stage, which sort above all of their transaction's.
-func TestSplitStageRepeatsOrLosesPartOfATransaction(t *testing.T) {
+func TestSplitStageRepeatsAndLosesNothingOfATransaction(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, harness.WithoutRace())
 	s.needs(6, "split events")

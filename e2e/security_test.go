@@ -27,7 +27,7 @@ type securedKafka struct {
 	client stack.Identity // the superuser's
 }
 
-func TestSecuredKafka(t *testing.T) {
+func TestSecuredKafkaIsReachedWithEachMechanism(t *testing.T) {
 	t.Parallel()
 	started, err := stack.StartSecureKafka(t.Context())
 	harness.Must(t, err)

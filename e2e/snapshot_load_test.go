@@ -28,7 +28,7 @@ func TestRowsReadAheadStandAtTheirPlaceAmongWrites(t *testing.T) {
 	s.Check(orders, harness.Rules{NoReplays: true, Copied: true})
 }
 
-func TestManyCollectionsOfOneWorkerAreCopiedAndPurgedExactlyOnce(t *testing.T) {
+func TestManyCollectionsOfOneWorkerGetTheirSnapshotAndPurgeExactlyOnce(t *testing.T) {
 	t.Parallel()
 	const collections, documents = 12, 100
 	s := newScene(t)
@@ -54,7 +54,7 @@ func TestManyCollectionsOfOneWorkerAreCopiedAndPurgedExactlyOnce(t *testing.T) {
 	}
 }
 
-func TestTinyAndHugeDocumentsAreCopiedAndVerifiedInBoundedMemory(t *testing.T) {
+func TestSnapshotAndVerifyOfTinyAndHugeDocumentsTakeBoundedMemory(t *testing.T) {
 	t.Parallel()
 	const count, limit = 12_000, 200 << 20
 	server := harness.StartMongo(t, stack.MongoOptions{CacheGB: 2}) // the shared server's cache is too small for such inserts

@@ -14,7 +14,7 @@ import (
 )
 
 // The cases share a server, and take turns because each wraps its oplog.
-func TestCopiesOnAShortOplog(t *testing.T) {
+func TestSnapshotsAreExactOnAShortOplog(t *testing.T) {
 	t.Parallel()
 	server := harness.StartMongo(t, stack.MongoOptions{TinyOplog: true, Args: []string{"--setParameter=minSnapshotHistoryWindowInSeconds=1"}})
 

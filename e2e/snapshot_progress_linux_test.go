@@ -17,7 +17,7 @@ import (
 	"tailrace/e2e/harness"
 )
 
-func TestLongCopyShowsItsProgress(t *testing.T) {
+func TestLongSnapshotShowsItsProgress(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	snapshotFill(s, "orders", 3000, snapshotNumbered(0))

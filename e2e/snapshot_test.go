@@ -56,7 +56,7 @@ func snapshotCommand(s scene, settings []string, args string, code int, texts ..
 	return result
 }
 
-func TestCopyPagesFromAnIDOfEveryType(t *testing.T) {
+func TestSnapshotPagesFromAnIDOfEveryType(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	ids := []any{bson.MinKey{}, bson.MaxKey{}, false, "", "$_id", bson.D{}, bson.CodeWithScope{Code: "1", Scope: bson.D{}}}
@@ -69,7 +69,7 @@ func TestCopyPagesFromAnIDOfEveryType(t *testing.T) {
 	snapshotWantRows(t, s.CheckFolded(s.NS("orders"), orders, harness.Once), len(ids))
 }
 
-func TestInterruptedCopyContinuesWhereItStopped(t *testing.T) {
+func TestInterruptedSnapshotContinuesWhereItStopped(t *testing.T) {
 	t.Parallel()
 	const count = 12_000 // enough to be cut into ranges
 	s := newScene(t)
@@ -101,7 +101,7 @@ func TestInterruptedCopyContinuesWhereItStopped(t *testing.T) {
 	}
 }
 
-func TestCopyOfUnusualCollectionsReadsEachDocumentOnce(t *testing.T) {
+func TestSnapshotOfUnusualCollectionsReadsEachDocumentOnce(t *testing.T) {
 	t.Parallel()
 	const count, caseless, clustered = 400, `,"collation":{"locale":"en","strength":2}`, `,"clusteredIndex":{"key":{"_id":1},"unique":true}`
 	number := func(i int) any { return i }
@@ -199,7 +199,7 @@ func TestPipelineHoldsForRowsAndLookups(t *testing.T) {
 	}
 }
 
-func TestRestartMakesNoSecondCopy(t *testing.T) {
+func TestRestartMakesNoSecondSnapshot(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.Watch("orders", "empty")
@@ -216,7 +216,7 @@ func TestRestartMakesNoSecondCopy(t *testing.T) {
 	snapshotWantRows(t, s.Check(empty, harness.AtLeastOnce), 0)
 }
 
-func TestOnlyCopyKeepsToItsRateAndExits(t *testing.T) {
+func TestSnapshotOnlyKeepsToItsRateAndExits(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.Set("SNAPSHOT=only", "FORMAT=document", "SNAPSHOT_RATE=200")
@@ -232,7 +232,7 @@ func TestOnlyCopyKeepsToItsRateAndExits(t *testing.T) {
 	snapshotCommand(s, nil, "verify "+s.NS("orders"), 0, "400 documents")
 }
 
-func TestCopyIsMadeOnRequestWhereNoneIsByDefault(t *testing.T) {
+func TestSnapshotIsMadeOnRequestWhereNoneIsByDefault(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	orders := s.Writer("orders")
@@ -248,7 +248,7 @@ func TestCopyIsMadeOnRequestWhereNoneIsByDefault(t *testing.T) {
 	snapshotWantRows(t, s.Reader(orders.Topic).Await(22), 21)
 }
 
-func TestCollectionThatJoinsLaterIsCopied(t *testing.T) {
+func TestCollectionThatJoinsLaterGetsASnapshot(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.Set("FORMAT=document")
@@ -267,7 +267,7 @@ func TestCollectionThatJoinsLaterIsCopied(t *testing.T) {
 	}
 }
 
-func TestCopyEndsThoughInsertsOutrunIt(t *testing.T) {
+func TestSnapshotEndsThoughInsertsOutrunIt(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.Set("FORMAT=document")
@@ -278,7 +278,7 @@ func TestCopyEndsThoughInsertsOutrunIt(t *testing.T) {
 	snapshotWantRows(t, s.CheckFolded(s.NS("orders"), orders, harness.Once), 60)
 }
 
-func TestRowThatCannotBePublishedParksTheCopyThere(t *testing.T) {
+func TestRowThatCannotBePublishedParksTheSnapshotThere(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.Watch("*") // so that it goes on running

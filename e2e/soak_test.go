@@ -21,10 +21,10 @@ import (
 
 const soakSteps = 25 // in a round
 
-// TestSoak runs episodes of random writes and faults until SOAK_TIME has passed,
+// TestSoakKeepsEveryPromiseUnderRandomFaults runs episodes of random writes and faults until SOAK_TIME has passed,
 // or one short episode without it. Each has the seed after the last one's. A
 // seed fixes the steps; what they interrupt is up to the machine.
-func TestSoak(t *testing.T) {
+func TestSoakKeepsEveryPromiseUnderRandomFaults(t *testing.T) {
 	t.Parallel()
 	length, err := time.ParseDuration(cmp.Or(strings.TrimSpace(os.Getenv("SOAK_TIME")), "0s"))
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 	"tailrace/e2e/stack"
 )
 
-func TestCoordinatorAndLeaderDieInsideATransaction(t *testing.T) {
+func TestTransactionSurvivesTheDeathOfItsCoordinatorAndLeader(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartKafka(t, stack.KafkaOptions{Nodes: 3})
 	f := newFixtureOn(t, cluster.Brokers())
@@ -57,8 +57,8 @@ func TestCoordinatorAndLeaderDieInsideATransaction(t *testing.T) {
 	}
 }
 
-// TestIDsAtTheEndOfTheirLife shares one broker whose transactional ids expire quickly.
-func TestIDsAtTheEndOfTheirLife(t *testing.T) {
+// TestProducerOutlastsExpiredIDsAndExhaustedEpochs shares one broker whose transactional ids expire quickly.
+func TestProducerOutlastsExpiredIDsAndExhaustedEpochs(t *testing.T) {
 	t.Parallel()
 	cluster := harness.StartKafka(t, stack.KafkaOptions{Properties: map[string]string{
 		"transaction.state.log.num.partitions":                       "1",

@@ -87,7 +87,7 @@ func TestReplacedOwnerIsFencedWhereItsSuccessorWrote(t *testing.T) {
 	f.holds(f.data, "v1", "v2")
 }
 
-func TestSweepFencesPartitionsThatTheSuccessorNeverWrote(t *testing.T) {
+func TestFencingReachesPartitionsThatTheSuccessorNeverWrote(t *testing.T) {
 	f := newFixture(t)
 	for range 10 { // the markers race with the old owner's batch
 		old, successor := f.open(), f.open()

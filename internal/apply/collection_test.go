@@ -11,7 +11,7 @@ import (
 
 func at(second uint32) change.Position { return change.At(bson.Timestamp{T: second}) }
 
-func TestAnAuditEntryEmptiesTheTargetWrongly(t *testing.T) {
+func TestAnAuditEntryEmptiesTheTargetOnlyWhenItMust(t *testing.T) {
 	event := func(kind string, second uint32) entry {
 		return entry{Audit: change.Audit{Type: kind, Position: at(second)}, event: bsontest.Parse(`{}`)}
 	}

@@ -21,7 +21,7 @@ func read(op string, key, value []byte, further ...broker.Header) (*record, erro
 	return r, err
 }
 
-func TestADocumentIsTakenForAnEvent(t *testing.T) {
+func TestADocumentIsNeverTakenForAnEvent(t *testing.T) {
 	stored := bsontest.Parse(`{"_id":{"_data":"82"},"operationType":"insert","documentKey":{"_id":1},"fullDocument":{"_id":1}}`)
 	r, err := read("insert", []byte(`{"_id":{"_data":"82"}}`), stored)
 	if err != nil || string(r.document) != string(stored) {
@@ -29,7 +29,7 @@ func TestADocumentIsTakenForAnEvent(t *testing.T) {
 	}
 }
 
-func TestARecordThatCannotBeExactPasses(t *testing.T) {
+func TestARecordThatCannotBeExactIsRefused(t *testing.T) {
 	const sharded = `{"operationType":"delete","documentKey":{"k":"a","_id":"b"}}`
 	for _, bad := range []struct{ op, key, value, want string }{
 		{"snapshot", `{"_id":{"$oid":"596e275826f08b2730779e1f"}}`, `{"operationType":"snapshot","documentKey":{"_id":"596e275826f08b2730779e1f"}}`, "lost its BSON types"},

@@ -9,7 +9,7 @@ import (
 	"tailrace/internal/setting"
 )
 
-func TestARenameGivesAnotherName(t *testing.T) {
+func TestARenameGivesTheNameThatWasAskedFor(t *testing.T) {
 	var renames Renames
 	if err := renames.UnmarshalText([]byte(" shop.* = copy.* ,\r\nshop.orders=copy.sales, tenant_*.log_*=t*.$1*,")); err == nil {
 		t.Fatal("a $ is no part of a name")
@@ -24,7 +24,7 @@ func TestARenameGivesAnotherName(t *testing.T) {
 	}
 }
 
-func TestABadSettingPasses(t *testing.T) {
+func TestABadSettingIsRefused(t *testing.T) {
 	for _, bad := range []struct {
 		into       encoding.TextUnmarshaler
 		text, want string

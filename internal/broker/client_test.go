@@ -234,7 +234,7 @@ func TestScanNamesATransactionThatStaysOpen(t *testing.T) {
 	}
 }
 
-func TestOffsetsOutsideTheLog(t *testing.T) {
+func TestOffsetsOutsideTheLogAreReported(t *testing.T) {
 	f := newFixture(t)
 	f.ensure(TopicSpec{Name: f.name})
 	f.write(f.producer(), "0", "1", "2", "3")

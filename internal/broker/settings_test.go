@@ -24,7 +24,7 @@ func parse(variables string) (Settings, error) {
 	return settings, errors.Join(err, settings.Validate())
 }
 
-func TestSettingsAsPeopleTypeThem(t *testing.T) {
+func TestSettingsWorkAsPeopleTypeThem(t *testing.T) {
 	settings, err := parse("BROKERS= SASL_SSL://a.test:9093/, b.test,[::1],\n;SASL= SCRAM_SHA_512 ;USERNAME=u;PASSWORD=p")
 	if want := []string{"a.test:9093", "b.test:9092", "[::1]:9092"}; err != nil || settings.SASL != ScramSHA512 || !slices.Equal(settings.addresses(), want) {
 		t.Fatalf("got %v and %v: %v", settings.addresses(), settings.SASL, err)

@@ -34,7 +34,7 @@ func mustLoad(t *testing.T, entries ...string) connector.Settings {
 	return config.Connector
 }
 
-func TestSettingsAsPeopleTypeThem(t *testing.T) {
+func TestSettingsWorkAsPeopleTypeThem(t *testing.T) {
 	clean := mustLoad(t, "WATCH=shop.orders,logs.*", "BUFFER=32MB", "DELIVERY=exactly-once", "COMPRESSION=zstd", "START_AT=2026-01-31T09:00:00Z")
 	typed := mustLoad(t, "WATCH= shop.orders ,\r\n logs.*,\n", "BUFFER=32 mb", "DELIVERY=Exactly_Once\n", "compression= ZSTD,", "START_AT=2026-01-31 09:00:00z",
 		"EXCLUDE=", "PORT=tcp://10.0.0.1:8383", "PORT_8383_TCP=x", "SERVICE_HOST=10.0.0.1",
@@ -122,7 +122,7 @@ func TestTheLaterRuleNameBreaksATie(t *testing.T) {
 	}
 }
 
-func TestSnapshotDefaults(t *testing.T) {
+func TestSnapshotDefaultFollowsTheFormatAndStartAt(t *testing.T) {
 	for entry, want := range map[string]connector.Snapshot{"FORMAT=event": "initial", "FORMAT=key": "never", "START_AT=2026-01-31T09:00:00Z": "never"} {
 		if got := mustLoad(t, entry).Profiles[0].Snapshot; got != want {
 			t.Errorf("%s gives %s", entry, got)

@@ -23,7 +23,7 @@ type corpusFile struct {
 
 // The corpus belongs to MongoDB's driver specifications, whose licence keeps it
 // out of this repository.
-func TestBSONCorpus(t *testing.T) {
+func TestSpellingAgreesWithTheBSONCorpus(t *testing.T) {
 	folder := os.Getenv("BSON_CORPUS")
 	if folder == "" {
 		t.Skip("BSON_CORPUS does not name the folder of the BSON corpus")

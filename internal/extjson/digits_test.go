@@ -21,7 +21,7 @@ func checkPositional(t *testing.T, f float64) {
 	}
 }
 
-func TestDoubleDiffersFromStrconv(t *testing.T) {
+func TestDoubleAgreesWithStrconv(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	withNeighbours := func(f float64) {
 		for _, f := range []float64{math.Nextafter(f, 0), f, math.Nextafter(f, math.Inf(1))} {
@@ -43,7 +43,7 @@ func TestDoubleDiffersFromStrconv(t *testing.T) {
 	}
 }
 
-func TestIntegerDiffersFromStrconv(t *testing.T) {
+func TestIntegerAgreesWithStrconv(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	numbers := []int64{math.MinInt64, math.MaxInt64}
 	for i := range int64(100_000) {

@@ -9,7 +9,7 @@ import (
 	"tailrace/internal/extjson/bsontest"
 )
 
-func TestSpellingDiffersFromJava(t *testing.T) {
+func TestSpellingAgreesWithJava(t *testing.T) {
 	const (
 		doubles = `[0.001,1e-4,9999999.0,1e7,-1.5e300,5e-324,{"$numberDouble":"NaN"}]`
 		types   = `[{"$numberLong":"1"},{"$date":{"$numberLong":"-1"}},{"$binary":{"base64":"AA==","subType":"8a"}}]`

@@ -66,7 +66,7 @@ func checkAgainstDriver(t rapid.TB, document []byte) {
 	}
 }
 
-func TestDiffersFromDriver(t *testing.T) {
+func TestSpellingAgreesWithTheDriver(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) { checkAgainstDriver(t, bsontest.Documents(3).Draw(t, "document")) })
 }
 
@@ -82,7 +82,7 @@ func checkAnyBytes(t rapid.TB, document []byte) bool {
 	return exact
 }
 
-func TestDamagedBSON(t *testing.T) {
+func TestDamagedBSONIsAnErrorOrValidJSON(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		document := bsontest.Documents(2).Draw(t, "document")
 		if _, _, err := Relaxed.AppendDocument(nil, document[:rapid.IntRange(0, len(document)-1).Draw(t, "cut")]); err == nil {
@@ -123,7 +123,7 @@ func nested(levels int) bsoncore.Document {
 	return document
 }
 
-func TestAwkwardDocuments(t *testing.T) {
+func TestAwkwardDocumentsAreExactOrSaidNotToBe(t *testing.T) {
 	build := bsoncore.NewDocumentBuilder
 	for name, c := range map[string]struct {
 		document bsoncore.Document
@@ -150,7 +150,7 @@ func TestAwkwardDocuments(t *testing.T) {
 	}
 }
 
-func TestPlainKeepsAWrapper(t *testing.T) {
+func TestPlainHasNoWrapper(t *testing.T) {
 	for value, want := range map[string]string{
 		`{"$oid":"596e275826f08b2730779e1f"}`:                  `"596e275826f08b2730779e1f"`,
 		`{"$date":"2023-11-14T22:13:20Z"}`:                     `"2023-11-14T22:13:20.000Z"`,

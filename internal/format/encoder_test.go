@@ -90,7 +90,7 @@ func header(r Record, key string) []byte {
 	return nil
 }
 
-func TestWrongRecordForEvent(t *testing.T) {
+func TestEachFormatGivesTheRightRecordForAnEvent(t *testing.T) {
 	const (
 		document = `"fullDocument":{"_id":1,"at":{"$date":"2023-11-14T22:13:20Z"}}`
 		before   = `"fullDocumentBeforeChange":{"_id":1,"n":2}`
@@ -130,7 +130,7 @@ func TestWrongRecordForEvent(t *testing.T) {
 	}
 }
 
-func TestUnroutableOutboxDocument(t *testing.T) {
+func TestUnroutableOutboxDocumentIsAnError(t *testing.T) {
 	for fields, want := range map[string]string{
 		`"aggregateid":7,"payload":1`:                             `"aggregatetype" is missing`,
 		`"aggregatetype":"a secret","aggregateid":7,"payload":1`:  `"aggregatetype" does not give a legal topic name`,
@@ -145,14 +145,14 @@ func TestUnroutableOutboxDocument(t *testing.T) {
 	}
 }
 
-func TestDropMissesAPartition(t *testing.T) {
+func TestDropReachesEveryPartition(t *testing.T) {
 	records, _ := newEncoder(t).Encode(new(Output), write(t, "drop", ""))
 	if got := fmt.Sprintf("%s", records[0].Headers); records[0].Place != Everywhere || got != "[{tailrace.op drop} {tailrace.ns shop.orders} {tailrace.position "+token+"}]" {
 		t.Errorf("place %d, headers %s", records[0].Place, got)
 	}
 }
 
-func TestInvalidUTF8IsLostOrLeaksAMask(t *testing.T) {
+func TestInvalidUTF8IsKeptAndLeaksNoMaskedField(t *testing.T) {
 	document := bsoncore.NewDocumentBuilder().AppendInt32("_id", 1).AppendString("name", "a\xff").AppendString("email", "secret").Build()
 	records, err := newEncoder(t, "FORMAT=document", "FIELDS_MASK=email").Encode(new(Output), row(t, document))
 	if got := brief(records, err); got != "{\"_id\":1} => {\"_id\":1,\"name\":\"a\ufffd\",\"email\":\"***\"}" {
@@ -164,7 +164,7 @@ func TestInvalidUTF8IsLostOrLeaksAMask(t *testing.T) {
 	}
 }
 
-func TestReferenceStaysLargeOrBecomesATombstone(t *testing.T) {
+func TestReferenceIsSmallAndNoTombstone(t *testing.T) {
 	document := bsoncore.NewDocumentBuilder().AppendInt32("_id", 1).AppendString("a", strings.Repeat("\xff", 1000)).Build()
 	for _, format := range []string{"event", "document", "cloudevents", "debezium", "mongo-kafka"} {
 		e := newEncoder(t, "FORMAT="+format)
@@ -177,7 +177,7 @@ func TestReferenceStaysLargeOrBecomesATombstone(t *testing.T) {
 	}
 }
 
-func TestOutputHoardsALargeBuffer(t *testing.T) {
+func TestOutputReleasesALargeBuffer(t *testing.T) {
 	e, out := newEncoder(t, "FORMAT=debezium"), new(Output)
 	large := row(t, bsoncore.NewDocumentBuilder().AppendInt32("_id", 1).AppendString("a", strings.Repeat("x", 4*keptBytes)).Build())
 	for _, event := range []*change.Event{large, write(t, "delete", ""), write(t, "delete", "")} {
@@ -190,7 +190,7 @@ func TestOutputHoardsALargeBuffer(t *testing.T) {
 	}
 }
 
-func TestBadSettingPasses(t *testing.T) {
+func TestBadSettingIsRefused(t *testing.T) {
 	for settings, variable := range map[string]string{
 		"FORMAT=debezium ENCODING=bson":                                          "ENCODING",
 		"FORMAT=outbox ENCODING=avro":                                            "ENCODING",
@@ -225,7 +225,7 @@ var hotPaths = []string{
 	"FORMAT=mongo-kafka", "FORMAT=mongo-kafka VALUE_CONVERTER=json",
 }
 
-func TestEventAllocates(t *testing.T) {
+func TestEncodingAnEventAllocatesNothing(t *testing.T) {
 	event := view(t, bsontest.OrderEvent())
 	for _, settings := range hotPaths {
 		e, out := newEncoder(t, strings.Fields(settings)...), new(Output)

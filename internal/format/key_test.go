@@ -13,7 +13,7 @@ import (
 	"tailrace/internal/extjson/bsontest"
 )
 
-func TestEqualIDsSplitOrDifferentIDsMerge(t *testing.T) {
+func TestEqualIDsShareAKeyAndDifferentIDsNever(t *testing.T) {
 	e, seen := newEncoder(t, "FORMAT=key"), map[string]int{}
 	for class, ids := range bsontest.IDClasses() {
 		for _, id := range ids {
@@ -35,7 +35,7 @@ func TestEqualIDsSplitOrDifferentIDsMerge(t *testing.T) {
 	}
 }
 
-func TestOneNumberHasTwoKeys(t *testing.T) {
+func TestOneNumberHasOneKey(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		// Such a number is a double, and has at most 34 digits.
 		f := math.Ldexp(float64(rapid.Int64Range(-1<<53, 1<<53).Draw(t, "mantissa")), rapid.IntRange(-20, 50).Draw(t, "exponent"))
@@ -47,7 +47,7 @@ func TestOneNumberHasTwoKeys(t *testing.T) {
 	})
 }
 
-func TestShardKeyIsMissingFromDocumentKey(t *testing.T) {
+func TestDocumentKeyHoldsTheShardKey(t *testing.T) {
 	event := view(t, bsontest.Parse(`{"operationType":"delete","documentKey":{"r.z":2.0,"_id":1}}`))
 	for key, want := range map[string]string{"id": `{"_id":1} => tombstone`, "document-key": `{"r.z":2,"_id":1} => tombstone`} {
 		if got := brief(newEncoder(t, "FORMAT=document", "KEY="+key).Encode(new(Output), event)); got != want {
@@ -56,7 +56,7 @@ func TestShardKeyIsMissingFromDocumentKey(t *testing.T) {
 	}
 }
 
-func TestPlainKeyTakesASecondType(t *testing.T) {
+func TestPlainKeyRefusesASecondType(t *testing.T) {
 	s := mustSettings(t, "FORMAT=key", "KEY=plain")
 	idType := ""
 	for _, c := range [][2]string{
@@ -73,7 +73,7 @@ func TestPlainKeyTakesASecondType(t *testing.T) {
 	}
 }
 
-func TestTopicsAreIllegalOrCollide(t *testing.T) {
+func TestTopicsAreLegalAndDistinct(t *testing.T) {
 	long := strings.Repeat("x", 250)
 	seen := map[string]bool{}
 	for _, collection := range []string{"a.b", "a_b", "a b", "a/b", "日本", "中国", long + "1", long + "2", "{db}"} {

@@ -27,7 +27,7 @@ func captured(t *testing.T, name, file string) []byte {
 
 // The records of mongo-kafka-bson are the server's raw events. They have no
 // copies, lookups or images, so the records that need those are left to e2e.
-func TestBytesDifferFromCapture(t *testing.T) {
+func TestBytesEqualTheCapture(t *testing.T) {
 	folder := goldentest.Folder(t)
 	events := goldentest.ReadLines[goldentest.Record](t, folder, "mongo-kafka-bson", "records.jsonl")
 	for _, name := range goldentest.Configurations(t) {
@@ -89,7 +89,7 @@ func asCaptured(topic string, record format.Record) string {
 	return ours.Comparable()
 }
 
-func TestCapturedOffsetIsMisread(t *testing.T) {
+func TestCapturedOffsetGivesItsPosition(t *testing.T) {
 	for _, name := range goldentest.Configurations(t) {
 		var moments []struct {
 			Moment string

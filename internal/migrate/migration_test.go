@@ -108,7 +108,7 @@ var translations = []struct {
 	{mk + "collection=a\n" + routed + "transforms.r.regex=.*\ntransforms.r.replacement=all", []string{"TOPIC=all"}},
 }
 
-func TestOptionIsMistranslated(t *testing.T) {
+func TestEachOptionBecomesItsSetting(t *testing.T) {
 	for _, c := range translations {
 		m := mustTranslate(t, plainly(c.options))
 		for _, want := range c.want {
@@ -125,7 +125,7 @@ func names(remarks []Remark, option string) bool {
 	return slices.ContainsFunc(remarks, func(r Remark) bool { return r.Option == option })
 }
 
-func TestUnreproducedOptionIsAccepted(t *testing.T) {
+func TestUnreproducedOptionIsRefused(t *testing.T) {
 	// The last line of each is at fault.
 	for _, options := range []string{
 		dz + "connector.class=com.mongodb.kafka.connect.MongoSinkConnector", dz + "mongodb.connection.string=", dz + "mongodb.connection.string=db:27017",
@@ -155,7 +155,7 @@ func TestUnreproducedOptionIsAccepted(t *testing.T) {
 	}
 }
 
-func TestOptionVanishesOrLeaks(t *testing.T) {
+func TestEveryOptionIsReportedWithoutItsSecret(t *testing.T) {
 	const secret = "hunter2"
 	m := mustTranslate(t, dz+"max.batch.size=1\ntasks.max=1\ntransforms.unused.type=x\nmongodb.ssl.truststore.password="+secret+"\nproducer.override.sasl.jaas.config="+secret)
 	if remarks := slices.Concat(m.Moot, m.Checks); len(remarks) != 6 || !names(m.Checks, "java.version") || len(m.Moot) != 3 || strings.Contains(fmt.Sprint(remarks, m.Variables), secret) {
@@ -168,7 +168,7 @@ func TestOptionVanishesOrLeaks(t *testing.T) {
 	}
 }
 
-func TestTopicMapLosesItsOrder(t *testing.T) {
+func TestTopicMapKeepsItsOrder(t *testing.T) {
 	settings := loaded(t, mustTranslate(t, plainly(mk+"database=\ntopic.prefix=p\ntopic.suffix=s\ntopic.separator=-\ntopic.namespace.map="+
 		`{"*": "rest", "/a\\.x.*": "never", "/b\\.xx.*": "{coll}{sep}{db}", "/b\\.x.*": "r{sep_coll}", "a": "db", "a.x": "one", "c.d": ""}`))).Connector
 	for name, want := range map[string]string{"a.x": "p-one-s", "a.xy": "p-db-xy-s", "b.xxy": "p-xxy-b-s", "b.xy": "p-r-xy-s", "c.d": "p-rest-s"} {
@@ -180,7 +180,7 @@ func TestTopicMapLosesItsOrder(t *testing.T) {
 	}
 }
 
-func TestShellExpandsAValue(t *testing.T) {
+func TestShellExpandsNoValue(t *testing.T) {
 	const value = `it's $HOME "a" \n ` + "`b` ${file:/a:b} '' !"
 	got, err := exec.Command("sh", "-c", Variable{Name: "X", Value: value}.String()+`; printf %s "$TAILRACE_X"`).Output()
 	if err != nil || string(got) != value {
@@ -188,7 +188,7 @@ func TestShellExpandsAValue(t *testing.T) {
 	}
 }
 
-func TestOptionIsUndocumented(t *testing.T) {
+func TestEveryOptionIsDocumented(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/migrating.md")
 	if err != nil {
 		t.Fatal(err)
@@ -237,7 +237,7 @@ func FuzzTranslate(f *testing.F) {
 	})
 }
 
-func TestPrintedAddressSpoilsTheEnvironments(t *testing.T) {
+func TestPrintedAddressNeverClashesWithTheEnvironments(t *testing.T) {
 	const hidden = "mongodb.user=app\nmongodb.password=${file:/secrets:password}\n"
 	for _, c := range []struct {
 		options, entry string
@@ -255,7 +255,7 @@ func TestPrintedAddressSpoilsTheEnvironments(t *testing.T) {
 	}
 }
 
-func TestLetterCaseShedsAnExclusionUnremarked(t *testing.T) {
+func TestExclusionThatDependsOnLetterCaseIsReported(t *testing.T) {
 	if checks := fmt.Sprint(mustTranslate(t, dz+"field.exclude.list=shop.Users.password\n").Checks); !strings.Contains(checks, "field.exclude.list: Debezium ignores letter case") {
 		t.Error(checks)
 	}

@@ -34,7 +34,7 @@ func findAmong(t *testing.T, m *Migration, records ...string) (offset, error) {
 	return m.find(all, partition)
 }
 
-func TestOffsetIsMisread(t *testing.T) {
+func TestEachKindOfOffsetGivesItsPosition(t *testing.T) {
 	const key, shard = `["app",{"server_id":"p"}]`, `["app",{"rs":"%s","server_id":"p"}]`
 	hex, token := `{"sec":-1,"ord":-1,"resume_token":"`+string(idle)+`"}`, string(mongoKafkaLayout{}.write(idle))
 	for _, c := range []struct {
@@ -63,7 +63,7 @@ func TestOffsetIsMisread(t *testing.T) {
 	}
 }
 
-func TestWrongCollectionIsCopiedAgain(t *testing.T) {
+func TestOnlyUnfinishedSnapshotsAreMadeAgain(t *testing.T) {
 	settings := loaded(t, mustTranslate(t, dz+"database.include.list=shop\nsnapshot.include.collection.list=shop.a")).Connector
 	existing := []change.Namespace{{Database: "shop", Collection: "a"}, {Database: "shop", Collection: "b"}, {Database: "other", Collection: "a"}}
 	for stored, want := range map[offset]string{
@@ -75,7 +75,7 @@ func TestWrongCollectionIsCopiedAgain(t *testing.T) {
 	}
 }
 
-func TestExportLeavesAGapOrAnUnusableToken(t *testing.T) {
+func TestExportLeavesNoGapAndAUsableToken(t *testing.T) {
 	m := mustTranslate(t, dz+"skipped.operations=d")
 	sameTime, next := idle[:18]+"2B0229296E04", change.Position("826553F100000000062B0229296E04")
 	for position, want := range map[change.Position]change.Position{

@@ -11,7 +11,7 @@ import (
 	"tailrace/internal/change"
 )
 
-func TestExpressionIsMistranslated(t *testing.T) {
+func TestExpressionBecomesItsPatternsOrIsRefused(t *testing.T) {
 	for expression, want := range map[string]string{
 		`shop.orders`: "shop.orders", `shop[.]a[12]`: "shop.a1,shop.a2", `^shop\.users?$`: "shop.users,shop.user", `shop\..+`: "shop.*", `shop.*`: "shop*.*",
 		`shop..*`: "shop*.*", `.+\..+`: "*.*", `[^.]+\.users`: "*.users", `.*\.users`: "*.*.users,*.users", `\Qa.b\E`: "a.b", `orders`: "",
@@ -26,7 +26,7 @@ func TestExpressionIsMistranslated(t *testing.T) {
 }
 
 // Every short name over a small alphabet is tried against both.
-func TestPatternsDisagreeWithTheirExpression(t *testing.T) {
+func TestPatternsAgreeWithTheirExpression(t *testing.T) {
 	words := []string{""}
 	for i := 0; len(words[i]) < 4; i++ {
 		words = append(words, words[i]+"a", words[i]+"b", words[i]+".")

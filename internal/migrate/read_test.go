@@ -22,7 +22,7 @@ func samples(t testing.TB) map[string]string {
 	return all
 }
 
-func TestKindsOfFileDisagree(t *testing.T) {
+func TestEveryKindOfFileGivesTheSameOptions(t *testing.T) {
 	all := samples(t)
 	want, err := Read(strings.NewReader(all["rest.json"]))
 	if err != nil || len(want) != 12 || want["collection.include.list"] != `shop\.orders,shop\.café_.*` {
@@ -42,7 +42,7 @@ func TestKindsOfFileDisagree(t *testing.T) {
 	}
 }
 
-func TestBadFileGivesNoCause(t *testing.T) {
+func TestBadFileIsRefusedWithItsCause(t *testing.T) {
 	strimzi := samples(t)["strimzi.yaml"]
 	for text, want := range map[string]string{
 		"":                                    "no connector.class",

@@ -128,7 +128,7 @@ func texts(list [][]byte) (all []string) {
 	return all
 }
 
-func TestRepairIsAWholeCopyWhereNamesWouldNotDo(t *testing.T) {
+func TestRepairIsAWholeSnapshotWhereNamesWouldNotDo(t *testing.T) {
 	many := compare(slices.Repeat([]life{{Records: []int64{1}}}, repairBytes/10), 1<<20)
 
 	c, strayed := newComparison(partitions, 1<<20), newReport(change.Namespace{}, "")

@@ -9,7 +9,7 @@ import (
 	"tailrace/internal/mongodb"
 )
 
-func TestUpgradeOfMongoDBRepeatsTheLastEvent(t *testing.T) {
+func TestUpgradeOfMongoDBDoesNotRepeatTheLastEvent(t *testing.T) {
 	// One insert as 6.0.16 writes it without and with the split stage, and the update after it.
 	const (
 		collection = "2C0100296E5A1004DC107C1CFA044939A7B967D5B67EA971"

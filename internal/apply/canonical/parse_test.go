@@ -23,7 +23,7 @@ func spell(dialect *extjson.Dialect, document bsoncore.Document) []byte {
 	return text
 }
 
-func TestADocumentChangesOnItsWayThroughJSON(t *testing.T) {
+func TestADocumentIsUnchangedOnItsWayThroughJSON(t *testing.T) {
 	if got, err := AppendDocument(nil, []byte(rare)); err != nil || !bytes.Equal(got, bsontest.Parse(rare)) {
 		t.Errorf("%s, %v", bson.Raw(got), err)
 	}
@@ -40,7 +40,7 @@ func TestADocumentChangesOnItsWayThroughJSON(t *testing.T) {
 	})
 }
 
-func TestAKeyNamesAnotherID(t *testing.T) {
+func TestAKeyNamesItsOwnID(t *testing.T) {
 	check := func(document bsoncore.Document) error {
 		key := spell(extjson.Identity, document)
 		got, err := AppendKey(nil, key)
@@ -60,7 +60,7 @@ func TestAKeyNamesAnotherID(t *testing.T) {
 	})
 }
 
-func TestBadTextPasses(t *testing.T) {
+func TestBadTextIsRefused(t *testing.T) {
 	for text, want := range map[string]error{
 		`{"a":1}`: ErrLostTypes, `{"a":[-1.5]}`: ErrLostTypes, `{"a":{"$date":"2023-11-14T22:13:20Z"}}`: ErrLostTypes,
 		``: errSyntax, `[]`: errSyntax, `{}x`: errSyntax, `{"a":"\"}`: errSyntax, `{"\u0000":null}`: errSyntax, `{"a":null,}`: errSyntax,

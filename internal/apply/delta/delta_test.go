@@ -10,8 +10,8 @@ import (
 	"tailrace/internal/extjson/bsontest"
 )
 
-// TestDeltasEndInOtherBytesThanTheServers, in e2e, has the deltas that fit.
-func TestADeltaThatDoesNotFitPasses(t *testing.T) {
+// TestDeltasEndInTheSameBytesAsOnTheServer, in e2e, has the deltas that fit.
+func TestADeltaThatDoesNotFitIsRefused(t *testing.T) {
 	document := bsontest.Parse(`{"_id":1,"n":5,"l":[1],"a":{"b":1},"a.b":2}`)
 	for delta, want := range map[string]string{
 		`{"updatedFields":{"n.x":1}}`:                                                              "lacks",
@@ -29,7 +29,7 @@ func TestADeltaThatDoesNotFitPasses(t *testing.T) {
 	}
 }
 
-func TestOperatorsTakeADeltaThatTheyWouldChange(t *testing.T) {
+func TestOperatorsRefuseADeltaThatTheyWouldChange(t *testing.T) {
 	for _, fields := range []string{`"z":1,"a":1`, `"a.b":1`, `"$a":1`, `"10":1,"9":1`, `"":1`, `"t":{"$timestamp":{"t":0,"i":0}}`} {
 		if _, ok := AppendOperators(nil, bsontest.Parse(`{"updatedFields":{`+fields+`}}`)); ok {
 			t.Error(fields)

@@ -47,7 +47,7 @@ func readBack(t *testing.T, codec *Codec, document string) string {
 	return string(text)
 }
 
-func TestValueChangesOrMisfitPasses(t *testing.T) {
+func TestValueIsExactOrRefused(t *testing.T) {
 	const (
 		misfit = `its field "v" holds a`
 		money  = `{"type":"bytes","logicalType":"decimal","precision":5,"scale":2}`
@@ -93,7 +93,7 @@ func TestValueChangesOrMisfitPasses(t *testing.T) {
 	}
 }
 
-func TestValidDocumentMisfitsItsValidator(t *testing.T) {
+func TestValidDocumentFitsTheSchemaOfItsValidator(t *testing.T) {
 	filter, _ := fields.New(fields.Settings{Mask: setting.List{"lines.pin"}, Exclude: setting.List{"ssn"}, Rename: setting.List{"zip=post code"}})
 	subject := Subject{Namespace: change.Namespace{Database: "my-shop", Collection: "2027.orders"}, Filter: filter}
 	if _, err := New(Settings{Schema: Validator}, subject); err == nil || !strings.Contains(err.Error(), "no $jsonSchema") {
@@ -119,14 +119,14 @@ func TestValidDocumentMisfitsItsValidator(t *testing.T) {
 	}
 }
 
-func TestEnvelopeLosesTheDocument(t *testing.T) {
+func TestEnvelopeCarriesTheWholeDocument(t *testing.T) {
 	codec, _ := New(Settings{Schema: Envelope}, Subject{})
 	if got := readBack(t, codec, `{"_id":1}`); got != `{"document":"{\"_id\":1}"}` {
 		t.Error(got)
 	}
 }
 
-func TestRegistryFaultIsMisjudged(t *testing.T) {
+func TestRegistryFaultIsRetriedOrNamesItsRemedy(t *testing.T) {
 	for status, want := range map[int]string{503: "unavailable", 429: "unavailable", 401: "USERNAME", 409: "compatible", 404: "URL"} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
 		s := Settings{Schema: Envelope, Registry: server.URL}

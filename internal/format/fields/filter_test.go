@@ -41,7 +41,7 @@ var rules = Settings{
 	Rename:  setting.List{"zip=postcode", "user = customer"},
 }
 
-func TestHiddenFieldSurvivesInAnImage(t *testing.T) {
+func TestHiddenFieldIsGoneFromEveryImage(t *testing.T) {
 	for in, want := range map[string]string{
 		`{"user":{"email":"x","name":"n"},"ssn":1,"k":2}`:      `{"k":2,"customer":{"email":"***","name":"n"}}`,
 		`{"cards":[{"number":1,"k":2},[{"number":[3]}],4]}`:    `{"cards":[{"number":"***","k":2},[{"number":"***"}],4]}`,
@@ -56,7 +56,7 @@ func TestHiddenFieldSurvivesInAnImage(t *testing.T) {
 	}
 }
 
-func TestHiddenFieldSurvivesInADelta(t *testing.T) {
+func TestHiddenFieldIsGoneFromEveryDelta(t *testing.T) {
 	for in, want := range map[string]string{
 		`"updatedFields":{"user":{"email":"x"},"ssn":1,"k":2}`:                                                                                `"updatedFields":{"k":2,"customer":{"email":"***"}}`,
 		`"updatedFields":{"user.email":"x","user.name":"n"}`:                                                                                  `"updatedFields":{"customer.email":"***","customer.name":"n"}`,
@@ -76,7 +76,7 @@ func TestHiddenFieldSurvivesInADelta(t *testing.T) {
 
 // A secret sits at or below a hidden path, with arrays anywhere on the way, and
 // a write reaches it through any prefix of that way.
-func TestSecretSurvivesSomePath(t *testing.T) {
+func TestSecretSurvivesOnNoPath(t *testing.T) {
 	names := rapid.SampledFrom([]string{"a", "b", "0", "1"})
 	rapid.Check(t, func(t *rapid.T) {
 		hidden := rapid.SliceOfN(names, 1, 3).Draw(t, "hidden")
@@ -109,7 +109,7 @@ func TestSecretSurvivesSomePath(t *testing.T) {
 	})
 }
 
-func TestKeyedHashBreaksAJoin(t *testing.T) {
+func TestKeyedHashKeepsEqualValuesEqual(t *testing.T) {
 	mac := hmac.New(sha256.New, []byte("key"))
 	mac.Write([]byte(`7`))
 	got, _ := apply(t, Settings{Mask: setting.List{"a", "b"}, MaskKey: "key"}, bsontest.Parse(`{"fullDocument":{"a":7,"b":7.0}}`))
@@ -118,7 +118,7 @@ func TestKeyedHashBreaksAJoin(t *testing.T) {
 	}
 }
 
-func TestUnrelatedRulesChangeADocument(t *testing.T) {
+func TestUnrelatedRulesLeaveADocumentAsItIs(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		raw := bsoncore.NewDocumentBuilder().AppendDocument("fullDocument", bsontest.Documents(3).Draw(t, "document")).Build()
 		filter, _ := New(Settings{Mask: setting.List{"f.other"}})
@@ -128,7 +128,7 @@ func TestUnrelatedRulesChangeADocument(t *testing.T) {
 	})
 }
 
-func TestRuleTouchesTheShardKey(t *testing.T) {
+func TestRuleThatTouchesTheShardKeyIsRefused(t *testing.T) {
 	for path, refused := range map[string]bool{"r": true, "r.z": true, "r.z.k": true, "r.y": false, "z": false} {
 		_, err := apply(t, Settings{Mask: setting.List{path}}, bsontest.Parse(`{"documentKey":{"r.z":"secret","_id":1}}`))
 		if (err != nil) != refused || strings.Contains(fmt.Sprint(err), "secret") {
@@ -137,13 +137,13 @@ func TestRuleTouchesTheShardKey(t *testing.T) {
 	}
 }
 
-func TestRenameOverwritesAField(t *testing.T) {
+func TestRenameNeverOverwritesAField(t *testing.T) {
 	if _, err := apply(t, rules, bsontest.Parse(`{"fullDocument":{"zip":1,"postcode":2}}`)); err == nil {
 		t.Error("two fields share a name")
 	}
 }
 
-func TestRenameIsRefusedANameThatIsGivenUp(t *testing.T) {
+func TestRenameMayTakeANameThatIsGivenUp(t *testing.T) {
 	s := Settings{Exclude: setting.List{"name"}, Rename: setting.List{"shown=name", "a=b", "b=a"}}
 	got, err := apply(t, s, bsontest.Parse(`{"fullDocument":{"name":1,"shown":2,"a":3,"b":4},"updateDescription":{"updatedFields":{"name":1,"shown":2}}}`))
 	if want := `{"fullDocument":{"name":2,"b":3,"a":4},"updateDescription":{"updatedFields":{"name":2}}}`; err != nil || got != want {
@@ -151,7 +151,7 @@ func TestRenameIsRefusedANameThatIsGivenUp(t *testing.T) {
 	}
 }
 
-func TestMaskIsShedUnnoticed(t *testing.T) {
+func TestSettingsThatHideLessAreNoticed(t *testing.T) {
 	parent, child := Settings{Exclude: setting.List{"user"}}, Settings{Mask: setting.List{"user.email"}}
 	if !parent.Hides(child) || child.Hides(parent) || parent.Hides(Settings{Mask: setting.List{"username"}}) || !child.Hides(Settings{}) {
 		t.Error("Hides is wrong")

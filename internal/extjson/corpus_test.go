@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"tailrace/internal/referencetest"
 )
 
 type corpusFile struct {
@@ -24,10 +26,7 @@ type corpusFile struct {
 // The corpus belongs to MongoDB's driver specifications, whose licence keeps it
 // out of this repository.
 func TestSpellingAgreesWithTheBSONCorpus(t *testing.T) {
-	folder := os.Getenv("BSON_CORPUS")
-	if folder == "" {
-		t.Skip("BSON_CORPUS does not name the folder of the BSON corpus")
-	}
+	folder := referencetest.Folder(t, "BSON_CORPUS")
 	paths, _ := filepath.Glob(filepath.Join(folder, "*.json"))
 	if len(paths) == 0 {
 		t.Fatalf("no corpus in %s", folder)

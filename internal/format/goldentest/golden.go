@@ -15,16 +15,11 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/extjson"
+	"tailrace/internal/referencetest"
 )
 
-// Folder returns the capture's folder, and skips the test if GOLDEN names none.
-func Folder(t testing.TB) string {
-	folder := os.Getenv("GOLDEN")
-	if folder == "" {
-		t.Skip("GOLDEN does not name the folder of the connectors' captured records")
-	}
-	return folder
-}
+// Folder returns the capture's folder, which GOLDEN names.
+func Folder(t testing.TB) string { return referencetest.Folder(t, "GOLDEN") }
 
 // Configurations returns the name of each folder of the capture that has a config.json.
 func Configurations(t testing.TB) (names []string) {

@@ -1,6 +1,7 @@
 FROM golang:1.27 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
+COPY e2e/go.mod e2e/
 RUN go mod download
 COPY . .
 ARG VERSION=dev

@@ -24,18 +24,19 @@ LINTER := $(CACHE)/bin/golangci-lint
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o bin/tailrace ./cmd/tailrace
 
+# The pattern work is every package of both modules in go.work.
 # Scenarios mostly wait on servers, so more of them run at once than there are cores.
 test:
-	go test -race -tags e2e -count 1 -p 2 -parallel 6 -timeout 30m ./... $(ARGS)
+	go test -race -tags e2e -count 1 -p 2 -parallel 6 -timeout 30m work $(ARGS)
 
 soak:
 	SOAK_TIME=$(DURATION) SOAK_SEED=$(SEED) go test -tags e2e -count 1 -timeout 0 -v -run '^TestSoakKeepsEveryPromiseUnderRandomFaults' ./e2e $(ARGS)
 
 lint:
-	go vet -tags e2e ./...
+	go vet -tags e2e work
 	@"$(LINTER)" version 2>/dev/null | grep -qF ' $(LINTER_VERSION) ' || \
 		GOBIN="$(CACHE)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINTER_VERSION)
-	"$(LINTER)" run
+	"$(LINTER)" run ./... ./e2e/...
 
 demo:
 	@go run ./e2e/demo

@@ -57,7 +57,7 @@ func StartPair(ctx context.Context) (*Pair, error) {
 // composePair runs the compose file's servers, as a project of its own so that
 // Close cannot delete the data of a stack that the user brought up.
 func composePair(ctx context.Context, reason error) (*Pair, error) {
-	root, err := ModuleRoot()
+	root, err := checkout(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -81,13 +81,13 @@ func composePair(ctx context.Context, reason error) (*Pair, error) {
 	}, nil
 }
 
-// ModuleRoot returns the checkout that holds the working directory.
-func ModuleRoot() (string, error) {
-	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+// checkout returns the top of the checkout that holds the working directory.
+func checkout(ctx context.Context) (string, error) {
+	dir, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "tailrace").Output()
 	if err != nil {
-		return "", fmt.Errorf("find the module: %w", err)
+		return "", fmt.Errorf("find the product's module: %w", err)
 	}
-	return filepath.Dir(strings.TrimSpace(string(goMod))), nil
+	return strings.TrimSpace(string(dir)), nil
 }
 
 // run waits for a command, whose output is worth reading only when it fails.

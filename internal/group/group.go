@@ -29,7 +29,7 @@ type Member struct {
 	Units    []string // the plan's workers
 }
 
-// Status is a member's standing in its group.
+// Status is a member's state in its group.
 type Status struct {
 	Joined     bool
 	Superseded bool // it stands by because a newer member has other settings
@@ -43,24 +43,24 @@ type Group struct {
 	started     time.Time
 	coordinator *broker.Coordinator
 	log         *slog.Logger
-	rejoin      chan struct{} // holds a signal when the claim has changed
+	rejoin      chan struct{} // holds a signal when the subscription has changed
 
 	mu         sync.Mutex
-	holdings   map[string]*holding
-	serial     uint64        // of the latest claim
-	answered   uint64        // the serial of the claim that the latest share answers
-	shared     chan struct{} // closed and replaced at each share
+	tasks      map[string]*task
+	serial     uint64        // of the latest subscription
+	answered   uint64        // the serial of the subscription that the latest assignment answers
+	rebalanced chan struct{} // closed and replaced at each assignment
 	generation int32
 	leaving    bool
 	status     Status // without Held
 	loggedAt   time.Time
 }
 
-// A holding is a unit whose work has not returned.
-type holding struct {
+// A task is a unit whose work has not returned.
+type task struct {
 	ctx     context.Context
 	stop    context.CancelFunc
-	revoked int32 // once a share has lacked it, the last generation that gave it
+	revoked int32 // once an assignment has lacked it, the last generation that gave it
 }
 
 // New returns a member that has not joined yet.
@@ -71,7 +71,7 @@ func New(client *broker.Client, member Member, log *slog.Logger) (*Group, error)
 	member.Units = slices.Compact(slices.Sorted(slices.Values(member.Units)))
 	return &Group{
 		member: member, started: time.Now(), coordinator: client.GroupCoordinator(member.GroupID()), log: log,
-		rejoin: make(chan struct{}, 1), holdings: map[string]*holding{}, shared: make(chan struct{}),
+		rejoin: make(chan struct{}, 1), tasks: map[string]*task{}, rebalanced: make(chan struct{}),
 		status: Status{Problem: errors.New("joining the Kafka group")},
 	}, nil
 }
@@ -87,16 +87,16 @@ func (g *Group) Run(ctx context.Context, work func(ctx context.Context, unit str
 	var units sync.WaitGroup
 	s := &session{
 		group: g,
-		start: func(unit string) { g.hold(ctx, &units, unit, work) },
+		start: func(unit string) { g.startTask(ctx, &units, unit, work) },
 	}
-	membership, resign := context.WithCancel(context.WithoutCancel(ctx))
-	var attending sync.WaitGroup
-	attending.Go(func() { s.attend(broker.WithObserver(membership, g.report)) })
+	membership, stopHeartbeats := context.WithCancel(context.WithoutCancel(ctx))
+	var heartbeats sync.WaitGroup
+	heartbeats.Go(func() { s.run(broker.WithObserver(membership, g.onFailure)) })
 	<-ctx.Done()
 	g.setLeaving()
 	units.Wait()
-	resign()
-	attending.Wait()
+	stopHeartbeats()
+	heartbeats.Wait()
 	s.leave(context.WithoutCancel(ctx))
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -113,30 +113,31 @@ func (g *Group) Confirm(ctx context.Context, unit string) error {
 	g.mu.Unlock()
 	for {
 		g.mu.Lock()
-		held := g.holdings[unit]
-		confirmed, shared := g.answered > before && held != nil && held.ctx.Err() == nil, g.shared
+		held := g.tasks[unit]
+		confirmed := g.answered > before && held != nil && held.ctx.Err() == nil
+		rebalanced := g.rebalanced
 		g.mu.Unlock()
 		if confirmed {
 			return nil
 		}
 		select {
-		case <-shared:
+		case <-rebalanced:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-// Status returns the member's standing now.
+// Status returns the member's state now.
 func (g *Group) Status() Status {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	status := g.status
-	status.Held = slices.Sorted(maps.Keys(g.holdings))
+	status.Held = slices.Sorted(maps.Keys(g.tasks))
 	return status
 }
 
-// askToRejoin needs mu, so that claim cannot take the signal without the change.
+// askToRejoin needs mu, so that subscription cannot take the signal without the change.
 func (g *Group) askToRejoin() {
 	select {
 	case g.rejoin <- struct{}{}:
@@ -151,7 +152,7 @@ func (g *Group) setLeaving() {
 	g.leaving = true
 }
 
-func (g *Group) claim() claim {
+func (g *Group) subscription() subscription {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	select {
@@ -160,30 +161,30 @@ func (g *Group) claim() claim {
 	}
 	g.serial++
 	revoked := map[string]int32{}
-	for unit, held := range g.holdings {
+	for unit, held := range g.tasks {
 		if held.revoked != 0 {
 			revoked[unit] = held.revoked
 		}
 	}
-	return claim{
+	return subscription{
 		Instance: g.member.Instance, Started: g.started.UnixNano(), Plan: g.member.Plan, Units: g.member.Units,
-		Held: slices.Sorted(maps.Keys(g.holdings)), Generation: g.generation, Leaving: g.leaving, Serial: g.serial, Revoked: revoked,
+		Held: slices.Sorted(maps.Keys(g.tasks)), Generation: g.generation, Leaving: g.leaving, Serial: g.serial, Revoked: revoked,
 	}
 }
 
-// apply stops the units that are not in a share and starts those that are new.
+// onAssignment stops the units that are not in an assignment and starts those that are new.
 // One that is still draining is started by the rebalance that its end asks for.
-func (g *Group) apply(given share, answers claim, generation int32, start func(unit string)) {
+func (g *Group) onAssignment(given assignment, answers subscription, generation int32, start func(unit string)) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for unit, held := range g.holdings {
+	for unit, held := range g.tasks {
 		if !slices.Contains(given.Units, unit) {
 			held.stop()
 			held.revoked = cmp.Or(held.revoked, g.generation)
 		}
 	}
 	for _, unit := range given.Units {
-		if _, known := slices.BinarySearch(g.member.Units, unit); known && !g.leaving && g.holdings[unit] == nil {
+		if _, known := slices.BinarySearch(g.member.Units, unit); known && !g.leaving && g.tasks[unit] == nil {
 			start(unit)
 		}
 	}
@@ -191,42 +192,45 @@ func (g *Group) apply(given share, answers claim, generation int32, start func(u
 		g.log.Warn("standing by: a newer instance of this connector has other settings", "group", g.member.GroupID())
 	}
 	g.status = Status{Joined: true, Superseded: given.Superseded}
-	g.generation, g.answered = generation, answers.Serial
-	close(g.shared)
-	g.shared = make(chan struct{})
+	g.generation = generation
+	g.answered = answers.Serial
+	close(g.rebalanced)
+	g.rebalanced = make(chan struct{})
 }
 
-// hold needs mu.
-func (g *Group) hold(ctx context.Context, units *sync.WaitGroup, unit string, work func(context.Context, string)) {
+// startTask needs mu.
+func (g *Group) startTask(ctx context.Context, units *sync.WaitGroup, unit string, work func(context.Context, string)) {
 	unitCtx, stop := context.WithCancel(ctx)
-	g.holdings[unit] = &holding{ctx: unitCtx, stop: stop}
+	g.tasks[unit] = &task{ctx: unitCtx, stop: stop}
 	units.Go(func() {
 		defer stop()
 		work(unitCtx, unit)
 		<-unitCtx.Done() // work that ends early is not started again
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		delete(g.holdings, unit)
+		delete(g.tasks, unit)
 		if ctx.Err() == nil {
 			g.askToRejoin()
 		}
 	})
 }
 
-// report notes why the coordinator cannot be reached, and logs that now and then.
-func (g *Group) report(problem error) {
+// onFailure notes why the coordinator cannot be reached, and logs that now and then.
+func (g *Group) onFailure(problem error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.status.Problem == nil || time.Since(g.loggedAt) > logInterval {
 		g.log.Warn("cannot reach the Kafka group; retrying", "group", g.member.GroupID(), "error", problem)
 		g.loggedAt = time.Now()
 	}
-	g.status.Joined, g.status.Problem = false, problem
+	g.status.Joined = false
+	g.status.Problem = problem
 }
 
-// reached notes that the coordinator still counts this member in.
-func (g *Group) reached() {
+// onHeartbeat notes that the coordinator still counts this member in.
+func (g *Group) onHeartbeat() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.status.Joined, g.status.Problem = true, nil
+	g.status.Joined = true
+	g.status.Problem = nil
 }

@@ -21,38 +21,38 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// A stage records what the members of one group run.
-type stage struct {
+// A fixture records what the members of one group run.
+type fixture struct {
 	t    *testing.T
 	name string
 
 	mu       sync.Mutex
-	running  map[string][]*actor // by unit
+	running  map[string][]*instance // by unit
 	starts   int
 	overlaps []string
 	draining sync.RWMutex // locked by a test to keep units from returning
 }
 
-type actor struct {
+type instance struct {
 	*Group
 	proxy *harness.KafkaProxy
 	stop  context.CancelFunc
 	left  chan struct{}
 }
 
-func newStage(t *testing.T) *stage {
+func newFixture(t *testing.T) *fixture {
 	t.Parallel()
-	return &stage{t: t, name: rand.Text(), running: map[string][]*actor{}}
+	return &fixture{t: t, name: rand.Text(), running: map[string][]*instance{}}
 }
 
-func (s *stage) join(plan string, units ...string) *actor {
+func (s *fixture) join(plan string, units ...string) *instance {
 	proxy := harness.NewKafkaProxy(s.t, harness.SharedBrokers(s.t))
 	client, err := broker.New(broker.Settings{Brokers: proxy.Brokers}, "test")
 	harness.Must(s.t, err)
 	group, err := New(client, Member{Name: s.name, Plan: plan, Units: units}, slog.New(slog.DiscardHandler))
 	harness.Must(s.t, err)
 	ctx, stop := context.WithCancel(context.Background())
-	a := &actor{Group: group, proxy: proxy, stop: stop, left: make(chan struct{})}
+	a := &instance{Group: group, proxy: proxy, stop: stop, left: make(chan struct{})}
 	go func() {
 		defer close(a.left)
 		if err := group.Run(ctx, func(ctx context.Context, unit string) { s.work(ctx, a, unit) }); err != nil {
@@ -63,11 +63,11 @@ func (s *stage) join(plan string, units ...string) *actor {
 	return a
 }
 
-func (s *stage) work(ctx context.Context, a *actor, unit string) {
+func (s *fixture) work(ctx context.Context, a *instance, unit string) {
 	s.mu.Lock()
-	for other, actors := range s.running {
-		for _, rival := range actors {
-			if other == unit || rival.member.Plan != a.member.Plan {
+	for other, instances := range s.running {
+		for _, peer := range instances {
+			if other == unit || peer.member.Plan != a.member.Plan {
 				s.overlaps = append(s.overlaps, unit+" beside "+other)
 			}
 		}
@@ -81,10 +81,10 @@ func (s *stage) work(ctx context.Context, a *actor, unit string) {
 	defer s.draining.RUnlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.running[unit] = slices.DeleteFunc(s.running[unit], func(other *actor) bool { return other == a })
+	s.running[unit] = slices.DeleteFunc(s.running[unit], func(other *instance) bool { return other == a })
 }
 
-func (s *stage) awaitStatus(a *actor, what string, holds func(Status) bool) {
+func (s *fixture) awaitStatus(a *instance, what string, holds func(Status) bool) {
 	s.t.Helper()
 	harness.Eventually(s.t, what, func() error {
 		if status := a.Status(); !holds(status) {
@@ -94,7 +94,7 @@ func (s *stage) awaitStatus(a *actor, what string, holds func(Status) bool) {
 	})
 }
 
-func (s *stage) awaitHolding(a *actor, count int) {
+func (s *fixture) awaitHolding(a *instance, count int) {
 	s.t.Helper()
 	s.awaitStatus(a, fmt.Sprint("the member runs ", count), func(status Status) bool {
 		s.mu.Lock()
@@ -104,8 +104,8 @@ func (s *stage) awaitHolding(a *actor, count int) {
 	})
 }
 
-// check requires so many starts of units, and so many beside a rival.
-func (s *stage) check(starts, overlaps int) {
+// check requires so many starts of units, and so many beside a peer.
+func (s *fixture) check(starts, overlaps int) {
 	s.t.Helper()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -115,7 +115,7 @@ func (s *stage) check(starts, overlaps int) {
 }
 
 func TestJoiningAndLeavingInterruptOnlyUnitsThatMove(t *testing.T) {
-	s := newStage(t)
+	s := newFixture(t)
 	first := s.join("plan", "a", "b", "c", "d")
 	s.awaitHolding(first, 4)
 	second := s.join("plan", "a", "b", "c", "d")
@@ -123,26 +123,26 @@ func TestJoiningAndLeavingInterruptOnlyUnitsThatMove(t *testing.T) {
 	s.awaitHolding(first, 2)
 	s.check(6, 0)
 
-	farewell := first.proxy.Hold(harness.Kind(kmsg.LeaveGroup))
+	leaveRequest := first.proxy.Hold(harness.Kind(kmsg.LeaveGroup))
 	first.stop()
-	farewell.Await()
-	farewell.Release()
+	leaveRequest.Await()
+	leaveRequest.Release()
 	s.awaitHolding(second, 4)
 	s.check(8, 0)
 }
 
 func TestSlowDrainOutlastsTheSessionWithoutLosingItsUnit(t *testing.T) {
-	s := newStage(t)
+	s := newFixture(t)
 	owner := s.join("plan", "only")
 	s.awaitHolding(owner, 1)
-	beats := make(chan struct{}, 1000)
+	heartbeats := make(chan struct{}, 1000)
 	s.draining.Lock()
 	owner.stop()
 	standby := s.join("plan", "only")
 	s.awaitHolding(standby, 0)
-	standby.proxy.Observe(func(kmsg.Request) { beats <- struct{}{} })
+	standby.proxy.Observe(func(kmsg.Request) { heartbeats <- struct{}{} })
 	for range 3 + shortestSession/heartbeatInterval {
-		<-beats
+		<-heartbeats
 	}
 	s.draining.Unlock()
 	s.awaitHolding(standby, 1)
@@ -150,7 +150,7 @@ func TestSlowDrainOutlastsTheSessionWithoutLosingItsUnit(t *testing.T) {
 }
 
 func TestNewPlanWaitsForAllOfTheOld(t *testing.T) {
-	s := newStage(t)
+	s := newFixture(t)
 	old := s.join("old", "a", "b")
 	s.awaitHolding(old, 2)
 	s.draining.Lock()
@@ -166,7 +166,7 @@ func TestNewPlanWaitsForAllOfTheOld(t *testing.T) {
 }
 
 func TestCutOffMemberKeepsRunningButIsNotConfirmed(t *testing.T) {
-	s := newStage(t)
+	s := newFixture(t)
 	owner := s.join("plan", "only")
 	s.awaitHolding(owner, 1)
 	standby := s.join("plan", "only")
@@ -179,7 +179,7 @@ func TestCutOffMemberKeepsRunningButIsNotConfirmed(t *testing.T) {
 		return !status.Joined && status.Problem != nil && len(status.Held) == 1
 	})
 	owner.mu.Lock()
-	unit := owner.holdings["only"].ctx
+	unit := owner.tasks["only"].ctx
 	owner.mu.Unlock()
 	confirmed := make(chan error)
 	go func() { confirmed <- owner.Confirm(unit, "only") }()
@@ -193,7 +193,7 @@ func TestCutOffMemberKeepsRunningButIsNotConfirmed(t *testing.T) {
 }
 
 func TestRestartAfterACrashGetsTheUnits(t *testing.T) {
-	s := newStage(t)
+	s := newFixture(t)
 	crashed := s.join("plan", "only")
 	s.awaitHolding(crashed, 1)
 	crashed.proxy.Cut()
@@ -205,7 +205,7 @@ func TestRestartAfterACrashGetsTheUnits(t *testing.T) {
 }
 
 func TestLostRepliesRestartNothing(t *testing.T) {
-	s := newStage(t)
+	s := newFixture(t)
 	member := s.join("plan", "a", "b")
 	s.awaitHolding(member, 2)
 	for _, kind := range []kmsg.Key{kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat} {

@@ -39,26 +39,26 @@ type session struct {
 	timeout    time.Duration
 }
 
-// attend keeps the member in the group until ctx ends, which alone makes Retry fail.
-func (s *session) attend(ctx context.Context) {
+// run keeps the member in the group until ctx ends, which alone makes Retry fail.
+func (s *session) run(ctx context.Context) {
 	s.timeout = shortestSession
 	for broker.Retry(ctx, func() error { return s.rebalance(ctx) }) == nil {
 		s.keepAlive(ctx)
 	}
 }
 
-// rebalance makes one attempt to join a generation and take its share.
+// rebalance makes one attempt to join a generation and take its assignment.
 func (s *session) rebalance(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	mine := s.group.claim()
+	mine := s.group.subscription()
 	joined, err := s.join(ctx, mine)
 	if err != nil {
 		return fmt.Errorf("join: %w", err)
 	}
 	given, err := s.sync(ctx, joined)
-	if errors.Is(err, kafka.RebalanceInProgress) { // overtaken by the next generation, which is no trouble
+	if errors.Is(err, kafka.RebalanceInProgress) { // overtaken by the next generation, which is not a failure
 		s.group.mu.Lock()
 		defer s.group.mu.Unlock()
 		s.group.askToRejoin()
@@ -66,11 +66,11 @@ func (s *session) rebalance(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("sync: %w", err)
 	}
-	s.group.apply(given, mine, s.generation, s.start)
+	s.group.onAssignment(given, mine, s.generation, s.start)
 	return nil
 }
 
-func (s *session) join(ctx context.Context, mine claim) (*joingroup.Response, error) {
+func (s *session) join(ctx context.Context, mine subscription) (*joingroup.Response, error) {
 	metadata, err := json.Marshal(mine)
 	if err != nil {
 		return nil, err
@@ -87,7 +87,8 @@ func (s *session) join(ctx context.Context, mine claim) (*joingroup.Response, er
 	err = s.fault(reply.ErrorCode)
 	switch {
 	case err == nil:
-		s.memberID, s.generation = reply.MemberID, reply.GenerationID
+		s.memberID = reply.MemberID
+		s.generation = reply.GenerationID
 	case errors.Is(err, kafka.MemberIDRequired):
 		s.memberID = reply.MemberID
 		return s.join(ctx, mine)
@@ -100,10 +101,11 @@ func (s *session) join(ctx context.Context, mine claim) (*joingroup.Response, er
 	return reply, err
 }
 
-func (s *session) sync(ctx context.Context, joined *joingroup.Response) (given share, err error) {
+func (s *session) sync(ctx context.Context, joined *joingroup.Response) (given assignment, err error) {
 	request := &syncgroup.Request{GroupID: s.group.member.GroupID(), MemberID: s.memberID, GenerationID: s.generation}
 	if joined.LeaderID == s.memberID {
-		if request.Assignments, err = lead(joined.Members); err != nil {
+		request.Assignments, err = performAssignment(joined.Members)
+		if err != nil {
 			return given, err
 		}
 	}
@@ -118,18 +120,19 @@ func (s *session) sync(ctx context.Context, joined *joingroup.Response) (given s
 	return given, err
 }
 
-func lead(members []joingroup.ResponseMember) ([]syncgroup.RequestAssignment, error) {
-	claims := make([]claim, len(members))
+// performAssignment is the leader's part in a rebalance.
+func performAssignment(members []joingroup.ResponseMember) ([]syncgroup.RequestAssignment, error) {
+	subscriptions := make([]subscription, len(members))
 	for i, member := range members {
-		if err := json.Unmarshal(member.Metadata, &claims[i]); err != nil {
-			return nil, fmt.Errorf("read the claim of member %s: %w", member.MemberID, err)
+		if err := json.Unmarshal(member.Metadata, &subscriptions[i]); err != nil {
+			return nil, fmt.Errorf("read the subscription of member %s: %w", member.MemberID, err)
 		}
-		claims[i].ID = member.MemberID
+		subscriptions[i].ID = member.MemberID
 	}
-	shares := assign(claims)
+	byMember := assign(subscriptions)
 	assignments := make([]syncgroup.RequestAssignment, len(members))
 	for i, member := range members {
-		encoded, err := json.Marshal(shares[member.MemberID])
+		encoded, err := json.Marshal(byMember[member.MemberID])
 		if err != nil {
 			return nil, err
 		}
@@ -150,8 +153,12 @@ func (s *session) keepAlive(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		if broker.Retry(ctx, func() (err error) { current, err = s.heartbeat(ctx); return err }) == nil && current {
-			s.group.reached()
+		err := broker.Retry(ctx, func() (err error) {
+			current, err = s.heartbeat(ctx)
+			return err
+		})
+		if err == nil && current {
+			s.group.onHeartbeat()
 		}
 	}
 }

@@ -180,7 +180,8 @@ func (a *Applier) member() group.Member {
 	}
 	plan := sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(a.settings.Topics)), a.settings.Rename, a.audit.topic, a.settings.Existing, a.settings.Skip))
 	// No NAME has a colon, so the bridge can have the same one.
-	return group.Member{Name: a.common.Name + ":apply", Instance: connector.Instance(), Plan: fmt.Sprintf("%x", plan[:8]), Units: units}
+	return group.Member{Name: a.common.Name + ":apply", Instance: connector.Instance(), Plan: fmt.Sprintf("%x", plan[:8]), Units: units,
+		Inputs: group.Inputs{Include: a.settings.Topics}}
 }
 
 func (a *Applier) unitOf(topic string) string {

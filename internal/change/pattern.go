@@ -42,45 +42,25 @@ func (p Pattern) OneDatabase() bool { return !strings.Contains(p.Database, "*") 
 
 // Match reports whether the pattern names a collection.
 func (p Pattern) Match(n Namespace) bool {
-	return glob(p.Database, n.Database) && glob(p.Collection, n.Collection)
+	return Glob(p.Database, n.Database) && Glob(p.Collection, n.Collection)
 }
 
 // Overlaps reports whether some collection could match both patterns.
 func (p Pattern) Overlaps(other Pattern) bool {
-	return overlap(p.Database, other.Database) && overlap(p.Collection, other.Collection)
+	_, overlaps := p.Intersect(other)
+	return overlaps
+}
+
+// Intersect returns a pattern whose collections match both patterns, if there are any.
+func (p Pattern) Intersect(other Pattern) (Pattern, bool) {
+	database, databasesOverlap := IntersectGlobs(p.Database, other.Database)
+	collection, collectionsOverlap := IntersectGlobs(p.Collection, other.Collection)
+	return Pattern{database, collection}, databasesOverlap && collectionsOverlap
 }
 
 // Regex returns a regular expression for one part of a pattern.
 func Regex(part string) string {
 	return "^" + strings.ReplaceAll(regexp.QuoteMeta(part), `\*`, ".*") + `\z`
-}
-
-func glob(pattern, name string) bool {
-	head, rest, wild := strings.Cut(pattern, "*")
-	if !wild {
-		return pattern == name
-	}
-	name, ok := strings.CutPrefix(name, head)
-	for ok {
-		part, more, wild := strings.Cut(rest, "*")
-		if !wild {
-			return strings.HasSuffix(name, part)
-		}
-		_, name, ok = strings.Cut(name, part)
-		rest = more
-	}
-	return false
-}
-
-func overlap(a, b string) bool {
-	as, bs := strings.Split(a, "*"), strings.Split(b, "*")
-	if len(as) == 1 || len(bs) == 1 {
-		return glob(a, b) || glob(b, a)
-	}
-	// Each star can swallow the other's middle, so only the ends can disagree.
-	aEnd, bEnd := as[len(as)-1], bs[len(bs)-1]
-	return (strings.HasPrefix(as[0], bs[0]) || strings.HasPrefix(bs[0], as[0])) &&
-		(strings.HasSuffix(aEnd, bEnd) || strings.HasSuffix(bEnd, aEnd))
 }
 
 // Patterns names every collection that one of its patterns names.

@@ -15,7 +15,7 @@ var (
 func TestGlobAgreesWithTheRegexThatTheServerGets(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pattern, name := globs.Draw(t, "pattern"), names.Draw(t, "name")
-		if got, want := glob(pattern, name), regexp.MustCompile(Regex(pattern)).MatchString(name); got != want {
+		if got, want := Glob(pattern, name), regexp.MustCompile(Regex(pattern)).MatchString(name); got != want {
 			t.Fatalf("glob says %v", got)
 		}
 	})
@@ -24,11 +24,11 @@ func TestGlobAgreesWithTheRegexThatTheServerGets(t *testing.T) {
 func TestOverlapAndCoverNeverMissAName(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := globs.Draw(t, "a"), globs.Draw(t, "b")
-		name := rapid.StringMatching(Regex(a)).Filter(func(s string) bool { return glob(a, s) }).Draw(t, "name")
-		if glob(b, name) && !overlap(a, b) {
+		name := rapid.StringMatching(Regex(a)).Filter(func(s string) bool { return Glob(a, s) }).Draw(t, "name")
+		if Glob(b, name) && !(Pattern{"db", a}).Overlaps(Pattern{"db", b}) {
 			t.Fatal("both match the name, yet they do not overlap")
 		}
-		if glob(b, a) && !glob(b, name) {
+		if Glob(b, a) && !Glob(b, name) {
 			t.Fatal("b covers a, yet misses one of its names")
 		}
 	})

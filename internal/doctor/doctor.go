@@ -67,6 +67,7 @@ func (e *exam) checks() []check {
 		{"kafka", "protocol", e.connected(checkProtocol)},
 		{"kafka", "coordinators", e.connected(e.checkCoordinators)},
 		{"kafka", "acls", e.withTopics(e.checkACLs)},
+		{"kafka", "connector name", e.connected(e.checkName)},
 		{"kafka", "checkpoint topic", e.withTopics(checkCheckpointTopic)},
 		{"kafka", "positions", e.checkPositions},
 		{"kafka", "topics", e.withTopics(checkTopics)},

@@ -19,53 +19,76 @@ type subscription struct {
 	Serial     uint64   `json:"serial"` // a subscription that is unchanged would not start a rebalance
 	// Revoked has, for each held unit that its latest assignment lacked, the last generation that gave it.
 	Revoked map[string]int32 `json:"revoked,omitempty"`
+
+	Inputs  Inputs   `json:"inputs,omitzero"`
+	Running string   `json:"running,omitempty"` // from its latest assignment
+	Known   []string `json:"known,omitempty"`
 }
 
 // An assignment is what the leader tells a member to hold.
 type assignment struct {
 	Units      []string `json:"units"`
 	Superseded bool     `json:"superseded"`
+	Running    string   `json:"running,omitempty"`  // the plan that runs
+	Known      []string `json:"known,omitempty"`    // the plans that the group has seen
+	Conflict   string   `json:"conflict,omitempty"` // why the member must leave
 }
 
 // assign returns each member's assignment by id.
-//
-// The newest member's plan is spread evenly over those that have it, with as few
-// moves as possible. A unit that another member still holds is in no assignment, nor
-// is any new unit while one of another plan is held. Its owner stops it and
-// joins again, and the next rebalance assigns it.
 func assign(subscriptions []subscription) map[string]assignment {
-	subscriptions = slices.SortedFunc(slices.Values(subscriptions), func(a, b subscription) int {
-		return cmp.Or(cmp.Compare(b.Started, a.Started), cmp.Compare(a.ID, b.ID))
-	})
+	subscriptions = newestFirst(subscriptions)
 	assignments := make(map[string]assignment, len(subscriptions))
-	newest := slices.IndexFunc(subscriptions, func(c subscription) bool { return !c.Leaving })
-	if newest < 0 {
+	staying := slices.DeleteFunc(slices.Clone(subscriptions), func(s subscription) bool { return s.Leaving })
+	if len(staying) == 0 {
 		return assignments
 	}
-	plan := subscriptions[newest].Plan
-	var active, otherPlans []subscription
-	for _, c := range subscriptions {
-		if c.Plan != plan {
-			assignments[c.ID] = assignment{Superseded: true}
-			if len(c.Held) > 0 {
-				otherPlans = append(otherPlans, c)
-			}
-		} else if !c.Leaving {
-			active = append(active, c)
+	known := knownPlans(subscriptions)
+	chosen, conflicts := choosePlan(staying, known)
+	for _, member := range slices.Backward(staying) {
+		if conflicts[member.ID] == "" {
+			known = remember(known, member.Plan)
 		}
 	}
-	owners := ownersOf(subscriptions, plan)
-	for i, units := range balance(subscriptions[newest].Units, active, owners) {
+	units := assignUnits(subscriptions, chosen)
+	for _, member := range subscriptions {
+		assignments[member.ID] = assignment{Units: units[member.ID], Superseded: member.Plan != chosen.Plan,
+			Running: chosen.Plan, Known: known, Conflict: conflicts[member.ID]}
+	}
+	return assignments
+}
+
+func newestFirst(subscriptions []subscription) []subscription {
+	return slices.SortedFunc(slices.Values(subscriptions), func(a, b subscription) int {
+		return cmp.Or(cmp.Compare(b.Started, a.Started), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+// assignUnits spreads a plan evenly over the members that have it, with as few
+// moves as possible. A unit that another member still holds goes to nobody, nor
+// does any new unit while one of another plan is held. Its owner stops it and
+// joins again, and the next rebalance assigns it.
+func assignUnits(subscriptions []subscription, chosen subscription) map[string][]string {
+	var active, otherPlans []subscription
+	for _, member := range subscriptions {
+		switch {
+		case member.Plan == chosen.Plan && !member.Leaving:
+			active = append(active, member)
+		case member.Plan != chosen.Plan && len(member.Held) > 0:
+			otherPlans = append(otherPlans, member)
+		}
+	}
+	owners, assigned := ownersOf(subscriptions, chosen.Plan), map[string][]string{}
+	for i, units := range balance(chosen.Units, active, owners) {
 		member := active[i]
-		outdated := slices.ContainsFunc(otherPlans, func(c subscription) bool { return c.Generation > member.Generation })
-		assignments[member.ID] = assignment{Units: slices.DeleteFunc(units, func(unit string) bool {
+		outdated := slices.ContainsFunc(otherPlans, func(other subscription) bool { return other.Generation > member.Generation })
+		assigned[member.ID] = slices.DeleteFunc(units, func(unit string) bool {
 			if owner, held := owners[unit]; held {
 				return owner != member.ID || outdated
 			}
 			return len(otherPlans) > 0
-		})}
+		})
 	}
-	return assignments
+	return assigned
 }
 
 // ownersOf returns the member id that holds each unit of a plan. A member that
@@ -73,10 +96,10 @@ func assign(subscriptions []subscription) map[string]assignment {
 // since; the later generation wins.
 func ownersOf(subscriptions []subscription, plan string) map[string]string {
 	owners, latest := map[string]string{}, map[string]int32{}
-	for _, c := range subscriptions {
-		for _, unit := range c.Held {
-			if given := cmp.Or(c.Revoked[unit], c.Generation); c.Plan == plan && given >= latest[unit] {
-				owners[unit] = c.ID
+	for _, member := range subscriptions {
+		for _, unit := range member.Held {
+			if given := cmp.Or(member.Revoked[unit], member.Generation); member.Plan == plan && given >= latest[unit] {
+				owners[unit] = member.ID
 				latest[unit] = given
 			}
 		}

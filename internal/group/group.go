@@ -25,14 +25,17 @@ const logInterval = 30 * time.Second
 type Member struct {
 	Name     string   // the connector's; the group id is "tailrace."+Name
 	Instance string   // host:pid, for people
-	Plan     string   // hash of the settings; that of the newest member runs
+	Plan     string   // hash of the settings
 	Units    []string // the plan's workers
+	Inputs   Inputs
+	// Known has the plans that are known to have run, oldest first. None of them displaces a live member.
+	Known []string
 }
 
 // Status is a member's state in its group.
 type Status struct {
 	Joined     bool
-	Superseded bool // it stands by because a newer member has other settings
+	Superseded bool // it stands by because another plan runs
 	Held       []string
 	Problem    error // why it has not joined
 }
@@ -51,6 +54,8 @@ type Group struct {
 	answered   uint64        // the serial of the subscription that the latest assignment answers
 	rebalanced chan struct{} // closed and replaced at each assignment
 	generation int32
+	running    string   // the plan that ran in that generation
+	known      []string // the plans that the group has seen
 	leaving    bool
 	status     Status // without Held
 	loggedAt   time.Time
@@ -72,7 +77,7 @@ func New(client *broker.Client, member Member, log *slog.Logger) (*Group, error)
 	return &Group{
 		member: member, started: time.Now(), coordinator: client.GroupCoordinator(member.GroupID()), log: log,
 		rejoin: make(chan struct{}, 1), tasks: map[string]*task{}, rebalanced: make(chan struct{}),
-		status: Status{Problem: errors.New("joining the Kafka group")},
+		known: member.Known, status: Status{Problem: errors.New("joining the Kafka group")},
 	}, nil
 }
 
@@ -82,12 +87,16 @@ func (m Member) GroupID() string { return "tailrace." + m.Name }
 // Run calls work in a goroutine for each unit that this member is given, and
 // ends that context when the unit moves or ctx ends. The unit counts as held
 // until work returns. When ctx ends, Run stays in the group until every unit has
-// drained, leaves it, and returns nil.
+// drained, leaves it, and returns nil. It returns a *setting.Error if a
+// connector that reads none of the same inputs runs under the same name.
 func (g *Group) Run(ctx context.Context, work func(ctx context.Context, unit string)) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	var units sync.WaitGroup
 	s := &session{
 		group: g,
 		start: func(unit string) { g.startTask(ctx, &units, unit, work) },
+		stop:  stop,
 	}
 	membership, stopHeartbeats := context.WithCancel(context.WithoutCancel(ctx))
 	var heartbeats sync.WaitGroup
@@ -101,7 +110,7 @@ func (g *Group) Run(ctx context.Context, work func(ctx context.Context, unit str
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.status = Status{Problem: errors.New("left the Kafka group")}
-	return nil
+	return s.refusal
 }
 
 // Confirm returns nil once a generation that began after the call has this
@@ -169,6 +178,7 @@ func (g *Group) subscription() subscription {
 	return subscription{
 		Instance: g.member.Instance, Started: g.started.UnixNano(), Plan: g.member.Plan, Units: g.member.Units,
 		Held: slices.Sorted(maps.Keys(g.tasks)), Generation: g.generation, Leaving: g.leaving, Serial: g.serial, Revoked: revoked,
+		Inputs: g.member.Inputs, Running: g.running, Known: g.known,
 	}
 }
 
@@ -188,11 +198,13 @@ func (g *Group) onAssignment(given assignment, answers subscription, generation 
 			start(unit)
 		}
 	}
-	if given.Superseded && !g.status.Superseded && !g.leaving {
-		g.log.Warn("standing by: a newer instance of this connector has other settings", "group", g.member.GroupID())
+	if given.Superseded && given.Conflict == "" && !g.status.Superseded && !g.leaving {
+		g.log.Warn("standing by: instances with other settings have replaced these; to roll back, stop them", "group", g.member.GroupID())
 	}
 	g.status = Status{Joined: true, Superseded: given.Superseded}
 	g.generation = generation
+	g.running = given.Running
+	g.known = remember(slices.Clone(g.known), given.Known...)
 	g.answered = answers.Serial
 	close(g.rebalanced)
 	g.rebalanced = make(chan struct{})

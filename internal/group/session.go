@@ -33,10 +33,12 @@ const (
 type session struct {
 	group *Group
 	start func(unit string)
+	stop  func() // makes the member drain and leave
 
 	memberID   string
 	generation int32
 	timeout    time.Duration
+	refusal    error
 }
 
 // run keeps the member in the group until ctx ends, which alone makes Retry fail.
@@ -65,6 +67,10 @@ func (s *session) rebalance(ctx context.Context) error {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("sync: %w", err)
+	}
+	if given.Conflict != "" {
+		s.refusal = nameTaken(given.Conflict)
+		s.stop()
 	}
 	s.group.onAssignment(given, mine, s.generation, s.start)
 	return nil

@@ -8,6 +8,10 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 MONGODB ?=
 export MONGODB
 
+# The Kafka release to test against, such as 3.9.1, 3.0.2 or 2.8.2. Unset, it is 4.4.0.
+KAFKA ?=
+export KAFKA
+
 # Further flags, as in: make test ARGS='-run Snapshot', make bench ARGS='-workloads inserts'.
 ARGS ?=
 

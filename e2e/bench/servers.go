@@ -150,7 +150,7 @@ func (b *bench) describe(ctx context.Context) string {
 	build, _ := b.mongoClient.Database("admin").RunCommand(ctx, bson.M{"buildInfo": 1}).Raw()
 	mongoVersion, _ := build.Lookup("version").StringValueOK()
 	text := fmt.Sprintf("%d cores (%s) shared by MongoDB %s, Kafka %s and the contender. Debezium %s on Kafka Connect %s, Java %s. Best of %d rounds, scale %g.",
-		runtime.NumCPU(), runtime.GOARCH, mongoVersion, stack.KafkaVersion, stack.DebeziumVersion, stack.ConnectVersion, stack.JavaRelease, b.rounds, b.scale)
+		runtime.NumCPU(), runtime.GOARCH, mongoVersion, stack.KafkaVersion(), stack.DebeziumVersion, stack.ConnectVersion, stack.JavaRelease, b.rounds, b.scale)
 	text += fmt.Sprintf(" Brokers: %d, partitions: %d, shards: %d, added delay: %s.", b.brokers, b.partitions, b.shards, b.delay)
 	if b.settings != nil {
 		text += fmt.Sprintf(" Tailrace ran with %s.", strings.Join(b.settings, " "))

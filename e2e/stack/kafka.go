@@ -20,9 +20,6 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// KafkaVersion is the release of Apache Kafka that the stack runs.
-const KafkaVersion = "4.4.0"
-
 const (
 	plainListener      = "PLAINTEXT" // also carries the traffic between brokers
 	controllerListener = "CONTROLLER"
@@ -31,13 +28,12 @@ const (
 
 // KafkaOptions describes a cluster. The zero value is one plaintext node.
 type KafkaOptions struct {
-	Nodes int // each is a broker and a controller
+	Nodes int // each is a broker and, with KRaft, a controller
 	// Proxied adds a listener that advertises each node's Proxy, so that all the
 	// traffic of a client that starts from ProxiedBrokers passes the proxies.
 	Proxied    bool
 	Listeners  map[string]string // further listeners: name -> security protocol
 	Properties map[string]string // override the stack's own
-	FormatArgs []string          // for the storage tool, such as --add-scram
 	JVMArgs    []string
 	Artifacts  []string // further Maven artifacts on the class path, as group:name:version
 	FullSpeed  bool     // the optimising compiler and a large heap, for measurements
@@ -47,6 +43,9 @@ type KafkaOptions struct {
 type Kafka struct {
 	Nodes []*KafkaNode // node i has the broker id i+1
 	Dir   string       // deleted by Close
+
+	zooKeeper        *Process // of an old release
+	zooKeeperAddress string
 }
 
 // KafkaNode is one server of a cluster.
@@ -59,7 +58,7 @@ type KafkaNode struct {
 
 // StartKafka starts a cluster and waits until every broker is in its metadata.
 func StartKafka(ctx context.Context, options KafkaOptions) (*Kafka, error) {
-	java, err := javaProgram(ctx, JavaRelease)
+	java, err := javaProgram(ctx, kafkaJava())
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +77,8 @@ func StartKafka(ctx context.Context, options KafkaOptions) (*Kafka, error) {
 }
 
 func kafkaJars(ctx context.Context, further []string) (string, error) {
-	artifacts := append([]string{"org.apache.kafka:kafka_2.13:" + KafkaVersion, log4jBinding}, further...)
-	return fromMaven(ctx, "kafka-"+KafkaVersion+"-"+digest(artifacts...), artifacts)
+	artifacts := append([]string{"org.apache.kafka:kafka_2.13:" + KafkaVersion(), log4jBinding}, further...)
+	return fromMaven(ctx, "kafka-"+KafkaVersion()+"-"+digest(artifacts...), artifacts)
 }
 
 // classArchive records the classes that a broker loads, which halves the cost of later starts.
@@ -119,7 +118,12 @@ func startKafka(ctx context.Context, java []string, options KafkaOptions) (*Kafk
 }
 
 func (k *Kafka) boot(ctx context.Context, java []string, options KafkaOptions) error {
-	protocols := map[string]string{plainListener: "PLAINTEXT", controllerListener: "PLAINTEXT"}
+	protocols := map[string]string{plainListener: "PLAINTEXT"}
+	if !usesZooKeeper() {
+		protocols[controllerListener] = "PLAINTEXT"
+	} else if err := k.startZooKeeper(ctx, java); err != nil {
+		return err
+	}
 	maps.Copy(protocols, options.Listeners)
 	if options.Proxied {
 		protocols[proxiedListener] = "PLAINTEXT"
@@ -139,9 +143,11 @@ func (k *Kafka) boot(ctx context.Context, java []string, options KafkaOptions) e
 			if err := writeProperties(file, properties); err != nil {
 				return err
 			}
-			format := slices.Concat(java[1:], []string{"kafka.tools.StorageTool", "format", "-t", clusterID, "-c", file}, options.FormatArgs)
-			if err := run(exec.CommandContext(ctx, java[0], format...)); err != nil {
-				return err
+			if !usesZooKeeper() {
+				format := slices.Concat(java[1:], []string{"kafka.tools.StorageTool", "format", "-t", clusterID, "-c", file})
+				if err := run(exec.CommandContext(ctx, java[0], format...)); err != nil {
+					return err
+				}
 			}
 			if err := node.Launch(); err != nil {
 				return err
@@ -174,10 +180,7 @@ func (k *Kafka) file(id int32, suffix string) string {
 }
 
 func (k *Kafka) properties(node *KafkaNode, protocols map[string]string) map[string]string {
-	var voters, listeners, advertised, protocolMap []string
-	for _, voter := range k.Nodes {
-		voters = append(voters, fmt.Sprint(voter.ID, "@", voter.Addresses[controllerListener]))
-	}
+	var listeners, advertised, protocolMap []string
 	for name, address := range node.Addresses {
 		listeners = append(listeners, name+"://"+address)
 		protocolMap = append(protocolMap, name+":"+protocols[name])
@@ -187,16 +190,12 @@ func (k *Kafka) properties(node *KafkaNode, protocols map[string]string) map[str
 		advertised = append(advertised, name+"://"+address)
 	}
 	replicas, majority := strconv.Itoa(len(k.Nodes)), strconv.Itoa(len(k.Nodes)/2+1)
-	return map[string]string{
-		"process.roles":                  "broker,controller",
-		"node.id":                        fmt.Sprint(node.ID),
+	properties := map[string]string{
 		"log.dirs":                       k.file(node.ID, ""),
 		"listeners":                      strings.Join(listeners, ","),
 		"advertised.listeners":           strings.Join(advertised, ","),
 		"listener.security.protocol.map": strings.Join(protocolMap, ","),
 		"inter.broker.listener.name":     plainListener,
-		"controller.listener.names":      controllerListener,
-		"controller.quorum.voters":       strings.Join(voters, ","),
 
 		"default.replication.factor":               replicas,
 		"min.insync.replicas":                      majority,
@@ -208,10 +207,30 @@ func (k *Kafka) properties(node *KafkaNode, protocols map[string]string) map[str
 
 		"group.initial.rebalance.delay.ms":                            "0",
 		"transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
-		"broker.heartbeat.interval.ms":                                "500",
-		"broker.session.timeout.ms":                                   "6000",
 		"log.cleaner.dedupe.buffer.size":                              "8388608",
 		"log.index.size.max.bytes":                                    "1048576",
+	}
+	if usesZooKeeper() {
+		maps.Copy(properties, k.zooKeeperProperties(node))
+	} else {
+		maps.Copy(properties, k.kraftProperties(node))
+	}
+	return properties
+}
+
+// kraftProperties returns what makes a broker one of the cluster's controllers too.
+func (k *Kafka) kraftProperties(node *KafkaNode) map[string]string {
+	var voters []string
+	for _, voter := range k.Nodes {
+		voters = append(voters, fmt.Sprint(voter.ID, "@", voter.Addresses[controllerListener]))
+	}
+	return map[string]string{
+		"process.roles":                "broker,controller",
+		"node.id":                      fmt.Sprint(node.ID),
+		"controller.listener.names":    controllerListener,
+		"controller.quorum.voters":     strings.Join(voters, ","),
+		"broker.heartbeat.interval.ms": "500",
+		"broker.session.timeout.ms":    "6000",
 	}
 }
 
@@ -263,6 +282,9 @@ func (k *Kafka) Close() {
 		if node.Proxy != nil {
 			node.Proxy.Close()
 		}
+	}
+	if k.zooKeeper != nil {
+		k.zooKeeper.Kill()
 	}
 	_ = os.RemoveAll(k.Dir)
 }

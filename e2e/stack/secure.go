@@ -1,10 +1,14 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // The listeners of a secured broker, beside its plaintext one.
@@ -55,21 +59,41 @@ func (k *SecureKafka) start(ctx context.Context) (err error) {
 	if k.Tokens, err = startTokenServer(); err != nil {
 		return err
 	}
-	scram := fmt.Sprintf("=[name=%s,password=%s]", Superuser, Password)
 	k.Kafka, err = StartKafka(ctx, KafkaOptions{
 		Listeners:  map[string]string{TLSListener: "SSL", MutualListener: "SSL", LoginListener: "SASL_SSL", ExpiringListener: "SASL_PLAINTEXT"},
 		Properties: k.settings(identity),
-		FormatArgs: []string{"--add-scram", "SCRAM-SHA-256" + scram, "--add-scram", "SCRAM-SHA-512" + scram},
 		JVMArgs:    []string{"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls=" + k.Tokens.keysURL()},
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return k.addSCRAMSuperuser(ctx)
 }
+
+func (k *SecureKafka) addSCRAMSuperuser(ctx context.Context) error {
+	admin, err := kadm.NewOptClient(kgo.SeedBrokers(k.Brokers()...))
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
+		user := kadm.UpsertSCRAM{User: Superuser, Mechanism: mechanism, Iterations: 4096, Password: Password}
+		altered, err := admin.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{user})
+		if err := cmp.Or(err, altered.Error()); err != nil {
+			return fmt.Errorf("add the SCRAM user: %w", err)
+		}
+	}
+	return nil
+}
+
+// ChecksSignedTokens reports whether the broker has the validator that the tokens of TokenServer need.
+func ChecksSignedTokens() bool { return !KafkaBefore(3, 4) }
 
 func (k *SecureKafka) settings(identity Identity) map[string]string {
 	const security = "org.apache.kafka.common.security."
 	const scram = security + "scram.ScramLoginModule required;"
 	on := func(listener, name string) string { return "listener.name." + strings.ToLower(listener) + "." + name }
-	return map[string]string{
+	settings := map[string]string{
 		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 		"super.users":           "User:ANONYMOUS;User:" + Superuser + ";User:CN=" + Superuser,
 
@@ -94,6 +118,13 @@ func (k *SecureKafka) settings(identity Identity) map[string]string {
 		on(ExpiringListener, "scram-sha-256.sasl.jaas.config"):          scram,
 		on(ExpiringListener, "scram-sha-256.connections.max.reauth.ms"): "1000",
 	}
+	if usesZooKeeper() {
+		settings["authorizer.class.name"] = "kafka.security.authorizer.AclAuthorizer"
+	}
+	if !ChecksSignedTokens() {
+		settings[on(LoginListener, "sasl.enabled.mechanisms")] = "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512"
+	}
+	return settings
 }
 
 // Close ends both servers and deletes their files.

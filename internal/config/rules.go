@@ -14,9 +14,6 @@ import (
 	"tailrace/internal/setting"
 )
 
-// mostProfiles bounds the combinations of overlapping rules, which can double with each rule.
-const mostProfiles = 1024
-
 // rule is the variables RULE_NAME_MATCH and RULE_NAME_SETTING.
 type rule struct {
 	connector.Rule
@@ -71,8 +68,9 @@ func (r rule) specificity() int {
 
 // profiles returns the settings for each combination of rules that a watched collection can match.
 func profiles(whole connector.Settings, all variables, rules []rule) (result []connector.Profile, err error) {
+	included, excluded := change.NewIndex(whole.Watch), change.NewIndex(whole.Exclude)
+	watched := func(p change.Pattern) bool { return included.Overlaps(p) && !excluded.Covers(p) }
 	for _, r := range rules {
-		watched := func(p change.Pattern) bool { return whole.Watch.Overlaps(p) && !whole.Exclude.Covers(p) }
 		if unmatched := slices.IndexFunc(r.Match, func(p change.Pattern) bool { return !watched(p) }); len(whole.Watch) > 0 && (unmatched >= 0 || len(r.Match) == 0) {
 			return nil, setting.Invalid(r.prefix()+"MATCH", fmt.Errorf("%q can match nothing that is watched", r.Match[max(unmatched, 0):min(unmatched+1, len(r.Match))].String()))
 		}
@@ -81,46 +79,21 @@ func profiles(whole connector.Settings, all variables, rules []rule) (result []c
 	if len(watch) == 0 {
 		watch = change.Patterns{{Database: "*", Collection: "*"}}
 	}
-	seen := map[string]bool{}
-	for _, pattern := range watch {
-		combine(change.Patterns{pattern}, rules, nil, nil, func(chosen []rule) bool {
-			if key := fmt.Sprint(chosen); !seen[key] {
-				var profile connector.Profile
-				profile, err = newProfile(whole, all, chosen)
-				seen[key], result = true, append(result, profile)
-			}
-			if err == nil && len(result) > mostProfiles {
-				err = setting.Invalid(rules[0].prefix()+"MATCH", fmt.Errorf("the rules overlap in more than %d ways: make their patterns narrower", mostProfiles))
-			}
-			return err == nil
-		})
+	found, err := combinations(watch, rules)
+	if err != nil {
+		return nil, setting.Invalid(rules[0].prefix()+"MATCH", err)
+	}
+	for _, chosen := range found {
+		profile, err := newProfile(whole, all, chosen)
 		if err != nil {
 			return nil, err
 		}
+		result = append(result, profile)
 	}
 	slices.SortStableFunc(result, func(a, b connector.Profile) int {
 		return cmp.Or(cmp.Compare(len(b.Rules), len(a.Rules)), strings.Compare(fmt.Sprint(a.Rules), fmt.Sprint(b.Rules)))
 	})
 	return result, nil
-}
-
-// combine visits the sets of rules that a collection which matches every one of
-// some patterns could match exactly, until visit returns false.
-func combine(patterns change.Patterns, open, chosen, refused []rule, visit func([]rule) bool) bool {
-	if slices.ContainsFunc(refused, func(r rule) bool { return slices.ContainsFunc(patterns, r.Match.Covers) }) {
-		return true
-	}
-	if len(open) == 0 {
-		return visit(chosen)
-	}
-	next := open[0]
-	for _, pattern := range next.Match {
-		if !slices.ContainsFunc(patterns, func(p change.Pattern) bool { return !p.Overlaps(pattern) }) &&
-			!combine(append(slices.Clip(patterns), pattern), open[1:], append(slices.Clip(chosen), next), refused, visit) {
-			return false
-		}
-	}
-	return combine(patterns, open[1:], chosen, append(slices.Clip(refused), next), visit)
 }
 
 func newProfile(whole connector.Settings, all variables, rules []rule) (profile connector.Profile, err error) {

@@ -17,6 +17,7 @@ type condition struct {
 
 	path   string          // of a test
 	values []bson.RawValue // of isAmong: literals and expressions
+	names  *nameTest       // of isAmong on ns
 }
 
 type conditionKind int
@@ -75,7 +76,9 @@ func parseQuery(query bson.Raw, changed bool) (all condition) {
 }
 
 func parseTest(path string, test bson.RawValue) (all condition) {
-	among := func(values ...bson.RawValue) condition { return condition{kind: isAmong, path: path, values: values} }
+	among := func(values ...bson.RawValue) condition {
+		return condition{kind: isAmong, path: path, values: values, names: newNameTest(path, values)}
+	}
 	operators, _ := test.DocumentOK()
 	fields := fieldsOf(operators)
 	if len(fields) == 0 || !strings.HasPrefix(fields[0].Key(), "$") {
@@ -126,34 +129,17 @@ func expressionOf(value bson.RawValue) (string, bool) {
 	return expression, ok
 }
 
-// namespaces returns exactly those in scope that pass a test of ns, if it can.
-func (c condition) namespaces(scope change.Patterns) (all change.Patterns, exact bool) {
-	of, onName := map[string]part{"ns": wholeName, "ns.db": databaseName, "ns.coll": collectionName}[c.path]
-	if c.kind != isAmong || !onName {
-		return nil, false
+// namespaceTests counts the tests of ns, and the expressions in them.
+func (c condition) namespaceTests() (tests, expressions int) {
+	if c.names != nil {
+		return 1, len(c.names.expressions)
 	}
-	for _, value := range c.values {
-		name, isName := value.StringValueOK()
-		if of == wholeName {
-			pair, _ := value.DocumentOK()
-			database, _ := pair.Lookup("db").StringValueOK()
-			collection, _ := pair.Lookup("coll").StringValueOK()
-			name, isName = database+"."+collection, len(fieldsOf(pair)) == 2 && pair.Index(0).Key() == "db"
-		}
-		found, err := of.named(name)
-		if expression, ok := expressionOf(value); ok && of != wholeName {
-			found, err = of.matching(expression, scope)
-		} else if !isName {
-			return nil, false
-		} else if err == nil {
-			found, err = intersect(found, scope)
-		}
-		if err != nil {
-			return nil, false
-		}
-		all = append(all, found...)
+	for _, part := range c.parts {
+		partTests, partExpressions := part.namespaceTests()
+		tests += partTests
+		expressions += partExpressions
 	}
-	return simplify(all), true
+	return tests, expressions
 }
 
 // bound returns at least the collections in scope whose events can pass.
@@ -169,7 +155,7 @@ func (c condition) bound(scope change.Patterns) (within change.Patterns) {
 		}
 		return simplify(within)
 	default:
-		if found, exact := c.namespaces(scope); exact {
+		if found, exact := c.names.passing(scope); exact {
 			return found
 		}
 	}
@@ -203,7 +189,7 @@ func (c condition) admitted(scope change.Patterns) (all change.Patterns) {
 		}
 		return all
 	}
-	all, _ = c.namespaces(scope)
+	all, _ = c.names.passing(scope)
 	return all
 }
 
@@ -227,7 +213,7 @@ func verdictOf(passed bool) verdict {
 type ddl struct {
 	op       change.Op
 	in       change.Pattern
-	excluded change.Patterns
+	excluded change.Index
 }
 
 var documentField = regexp.MustCompile(`^(fullDocument|fullDocumentBeforeChange|updateDescription|documentKey)(\.|$)`)
@@ -255,7 +241,7 @@ func (c condition) judge(event ddl) verdict {
 	if c.path == "operationType" && c.kind == isAmong {
 		return c.judgeOperation(string(event.op))
 	}
-	switch found, exact := c.namespaces(change.Patterns{event.in}); {
+	switch found, exact := c.names.passing(change.Patterns{event.in}); {
 	case !exact:
 	case found.Covers(event.in):
 		return passes

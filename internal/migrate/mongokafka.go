@@ -14,6 +14,12 @@ import (
 
 const mongoKafkaURI = "mongodb://localhost:27017,localhost:27018,localhost:27019"
 
+// Each test of ns, and each expression in one, is asked about every collection that the others name.
+const (
+	mostNameTests       = 1024
+	mostNameExpressions = 128
+)
+
 func (t *translation) mongoKafka() {
 	t.set("connection.uri", "MONGO_URI", cmp.Or(t.take("connection.uri"), mongoKafkaURI))
 	t.set("connector.class", "FORMAT", string(format.MongoKafka))
@@ -41,6 +47,10 @@ func (t *translation) mongoKafkaCollections(publish format.Publish) {
 	}
 	// The pipeline stays, and narrowing WATCH only spares topics, copies and cursors.
 	filter := filterOf(stages)
+	if tests, expressions := filter.namespaceTests(); tests > mostNameTests || expressions > mostNameExpressions {
+		t.refuse("pipeline", "it has more than 1,024 tests of ns, or more than 128 expressions in them: list the names in one $in")
+		return
+	}
 	if len(stages) > 0 && t.hides(t.watch.String()+t.variable("PIPELINE").Value) {
 		filter = condition{kind: opaque}
 	}
@@ -54,11 +64,13 @@ func (t *translation) mongoKafkaCollections(publish format.Publish) {
 // hideDDL skips the drops and renames that the connector's pipeline hid, since ours lets them pass.
 func (t *translation) hideDDL(filter condition) {
 	hidden, unsure := map[string]change.Patterns{}, false
+	excluded := change.NewIndex(t.exclude)
 	for _, pattern := range t.watch {
 		var names []string
 		for _, op := range []change.Op{change.Drop, change.Rename} {
-			verdict := filter.judge(ddl{op, pattern, t.exclude})
-			if unsure = unsure || verdict == perhaps; verdict == fails {
+			verdict := filter.judge(ddl{op, pattern, excluded})
+			unsure = unsure || verdict == perhaps
+			if verdict == fails {
 				names = append(names, string(op))
 			}
 		}

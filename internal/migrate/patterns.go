@@ -55,11 +55,15 @@ var (
 )
 
 // matching returns exactly the collections in scope in whose names an expression finds a match.
-func (p part) matching(expression string, scope change.Patterns) (found change.Patterns, err error) {
+func (p part) matching(expression string, scope change.Patterns) (change.Patterns, error) {
 	compiled, err := regexp.Compile(expression)
 	if err != nil {
 		return nil, fmt.Errorf("is not an expression that Tailrace reads: %w", err)
 	}
+	return p.matchingCompiled(compiled, scope)
+}
+
+func (p part) matchingCompiled(compiled *regexp.Regexp, scope change.Patterns) (found change.Patterns, err error) {
 	var open change.Patterns
 	for _, pattern := range scope {
 		switch known := p.of(change.Namespace(pattern)); {
@@ -72,7 +76,7 @@ func (p part) matching(expression string, scope change.Patterns) (found change.P
 	if len(open) == 0 {
 		return found, nil
 	}
-	globs, err := globsOf(expression)
+	globs, err := globsOf(compiled.String())
 	if err != nil {
 		return nil, err
 	}
@@ -184,11 +188,23 @@ func meet(glob, within string) string {
 	return unknowable
 }
 
-// simplify drops the patterns that others cover.
+// simplify drops the patterns that others cover. Of equal ones it keeps the first.
 func simplify(patterns change.Patterns) (kept change.Patterns) {
-	for _, pattern := range patterns {
-		if !kept.Covers(pattern) {
-			kept = append(slices.DeleteFunc(kept, change.Patterns{pattern}.Covers), pattern)
+	if len(patterns) < 2 {
+		return patterns
+	}
+	index := change.NewIndex(patterns)
+	covered := func(place int, pattern change.Pattern) bool {
+		for otherPlace, other := range index.Overlapping(pattern) {
+			if other.Match(change.Namespace(pattern)) && (otherPlace < place || !pattern.Match(change.Namespace(other))) {
+				return true
+			}
+		}
+		return false
+	}
+	for place, pattern := range patterns {
+		if !covered(place, pattern) {
+			kept = append(kept, pattern)
 		}
 	}
 	return kept

@@ -9,11 +9,18 @@ import (
 	"tailrace/internal/source"
 )
 
+// longestVariable is Linux's limit for one entry of a process's environment.
+const longestVariable = 128 << 10
+
 // pipeline translates a user's stages. asEvents says that the records are the events themselves.
 func (t *translation) pipeline(option string, asEvents bool) []bson.Raw {
 	const opening = `{"stages":`
 	text := t.take(option)
 	if text == "" {
+		return nil
+	}
+	if len(text) > longestVariable {
+		t.refuse(option, "it is longer than the 128 KiB that an environment variable can hold: list the collections in TAILRACE_WATCH with patterns")
 		return nil
 	}
 	var read struct{ Stages []bson.Raw }

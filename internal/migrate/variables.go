@@ -41,18 +41,21 @@ func (t *translation) addRule(option, kind string, where change.Patterns, name, 
 }
 
 func (t *translation) allWatchedIn(where change.Patterns) bool {
-	return !slices.ContainsFunc(t.watch, func(p change.Pattern) bool { return !where.Covers(p) })
+	index := change.NewIndex(where)
+	return !slices.ContainsFunc(t.watch, func(p change.Pattern) bool { return !index.Covers(p) })
 }
 
 // watched drops the patterns that can match nothing watched, which no rule may have.
 func (t *translation) watched(patterns change.Patterns) change.Patterns {
-	return slices.DeleteFunc(slices.Clone(patterns), func(p change.Pattern) bool { return !t.watch.Overlaps(p) || t.exclude.Covers(p) })
+	watch, exclude := change.NewIndex(t.watch), change.NewIndex(t.exclude)
+	return slices.DeleteFunc(slices.Clone(patterns), func(p change.Pattern) bool { return !watch.Overlaps(p) || exclude.Covers(p) })
 }
 
 // setWatch prints the collections, once they are settled.
 func (t *translation) setWatch(option string) {
 	t.watch = t.watched(t.watch)
-	t.exclude = slices.DeleteFunc(t.exclude, func(p change.Pattern) bool { return !t.watch.Overlaps(p) })
+	watch := change.NewIndex(t.watch)
+	t.exclude = slices.DeleteFunc(t.exclude, func(p change.Pattern) bool { return !watch.Overlaps(p) })
 	if len(t.watch) == 0 && len(t.refusals) == 0 {
 		t.refuse(option, "no collection is left to watch; if a name is spelt in two ways, mind that Tailrace tells upper from lower case")
 	}

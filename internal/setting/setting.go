@@ -67,8 +67,11 @@ type List []string
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (l *List) UnmarshalText(text []byte) error {
 	*l = nil
+	seen := map[string]bool{"": true}
 	for item := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == ',' || r == '\n' }) {
-		if item = strings.TrimSpace(item); item != "" && !slices.Contains(*l, item) {
+		item = strings.TrimSpace(item)
+		if !seen[item] {
+			seen[item] = true
 			*l = append(*l, item)
 		}
 	}

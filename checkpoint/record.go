@@ -15,6 +15,9 @@ import (
 // Version is the format of the records that this release writes.
 const Version = 1
 
+// Interval is how often a worker commits its checkpoint when nothing is urgent.
+const Interval = time.Second
+
 // Plan says which settings the other records were laid out for.
 type Plan struct {
 	Hash string `json:"hash"`
@@ -157,7 +160,7 @@ type Range struct {
 	Through []byte `json:"through,omitempty"`
 }
 
-// Purge is the duty to tombstone, once any copy is complete, each key whose
+// Purge is the task to tombstone, once any copy is complete, each key whose
 // latest record lies before its partition's mark.
 type Purge struct {
 	Marks []int64  `json:"marks,omitempty"` // by partition; none until they have been taken

@@ -34,7 +34,26 @@ func (s State) Position(namespace change.Namespace) change.Position {
 	return s.Workers[collection.Worker].Position
 }
 
-func (s State) clone() State {
+// Oldest returns the least position among some workers, or "" if there is none.
+func (s State) Oldest(among func(Worker) bool) (position change.Position) {
+	for _, worker := range s.Workers {
+		if among(worker) && (position == "" || worker.Position < position) {
+			position = worker.Position
+		}
+	}
+	return position
+}
+
+// MissingPosition is the error for a worker or a collection whose position should be stored and is not.
+func MissingPosition(of string) error {
+	return fmt.Errorf("%w: the position of %s is missing; restore it with `tailrace checkpoints import`, or give it up with `tailrace checkpoints reset`",
+		ErrUnusable, of)
+}
+
+func (s State) clone() State { return s.Clone() }
+
+// Clone returns a state whose maps are its own.
+func (s State) Clone() State {
 	s.Workers, s.Collections, s.Requests = maps.Clone(s.Workers), maps.Clone(s.Collections), maps.Clone(s.Requests)
 	return s
 }

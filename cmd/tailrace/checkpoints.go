@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"tailrace/checkpoint"
-	"tailrace/connector"
 	"tailrace/internal/admin"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
@@ -57,7 +56,7 @@ func newList() *cobra.Command {
 		Short: "Show where each collection would resume",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return withCheckpoints(command.Context(), func(ctx context.Context, settings config.Config, checkpoints *connector.Checkpoints) error {
+			return withCheckpoints(command.Context(), func(ctx context.Context, settings config.Config, checkpoints *checkpoint.Admin) error {
 				state, err := checkpoints.Read(ctx)
 				if err == nil && len(state.Workers)+len(state.Collections) == 0 {
 					command.Printf("No checkpoint is stored under the name %s.\n", settings.Connector.Name)
@@ -112,7 +111,7 @@ as new: it starts at now or TAILRACE_START_AT, and copies them unless
 TAILRACE_SNAPSHOT is never. The bridge must be stopped.`,
 		Args: namespaces,
 		RunE: func(command *cobra.Command, arguments []string) error {
-			return withCheckpoints(command.Context(), func(ctx context.Context, _ config.Config, checkpoints *connector.Checkpoints) error {
+			return withCheckpoints(command.Context(), func(ctx context.Context, _ config.Config, checkpoints *checkpoint.Admin) error {
 				names, _ := parseNamespaces(arguments)
 				if err := checkpoints.Reset(ctx, names); err != nil {
 					return err
@@ -131,7 +130,7 @@ func newSkip() *cobra.Command {
 		Long:  "Pass the one event or row at which a collection is parked. It is never published.\nA running bridge goes on at once, and a stopped one at its next start.",
 		Args:  cobra.MatchAll(cobra.ExactArgs(1), namespaces),
 		RunE: func(command *cobra.Command, arguments []string) error {
-			return withCheckpoints(command.Context(), func(ctx context.Context, _ config.Config, checkpoints *connector.Checkpoints) error {
+			return withCheckpoints(command.Context(), func(ctx context.Context, _ config.Config, checkpoints *checkpoint.Admin) error {
 				name, _ := change.ParseNamespace(arguments[0])
 				if err := checkpoints.Skip(ctx, name); err != nil {
 					return err

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"tailrace/checkpoint"
-	"tailrace/connector"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
 )
@@ -34,7 +33,7 @@ func newExport() *cobra.Command {
 			if command.Flags().Changed("connect") {
 				return exportToConnect(command, file)
 			}
-			return withCheckpoints(command.Context(), func(ctx context.Context, settings config.Config, checkpoints *connector.Checkpoints) error {
+			return withCheckpoints(command.Context(), func(ctx context.Context, settings config.Config, checkpoints *checkpoint.Admin) error {
 				state, err := checkpoints.Read(ctx)
 				if err != nil {
 					return err
@@ -61,7 +60,7 @@ func exportToConnect(command *cobra.Command, file string) error {
 	if err != nil {
 		return err
 	}
-	return withCheckpoints(command.Context(), func(ctx context.Context, settings config.Config, checkpoints *connector.Checkpoints) error {
+	return withCheckpoints(command.Context(), func(ctx context.Context, settings config.Config, checkpoints *checkpoint.Admin) error {
 		if err := checkpoints.RequireStopped(ctx); err != nil {
 			return err
 		}
@@ -92,7 +91,7 @@ func newImport() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("read the export: %w", err)
 			}
-			return withCheckpoints(command.Context(), func(ctx context.Context, _ config.Config, checkpoints *connector.Checkpoints) error {
+			return withCheckpoints(command.Context(), func(ctx context.Context, _ config.Config, checkpoints *checkpoint.Admin) error {
 				if err := checkpoints.Import(ctx, state); err != nil {
 					return err
 				}

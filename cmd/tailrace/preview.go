@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tailrace/connector"
+	"tailrace/connector/preview"
 	"tailrace/internal/config"
 )
 
@@ -28,14 +29,14 @@ until interrupted. It needs no Kafka and stores nothing.
 A key or value that is not JSON is shown as {"text": …} or {"base64": …}.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return preview(command.Context(), command.OutOrStdout(), limit)
+			return showPreview(command.Context(), command.OutOrStdout(), limit)
 		},
 	}
 	command.Flags().UintVarP(&limit, "limit", "n", 0, "stop after this many records")
 	return command
 }
 
-func preview(ctx context.Context, out io.Writer, limit uint) error {
+func showPreview(ctx context.Context, out io.Writer, limit uint) error {
 	settings, err := load(func(c config.Config) error { return errors.Join(c.Connector.CheckWatch(), c.Mongo.Validate()) })
 	if err != nil {
 		return err
@@ -58,12 +59,13 @@ func preview(ctx context.Context, out io.Writer, limit uint) error {
 	lines.SetEscapeHTML(false)
 	var shown uint
 	var failure error
-	err = connector.Preview(ctx, settings.Connector, mongo, slog.Default(), func(record connector.Previewed) {
+	err = preview.Run(ctx, settings.Connector, connector.MongoDB(mongo), slog.Default(), func(record preview.Record) {
 		if ctx.Err() != nil {
 			return
 		}
 		failure = lines.Encode(newPreviewLine(record))
-		if shown++; shown == limit || failure != nil {
+		shown++
+		if shown == limit || failure != nil {
 			stop()
 		}
 	})
@@ -77,10 +79,11 @@ type previewLine struct {
 	Value   json.RawMessage            `json:"value"`
 }
 
-func newPreviewLine(shown connector.Previewed) previewLine {
-	line := previewLine{Topic: shown.Topic, Key: readable(shown.Record.Key), Value: readable(shown.Record.Value), Headers: map[string]json.RawMessage{}}
-	for _, header := range shown.Record.Headers {
-		if line.Headers[header.Key] = wrapped(header.Value); utf8.Valid(header.Value) {
+func newPreviewLine(shown preview.Record) previewLine {
+	line := previewLine{Topic: shown.Topic, Key: readable(shown.Key), Value: readable(shown.Value), Headers: map[string]json.RawMessage{}}
+	for _, header := range shown.Headers {
+		line.Headers[header.Key] = wrapped(header.Value)
+		if utf8.Valid(header.Value) {
 			line.Headers[header.Key], _ = json.Marshal(string(header.Value))
 		}
 	}

@@ -44,12 +44,13 @@ func run(ctx context.Context) error {
 	}
 	defer kafka.Close()
 
-	bridge := connector.New(settings.Connector, mongo, kafka, slog.Default())
+	checkpoints := connector.NewCheckpoints(settings.Connector, kafka)
+	bridge := connector.New(settings.Connector, connector.MongoDB(mongo), connector.Kafka(kafka, checkpoints), slog.Default())
 	server := admin.New(settings.Admin, buildVersion(), func() admin.View {
-		state, _ := bridge.Checkpoints().Latest() // an unreadable record ends the bridge, with its cause
+		state, _ := checkpoints.Latest() // an unreadable record ends the bridge, with its cause
 		return admin.LiveView(settings.Connector, state, bridge.Status(), time.Now())
 	})
-	server.AddConnect(bridge.Checkpoints(), kafka, config.Shown(os.Environ()))
+	server.AddConnect(checkpoints, kafka, config.Shown(os.Environ()))
 	bridge.Acknowledged = server.Acknowledged
 	stop, err := server.Start(ctx)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"tailrace/checkpoint"
 	"tailrace/connector"
 	"tailrace/internal/broker"
 	"tailrace/internal/config"
@@ -42,7 +43,7 @@ func connectKafka(settings config.Config) (*broker.Client, error) {
 }
 
 // withCheckpoints runs a command that needs Kafka alone.
-func withCheckpoints(ctx context.Context, use func(context.Context, config.Config, *connector.Checkpoints) error) error {
+func withCheckpoints(ctx context.Context, use func(context.Context, config.Config, *checkpoint.Admin) error) error {
 	settings, err := load(config.Config.ForCheckpoints)
 	if err != nil {
 		return err

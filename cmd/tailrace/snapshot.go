@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tailrace/connector"
+	"tailrace/checkpoint"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
 )
@@ -22,7 +22,7 @@ A document topic is also rid of keys that name no document. If the bridge is
 down, the copy begins at its next start.`,
 		Args: cobra.MatchAll(cobra.ExactArgs(1), namespaces),
 		RunE: func(command *cobra.Command, arguments []string) error {
-			return withCheckpoints(command.Context(), func(ctx context.Context, _ config.Config, checkpoints *connector.Checkpoints) error {
+			return withCheckpoints(command.Context(), func(ctx context.Context, _ config.Config, checkpoints *checkpoint.Admin) error {
 				name, _ := change.ParseNamespace(arguments[0])
 				id, err := checkpoints.Snapshot(ctx, name)
 				if err != nil {
@@ -44,7 +44,7 @@ down, the copy begins at its next start.`,
 }
 
 // awaitDuties shows a copy's progress until the request has been carried out.
-func awaitDuties(ctx context.Context, checkpoints *connector.Checkpoints, name change.Namespace, request string) error {
+func awaitDuties(ctx context.Context, checkpoints *checkpoint.Admin, name change.Namespace, request string) error {
 	stop := startProgress(ctx, "copying", func() (rows, total int64) {
 		state, _ := checkpoints.Latest()
 		if copying := state.Collections[name].Copy; copying != nil {

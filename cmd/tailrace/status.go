@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"tailrace/connector"
+	"tailrace/checkpoint"
 	"tailrace/internal/admin"
 	"tailrace/internal/config"
 )
@@ -48,7 +48,7 @@ With TAILRACE_APPLY_URI it shows tailrace apply, from the target.`,
 type viewReader func(context.Context) (admin.View, error)
 
 func bridgeStatus(ctx context.Context, show func(context.Context, viewReader) error) error {
-	return withCheckpoints(ctx, func(ctx context.Context, settings config.Config, checkpoints *connector.Checkpoints) error {
+	return withCheckpoints(ctx, func(ctx context.Context, settings config.Config, checkpoints *checkpoint.Admin) error {
 		return show(ctx, func(ctx context.Context) (admin.View, error) {
 			asked := time.Now() // reading can wait for a dead owner's transaction, which must not age the others' reports
 			state, err := checkpoints.Read(ctx)

@@ -8,6 +8,7 @@ import (
 
 	"tailrace/checkpoint"
 	"tailrace/connector"
+	"tailrace/connector/plan"
 	"tailrace/internal/broker"
 	"tailrace/internal/config"
 	"tailrace/internal/format"
@@ -45,9 +46,9 @@ func verifyTopic(ctx context.Context, request verifyRequest, out io.Writer) erro
 }
 
 type verification struct {
-	settings    connector.Settings
+	settings    plan.Settings
 	kafka       *broker.Client
-	checkpoints *connector.Checkpoints
+	checkpoints *checkpoint.Admin
 	collection  reconcile.Collection
 }
 
@@ -61,7 +62,7 @@ func (v *verification) compare(ctx context.Context) (result verdict, err error) 
 		return result, setting.Invalid("FORMAT", fmt.Errorf("%s is published in the %s format, and only a topic in the document format "+
 			"equals its collection and can be compared", name, profile.Format.Format))
 	}
-	plan, err := connector.Preflight(ctx, v.settings, reader)
+	layout, err := connector.Preflight(ctx, v.settings, connector.SourceOf(reader))
 	if err != nil {
 		return result, err
 	}
@@ -89,7 +90,7 @@ func (v *verification) compare(ctx context.Context) (result verdict, err error) 
 
 	defer startProgress(ctx, "verifying", verifier.Progress)()
 	result.Report, err = verifier.Verify(ctx)
-	result.OtherSettings = state.Plan.Hash != plan.Hash
+	result.OtherSettings = state.Plan.Hash != layout.Hash
 	return result, err
 }
 

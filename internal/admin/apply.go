@@ -6,14 +6,15 @@ import (
 	"slices"
 	"time"
 
-	"tailrace/connector"
+	"tailrace/connector/plan"
 	"tailrace/internal/apply"
+	"tailrace/internal/supervise"
 )
 
 // LiveApplyView is ApplyView with what only an instance itself knows.
-func LiveApplyView(settings connector.Settings, status apply.Status, now time.Time) View {
+func LiveApplyView(settings plan.Settings, status apply.Status, now time.Time) View {
 	view := ApplyView(settings.Name, status, now)
-	view.Instance = &Instance{ID: connector.Instance(), NotReady: status.NotReady, Standby: status.Standby,
+	view.Instance = &Instance{ID: supervise.Name(), NotReady: status.NotReady, Standby: status.Standby,
 		BufferBytes: status.BufferBytes, BufferLimit: int64(settings.Buffer)}
 	return view
 }

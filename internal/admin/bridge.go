@@ -10,7 +10,10 @@ import (
 
 	"tailrace/checkpoint"
 	"tailrace/connector"
+	"tailrace/connector/monitor"
+	"tailrace/connector/plan"
 	"tailrace/internal/change"
+	"tailrace/internal/supervise"
 )
 
 // StaleAfter without a report, which is due every second, a worker has no
@@ -22,7 +25,7 @@ const rateLasts = 4 * time.Second
 
 // reading is what is known of one worker, from its own process or from Kafka.
 type reading struct {
-	connector.WorkerStatus
+	monitor.WorkerStatus
 	owner string
 	rates map[change.Namespace]float64
 	local bool
@@ -35,8 +38,8 @@ func StoredView(name string, state checkpoint.State, now time.Time) View {
 }
 
 // LiveView is StoredView with what an instance knows better of its own workers.
-func LiveView(settings connector.Settings, state checkpoint.State, status connector.Status, now time.Time) View {
-	instance := &Instance{ID: connector.Instance(), NotReady: status.NotReady, Standby: status.Standby,
+func LiveView(settings plan.Settings, state checkpoint.State, status connector.Status, now time.Time) View {
+	instance := &Instance{ID: supervise.Name(), NotReady: status.NotReady, Standby: status.Standby,
 		BufferBytes: status.BufferBytes, BufferLimit: int64(settings.Buffer)}
 	readings := storedReadings(state, now)
 	for _, held := range status.Workers {
@@ -55,10 +58,10 @@ func LiveView(settings connector.Settings, state checkpoint.State, status connec
 }
 
 func storedReadings(state checkpoint.State, now time.Time) map[string]reading {
-	members := map[string][]connector.CollectionStatus{}
+	members := map[string][]monitor.CollectionStatus{}
 	for _, namespace := range slices.SortedFunc(maps.Keys(state.Collections), change.Namespace.Compare) {
 		record := state.Collections[namespace]
-		members[record.Worker] = append(members[record.Worker], connector.CollectionStatus{Namespace: namespace, Stored: record})
+		members[record.Worker] = append(members[record.Worker], monitor.CollectionStatus{Namespace: namespace, Stored: record})
 	}
 	readings := map[string]reading{}
 	for name, worker := range state.Workers {
@@ -71,7 +74,7 @@ func storedReadings(state checkpoint.State, now time.Time) map[string]reading {
 
 func storedReading(worker checkpoint.Worker, now time.Time) reading {
 	report := worker.Report
-	r := reading{owner: report.Owner, rates: report.Rates, WorkerStatus: connector.WorkerStatus{
+	r := reading{owner: report.Owner, rates: report.Rates, WorkerStatus: monitor.WorkerStatus{
 		Activity: report.Activity, Problem: report.Problem, Lag: time.Duration(report.LagSeconds * float64(time.Second)),
 		Position: worker.Position, OplogStart: report.OplogStart, Committed: report.Time}}
 	silence := now.Sub(report.Time)
@@ -139,7 +142,7 @@ func (r reading) state() State {
 	return State(r.Activity)
 }
 
-func (r reading) collection(status connector.CollectionStatus, now time.Time) Collection {
+func (r reading) collection(status monitor.CollectionStatus, now time.Time) Collection {
 	record := status.Stored
 	c := Collection{Name: status.Namespace.String(), Topic: record.Topic, Advice: record.Advice, Records: status.Records, Bytes: status.Bytes,
 		Health: Health{State: r.state(), Lag: seconds(r.Lag), Headroom: r.headroom(cmp.Or(record.Position, r.Position))}}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/segmentio/kafka-go/protocol/metadata"
 
-	"tailrace/connector"
+	"tailrace/checkpoint"
 	"tailrace/internal/broker"
 	"tailrace/internal/change"
 )
@@ -28,13 +28,13 @@ type connect struct {
 	*Server
 	name        string
 	variables   map[string]string
-	checkpoints *connector.Checkpoints
+	checkpoints *checkpoint.Admin
 	kafka       *broker.Client
 	clusterID   atomic.Pointer[string] // nil until Kafka has told it
 }
 
 // AddConnect adds Kafka Connect's routes. It shows variables, which must hold no secret, as the configuration.
-func (s *Server) AddConnect(checkpoints *connector.Checkpoints, kafka *broker.Client, variables map[string]string) {
+func (s *Server) AddConnect(checkpoints *checkpoint.Admin, kafka *broker.Client, variables map[string]string) {
 	c := &connect{Server: s, name: s.view().Name, variables: variables, checkpoints: checkpoints, kafka: kafka}
 	const notFound = "Connector %s not found"
 	s.root = c.serveRoot

@@ -23,13 +23,14 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
-	"tailrace/connector"
+	bridge "tailrace/connector/plan"
 	"tailrace/internal/broker"
 	"tailrace/internal/budget"
 	"tailrace/internal/group"
 	"tailrace/internal/mongodb"
 	"tailrace/internal/setting"
 	"tailrace/internal/source"
+	"tailrace/internal/supervise"
 )
 
 const (
@@ -45,7 +46,7 @@ type Applier struct {
 	Acknowledged func(time.Duration)
 
 	settings Settings
-	common   connector.Settings
+	common   bridge.Settings
 	kafka    *broker.Client
 	target   target
 	from     *mongodb.Client // nil unless MONGO_URI is set
@@ -71,7 +72,7 @@ type census struct {
 }
 
 // New returns an Applier for validated settings. from may be nil.
-func New(settings Settings, common connector.Settings, kafka *broker.Client, to, from *mongodb.Client, log *slog.Logger) *Applier {
+func New(settings Settings, common bridge.Settings, kafka *broker.Client, to, from *mongodb.Client, log *slog.Logger) *Applier {
 	a := &Applier{Acknowledged: func(time.Duration) {}, settings: settings, common: common, kafka: kafka, from: from, log: log,
 		target: target{source.NewReader(to, "tailrace apply "+common.Name)}, store: newStore(to.Driver(), common.Name),
 		budget: budget.New(int64(common.Buffer)),
@@ -180,7 +181,7 @@ func (a *Applier) member() group.Member {
 	}
 	plan := sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(a.settings.Topics)), a.settings.Rename, a.audit.topic, a.settings.Existing, a.settings.Skip))
 	// No NAME has a colon, so the bridge can have the same one.
-	return group.Member{Name: a.common.Name + ":apply", Instance: connector.Instance(), Plan: fmt.Sprintf("%x", plan[:8]), Units: units,
+	return group.Member{Name: a.common.Name + ":apply", Instance: supervise.Name(), Plan: fmt.Sprintf("%x", plan[:8]), Units: units,
 		Inputs: group.Inputs{Include: a.settings.Topics}}
 }
 
@@ -233,7 +234,7 @@ func (a *Applier) work(ctx context.Context, membership *group.Group, unit string
 			}
 			started[topic] = true
 			w := &worker{Applier: a, topic: topic, log: a.log.With("topic", topic)}
-			w.monitor = newMonitor(w.log, topic, connector.Instance())
+			w.monitor = newMonitor(w.log, topic, supervise.Name())
 			w.log.Info("applying")
 			a.hold(topic, w.monitor)
 			workers.Go(func() {

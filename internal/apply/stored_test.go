@@ -12,7 +12,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"tailrace/connector"
+	bridge "tailrace/connector/plan"
 )
 
 // storedSamples returns the documents of one collection of the database
@@ -111,7 +111,7 @@ func TestGroupOfTheFirstReleaseIsJoined(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	a := &Applier{settings: settings, common: connector.Settings{Name: "shop"}, audit: &auditLog{topic: "shop.audit"}, log: slog.Default()}
+	a := &Applier{settings: settings, common: bridge.Settings{Name: "shop"}, audit: &auditLog{topic: "shop.audit"}, log: slog.Default()}
 	member := a.member()
 	if member.Name != "shop:apply" || member.Plan != "b3d20fe023834c45" || len(member.Units) != 17 || !slices.Equal(member.Units[:2], []string{"shop.orders", "*0"}) {
 		t.Errorf("the member is %+v", member)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/caarlos0/env/v11"
 
-	"tailrace/connector"
+	"tailrace/connector/plan"
 	"tailrace/internal/admin"
 	"tailrace/internal/apply"
 	"tailrace/internal/broker"
@@ -23,7 +23,7 @@ import (
 // Config is all settings. Load checks the form of each; a command then
 // validates the parts that it uses.
 type Config struct {
-	Connector connector.Settings
+	Connector plan.Settings
 	Mongo     mongodb.Settings
 	Kafka     broker.Settings
 	Admin     admin.Settings
@@ -76,7 +76,7 @@ func Names[Settings any]() (names []string) {
 }
 
 func refuseUnknown(all variables) error {
-	known := slices.Concat(Names[Config](), Names[connector.CollectionSettings]())
+	known := slices.Concat(Names[Config](), Names[plan.CollectionSettings]())
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if !slices.Contains(known, name) {
 			slices.Sort(known)

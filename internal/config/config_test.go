@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"tailrace/connector"
+	"tailrace/connector/plan"
 	"tailrace/internal/change"
 	"tailrace/internal/setting"
 )
@@ -25,7 +25,7 @@ func load(entries ...string) (Config, error) {
 	return config, err
 }
 
-func mustLoad(t *testing.T, entries ...string) connector.Settings {
+func mustLoad(t *testing.T, entries ...string) plan.Settings {
 	t.Helper()
 	config, err := load(entries...)
 	if err != nil {
@@ -39,7 +39,7 @@ func TestSettingsWorkAsPeopleTypeThem(t *testing.T) {
 	typed := mustLoad(t, "WATCH= shop.orders ,\r\n logs.*,\n", "BUFFER=32 mb", "DELIVERY=Exactly_Once\n", "compression= ZSTD,", "START_AT=2026-01-31 09:00:00z",
 		"EXCLUDE=", "PORT=tcp://10.0.0.1:8383", "PORT_8383_TCP=x", "SERVICE_HOST=10.0.0.1",
 		"SHOP_SERVICE_HOST=10.0.0.1", "SHOP_SERVICE_PORT_HTTP=8383", "SHOP_PORT=tcp://10.0.0.1:8383", "SHOP_PORT_8383_TCP_ADDR=10.0.0.1")
-	if fmt.Sprint(clean) != fmt.Sprint(typed) || clean.Buffer != 32e6 || clean.Delivery != connector.ExactlyOnce {
+	if fmt.Sprint(clean) != fmt.Sprint(typed) || clean.Buffer != 32e6 || clean.Delivery != plan.ExactlyOnce {
 		t.Errorf("clean %v\ntyped %v", clean, typed)
 	}
 	if every := mustLoad(t, "HEARTBEAT_INTERVAL=5 S,").Heartbeats().Format.HeartbeatEvery; every != 5e9 {
@@ -123,7 +123,7 @@ func TestTheLaterRuleNameBreaksATie(t *testing.T) {
 }
 
 func TestSnapshotDefaultFollowsTheFormatAndStartAt(t *testing.T) {
-	for entry, want := range map[string]connector.Snapshot{"FORMAT=event": "initial", "FORMAT=key": "never", "START_AT=2026-01-31T09:00:00Z": "never"} {
+	for entry, want := range map[string]plan.Snapshot{"FORMAT=event": "initial", "FORMAT=key": "never", "START_AT=2026-01-31T09:00:00Z": "never"} {
 		if got := mustLoad(t, entry).Profiles[0].Snapshot; got != want {
 			t.Errorf("%s gives %s", entry, got)
 		}
@@ -145,7 +145,7 @@ func TestTheManualNamesEverySetting(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range slices.Concat(Names[Config](), Names[connector.CollectionSettings]()) {
+	for _, name := range slices.Concat(Names[Config](), Names[plan.CollectionSettings]()) {
 		if !strings.Contains(string(manual), "`"+strings.TrimSuffix(name, "_FILE")+"`") {
 			t.Errorf("docs/settings.md lacks %s", name)
 		}

@@ -9,14 +9,14 @@ import (
 	"slices"
 	"strings"
 
-	"tailrace/connector"
+	"tailrace/connector/plan"
 	"tailrace/internal/change"
 	"tailrace/internal/setting"
 )
 
 // rule is the variables RULE_NAME_MATCH and RULE_NAME_SETTING.
 type rule struct {
-	connector.Rule
+	plan.Rule
 	settings variables
 }
 
@@ -27,7 +27,7 @@ func takeRules(all variables) (rules []rule, err error) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		inner, isRule := strings.CutPrefix(name, "RULE_")
 		if inner, isMatch := strings.CutSuffix(inner, "_MATCH"); isRule && isMatch {
-			found := rule{Rule: connector.Rule{Name: inner}, settings: variables{}}
+			found := rule{Rule: plan.Rule{Name: inner}, settings: variables{}}
 			if err := found.Match.UnmarshalText([]byte(all[name])); err != nil {
 				return nil, setting.Invalid(name, err)
 			}
@@ -36,7 +36,7 @@ func takeRules(all variables) (rules []rule, err error) {
 		}
 	}
 	slices.SortFunc(rules, func(a, b rule) int { return strings.Compare(a.Name, b.Name) })
-	perCollection := Names[connector.CollectionSettings]()
+	perCollection := Names[plan.CollectionSettings]()
 	for _, r := range slices.Backward(rules) { // RULE_A_B before RULE_A
 		for _, name := range perCollection {
 			if value, set := all[r.prefix()+name]; set {
@@ -44,7 +44,7 @@ func takeRules(all variables) (rules []rule, err error) {
 				delete(all, r.prefix()+name)
 			}
 		}
-		if _, err := parse[connector.CollectionSettings](r.settings, r.prefix()); err != nil {
+		if _, err := parse[plan.CollectionSettings](r.settings, r.prefix()); err != nil {
 			return nil, err
 		}
 	}
@@ -67,7 +67,7 @@ func (r rule) specificity() int {
 }
 
 // profiles returns the settings for each combination of rules that a watched collection can match.
-func profiles(whole connector.Settings, all variables, rules []rule) (result []connector.Profile, err error) {
+func profiles(whole plan.Settings, all variables, rules []rule) (result []plan.Profile, err error) {
 	included, excluded := change.NewIndex(whole.Watch), change.NewIndex(whole.Exclude)
 	watched := func(p change.Pattern) bool { return included.Overlaps(p) && !excluded.Covers(p) }
 	for _, r := range rules {
@@ -90,20 +90,20 @@ func profiles(whole connector.Settings, all variables, rules []rule) (result []c
 		}
 		result = append(result, profile)
 	}
-	slices.SortStableFunc(result, func(a, b connector.Profile) int {
+	slices.SortStableFunc(result, func(a, b plan.Profile) int {
 		return cmp.Or(cmp.Compare(len(b.Rules), len(a.Rules)), strings.Compare(fmt.Sprint(a.Rules), fmt.Sprint(b.Rules)))
 	})
 	return result, nil
 }
 
-func newProfile(whole connector.Settings, all variables, rules []rule) (profile connector.Profile, err error) {
+func newProfile(whole plan.Settings, all variables, rules []rule) (profile plan.Profile, err error) {
 	merged, origin := variables{}, map[string]string{}
-	for _, name := range Names[connector.CollectionSettings]() {
+	for _, name := range Names[plan.CollectionSettings]() {
 		if value, set := all[name]; set {
 			merged[name] = value
 		}
 	}
-	if _, err := parse[connector.CollectionSettings](merged, ""); err != nil {
+	if _, err := parse[plan.CollectionSettings](merged, ""); err != nil {
 		return profile, err
 	}
 	for _, r := range rules {
@@ -115,14 +115,14 @@ func newProfile(whole connector.Settings, all variables, rules []rule) (profile 
 			merged[name], origin[name] = value, r.prefix()
 		}
 	}
-	if profile.CollectionSettings, err = parse[connector.CollectionSettings](merged, ""); err == nil {
+	if profile.CollectionSettings, err = parse[plan.CollectionSettings](merged, ""); err == nil {
 		err = profile.Complete(whole)
 	}
 	var bad *setting.Error
 	if errors.As(err, &bad) {
 		return profile, setting.Invalid(origin[bad.Variable]+bad.Variable, bad.Err)
 	}
-	for _, name := range secrets[connector.CollectionSettings]() {
+	for _, name := range secrets[plan.CollectionSettings]() {
 		delete(merged, name)
 	}
 	profile.Variables = merged

@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"tailrace/connector"
+	"tailrace/connector/plan"
 	"tailrace/internal/setting"
 )
 
 // Shown returns the variables that are set, by their full names, with a
 // placeholder for each secret. Load must have accepted the environment.
 func Shown(environment []string) map[string]string {
-	hidden := slices.Concat(secrets[Config](), secrets[connector.CollectionSettings]())
+	hidden := slices.Concat(secrets[Config](), secrets[plan.CollectionSettings]())
 	shown := map[string]string{}
 	for name, value := range collect(environment) {
 		secret := slices.ContainsFunc(hidden, func(end string) bool { return strings.HasSuffix(name, end) }) // under a rule or not

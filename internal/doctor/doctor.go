@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"tailrace/checkpoint"
-	"tailrace/connector"
+	"tailrace/connector/plan"
 	"tailrace/internal/broker"
 	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
@@ -33,7 +33,7 @@ var (
 // exam is one run of all checks. They run at once, and share what several need
 // through functions that ask only the first time.
 type exam struct {
-	settings connector.Settings
+	settings plan.Settings
 	mongo    source.Reader
 	kafka    *broker.Client
 	seeds    int // brokers in the settings
@@ -77,7 +77,7 @@ func (e *exam) checks() []check {
 }
 
 // Examine returns the findings of every check that applies, in a fixed order.
-func Examine(ctx context.Context, settings connector.Settings, mongo *mongodb.Client, kafka *broker.Client, seeds int) []Finding {
+func Examine(ctx context.Context, settings plan.Settings, mongo *mongodb.Client, kafka *broker.Client, seeds int) []Finding {
 	ctx, cancel := withPatience(ctx, Patience)
 	defer cancel()
 	first, cancel := withPatience(ctx, firstPatience)

@@ -7,7 +7,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"tailrace/connector"
+	"tailrace/connector/capture"
+	"tailrace/connector/plan"
 	"tailrace/internal/change"
 	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
@@ -16,9 +17,9 @@ import (
 // imageNeed returns what it means for a collection to have no stored images.
 func (e *exam) imageNeed(name change.Namespace) Level {
 	switch profile := e.settings.For(name); {
-	case profile.FullDocument == connector.DocumentRequired || profile.Before == connector.BeforeRequired:
+	case profile.FullDocument == plan.DocumentRequired || profile.Before == plan.BeforeRequired:
 		return Fault
-	case profile.FullDocument == connector.DocumentWhenAvailable || profile.Before == connector.BeforeWhenAvailable:
+	case profile.FullDocument == plan.DocumentWhenAvailable || profile.Before == plan.BeforeWhenAvailable:
 		return Warning
 	}
 	return OK
@@ -43,7 +44,7 @@ func (e *exam) checkImages(ctx context.Context, s survey) (all findings) {
 
 func enableImages(namespace string) string {
 	name, _ := change.ParseNamespace(namespace)
-	return connector.EnableImages(name)
+	return capture.EnableImages(name)
 }
 
 func (e *exam) judgeExpiry(ctx context.Context) findings {
@@ -62,5 +63,5 @@ func (e *exam) judgeExpiry(ctx context.Context) findings {
 		return ok(fmt.Sprintf("they expire after %s, which outlasts the oplog", expiry))
 	}
 	return found(Warning, fmt.Sprintf("they expire after %s, so a bridge that is further behind finds events without them", expiry),
-		connector.KeepImages)
+		capture.KeepImages)
 }

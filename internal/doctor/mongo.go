@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tailrace/connector"
+	"tailrace/connector/plan"
 	"tailrace/internal/change"
 	"tailrace/internal/setting"
 	"tailrace/internal/source"
@@ -27,7 +28,7 @@ type survey struct {
 	unusable error // why the cluster cannot be watched at all
 	refusal  error // why the bridge would not start
 	unlisted error // why there is no catalog
-	plan     *connector.Plan
+	plan     *plan.Plan
 	catalog  map[change.Namespace]source.Info
 	// names has the watched collections that exist, and those named that do not, in order.
 	names []change.Namespace
@@ -36,11 +37,11 @@ type survey struct {
 // takeSurvey falls back on what the settings alone say, so that Kafka can be checked without MongoDB.
 func (e *exam) takeSurvey(ctx context.Context) (s survey) {
 	if s.unusable = e.mongo.Inspect(ctx); s.unusable == nil {
-		s.plan, s.refusal = connector.Preflight(ctx, e.settings, e.mongo)
+		s.plan, s.refusal = connector.Preflight(ctx, e.settings, connector.SourceOf(e.mongo))
 		s.catalog, s.unlisted = e.mongo.Catalog(ctx, e.settings.Selector())
 	}
 	if s.plan == nil {
-		s.plan = connector.NewPlan(e.settings, nil)
+		s.plan = plan.New(e.settings, nil)
 	}
 	s.names = slices.AppendSeq(s.plan.Names(), maps.Keys(s.catalog))
 	s.names = slices.DeleteFunc(s.names, func(name change.Namespace) bool { return !s.catalog[name].Watchable() })

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"tailrace/checkpoint"
-	"tailrace/connector"
+	"tailrace/connector/plan"
 	"tailrace/internal/change"
 	"tailrace/internal/mongodb"
 )
@@ -69,7 +69,7 @@ func (e *exam) judgeWindow(ctx context.Context, log oplog) findings {
 	return found(Warning, holds+", and a longer outage loses history", growOplog)
 }
 
-func judgePositions(settings connector.Settings, plan *connector.Plan, state checkpoint.State, log oplog) (all findings) {
+func judgePositions(settings plan.Settings, layout *plan.Plan, state checkpoint.State, log oplog) (all findings) {
 	if startAt := time.Time(settings.StartAt); len(state.Workers) == 0 && !startAt.IsZero() && startAt.Before(log.start) {
 		return found(Fault, "the oplog begins at "+log.start.Format(time.RFC3339)+", after TAILRACE_START_AT", "choose a later time, or unset it to copy the collections")
 	}
@@ -77,7 +77,7 @@ func judgePositions(settings connector.Settings, plan *connector.Plan, state che
 	for name := range state.Collections {
 		position := state.Position(name)
 		switch headroom := position.Clock().Sub(log.start); {
-		case position == "" || plan.UnitOf(name) == nil || settings.For(name).Snapshot == connector.SnapshotOnly:
+		case position == "" || layout.UnitOf(name) == nil || settings.For(name).Snapshot == plan.SnapshotOnly:
 		case headroom < 0:
 			lost = append(lost, name.String())
 		case headroom < log.window()/4 && log.window()-headroom > time.Minute:
@@ -87,7 +87,7 @@ func judgePositions(settings connector.Settings, plan *connector.Plan, state che
 	slices.Sort(lost)
 	slices.Sort(tight)
 	const gone = "it no longer reaches back to the stored position of %s"
-	if settings.OnHistoryLost == connector.HistorySnapshot {
+	if settings.OnHistoryLost == plan.HistorySnapshot {
 		all.about(lost, Warning, gone, always("the next start copies them again"))
 	} else {
 		all.about(lost, Fault, gone, func(first string) string {

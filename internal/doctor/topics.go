@@ -10,7 +10,7 @@ import (
 	"github.com/segmentio/kafka-go/protocol/metadata"
 
 	"tailrace/checkpoint"
-	"tailrace/connector"
+	"tailrace/connector/plan"
 	"tailrace/internal/broker"
 )
 
@@ -21,7 +21,7 @@ const largestDocument = 16 << 20
 type topic struct {
 	broker.Topic
 	layout  metadata.ResponseTopic
-	profile *connector.Profile // nil for the checkpoint, audit and heartbeat topics
+	profile *plan.Profile // nil for the checkpoint, audit and heartbeat topics
 	// fallback is the name that the bridge takes if this one collides.
 	fallback string
 }
@@ -132,7 +132,7 @@ func checkTopics(_ context.Context, c cluster, topics []topic) (all findings) {
 
 func checkSizes(_ context.Context, c cluster, topics []topic) (all findings) {
 	bounded := func(t topic) bool {
-		return t.Err == nil && t.profile != nil && t.profile.OnOversize == connector.OversizeStop && !t.profile.Format.Traits().KeyOnly
+		return t.Err == nil && t.profile != nil && t.profile.OnOversize == plan.OversizeStop && !t.profile.Format.Traits().KeyOnly
 	}
 	all.about(topicsWhere(topics, func(t topic) bool { return bounded(t) && t.CleanupPolicy != "" && t.MaxBytes < largestDocument }),
 		Warning, "max.message.bytes of %s is below the 16 MiB that a document can have, and a record that does not fit parks its collection",

@@ -11,7 +11,7 @@ import (
 
 	gocmp "github.com/google/go-cmp/cmp"
 
-	"tailrace/connector"
+	"tailrace/connector/plan"
 	"tailrace/internal/change"
 	"tailrace/internal/format"
 	"tailrace/internal/format/goldentest"
@@ -43,7 +43,7 @@ func TestBytesEqualTheCapture(t *testing.T) {
 				if !settings.Selector().Match(event.Namespace()) {
 					continue
 				}
-				if profile.FullDocument != connector.DocumentOff && event.Op == change.Update || profile.Before != connector.BeforeOff && event.Op != change.Insert {
+				if profile.FullDocument != plan.DocumentOff && event.Op == change.Update || profile.Before != plan.BeforeOff && event.Op != change.Insert {
 					left[*raw.Step] = true
 				}
 				got[*raw.Step] = append(got[*raw.Step], comparableRecords(t, profile, &event)...)
@@ -65,7 +65,7 @@ func TestBytesEqualTheCapture(t *testing.T) {
 	}
 }
 
-func comparableRecords(t *testing.T, profile connector.Profile, event *change.Event) (all []string) {
+func comparableRecords(t *testing.T, profile plan.Profile, event *change.Event) (all []string) {
 	topic, _ := profile.Format.Topic(profile.Topic, "app", event.Namespace())
 	encoder, err := format.New(t.Context(), profile.Format, format.Collection{Connector: "app", Namespace: event.Namespace(), Topic: topic})
 	if err != nil {

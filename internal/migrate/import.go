@@ -10,6 +10,7 @@ import (
 
 	"tailrace/checkpoint"
 	"tailrace/connector"
+	"tailrace/connector/plan"
 	"tailrace/internal/broker"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
@@ -56,7 +57,7 @@ func (m *Migration) Import(ctx context.Context, settings config.Config, kafka *b
 }
 
 // refuseRewind keeps a command that is run again from publishing everything since its first time twice.
-func refuseRewind(ctx context.Context, checkpoints *connector.Checkpoints, to change.Position) error {
+func refuseRewind(ctx context.Context, checkpoints *checkpoint.Admin, to change.Position) error {
 	state, err := checkpoints.Read(ctx)
 	if oldest, newest := span(state); err == nil && oldest >= to && newest > to {
 		return fmt.Errorf("this name already has later positions than the connector's offset, of %s: just run it, "+
@@ -98,7 +99,7 @@ func (m *Migration) checkClaims(existing []change.Namespace) error {
 
 // state lays the offset out as one worker that follows all that is watched. The
 // first run hands its position to however many workers the plan has.
-func (o offset) state(settings connector.Settings, existing []change.Namespace) checkpoint.State {
+func (o offset) state(settings plan.Settings, existing []change.Namespace) checkpoint.State {
 	const worker = "(connect)"
 	state := checkpoint.NewState()
 	state.Workers[worker] = checkpoint.Worker{Position: o.position, Selector: settings.Selector()}
@@ -108,7 +109,7 @@ func (o offset) state(settings connector.Settings, existing []change.Namespace) 
 			_, afterSet, _ := strings.Cut(id, ".")
 			return id == namespace.String() || afterSet == namespace.String()
 		})
-		if settings.Selector().Match(namespace) && (listed || o.copying && settings.For(namespace).Snapshot != connector.SnapshotNever) {
+		if settings.Selector().Match(namespace) && (listed || o.copying && settings.For(namespace).Snapshot != plan.SnapshotNever) {
 			state.Collections[namespace] = checkpoint.Collection{Worker: worker, Copy: &checkpoint.Copy{}}
 		}
 	}

@@ -1,0 +1,162 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"tailrace/checkpoint"
+	"tailrace/connector/plan"
+	"tailrace/connector/progress"
+	"tailrace/internal/change"
+	"tailrace/internal/format"
+	"tailrace/internal/source"
+	"tailrace/internal/supervise"
+)
+
+// listing is collections as MongoDB lists them.
+type listing = map[change.Namespace]source.Info
+
+// catalog adds the worker's collections, and keeps what is known of them up to date.
+type catalog struct {
+	plan        *plan.Plan
+	unit        *plan.Unit
+	source      Source
+	tracker     *progress.Tracker
+	collections collections
+	router      *router
+	parker      *parker
+	reading     *supervise.Activity
+	dryRun      bool
+	log         *slog.Logger
+
+	images   bool                      // some collection that would use stored images has them
+	reported map[change.Namespace]bool // as having no change stream
+}
+
+// owns reports whether a collection, known or not, is this worker's.
+func (k *catalog) owns(namespace change.Namespace) bool { return k.plan.UnitOf(namespace) == k.unit }
+
+func (k *catalog) list(ctx context.Context) (listing, error) {
+	return k.source.Catalog(ctx, k.unit.Selector)
+}
+
+// restore adds the worker's stored collections, and returns those that are not parked.
+func (k *catalog) restore(stored checkpoint.State, listed listing, retry bool) []*collection {
+	for _, namespace := range sortedNames(stored.Collections) {
+		if record := stored.Collections[namespace]; record.Worker == k.unit.Name {
+			k.track(k.tracker.Restore(namespace, k.plan.Settings.For(namespace), record, retry), listed[namespace])
+		}
+	}
+	return k.collections.running()
+}
+
+// addListed adds the worker's collections that have no record yet, and returns them.
+func (k *catalog) addListed(listed listing) (added []*collection) {
+	for _, namespace := range sortedNames(listed) {
+		switch info := listed[namespace]; {
+		case !k.owns(namespace):
+		case !info.Watchable():
+			k.reportUnwatchable(namespace, info.Kind)
+		case k.collections[namespace] == nil:
+			added = append(added, k.add(namespace, info))
+		}
+	}
+	return added
+}
+
+// addNamed adds and prepares collections that an event or a request has named.
+func (k *catalog) addNamed(ctx context.Context, names change.Patterns) error {
+	var listed listing
+	err := k.reading.Retry(ctx, func(ctx context.Context) (err error) {
+		listed, err = k.source.Catalog(ctx, change.Selector{Include: names})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var added []*collection
+	for _, name := range names {
+		added = append(added, k.add(change.Namespace(name), listed[change.Namespace(name)]))
+	}
+	return k.prepare(ctx, added)
+}
+
+func (k *catalog) add(namespace change.Namespace, info source.Info) *collection {
+	return k.track(k.tracker.Add(namespace, k.plan.Settings.For(namespace)), info)
+}
+
+func (k *catalog) track(tracked *progress.Collection, info source.Info) *collection {
+	c := &collection{Collection: tracked, traits: tracked.Profile.Format.Traits(), info: info,
+		looksUp: tracked.Profile.FullDocument.LooksUp() && k.unit.Class.FullDocument != plan.DocumentLookup}
+	k.collections[c.Namespace] = c
+	k.images = k.images || k.usesImages(c)
+	return c
+}
+
+func (k *catalog) usesImages(c *collection) bool {
+	return k.unit.Class.FullDocument == plan.DocumentImageOrLookup && c.info.HasImages()
+}
+
+func (k *catalog) reportUnwatchable(namespace change.Namespace, kind string) {
+	if !k.reported[namespace] {
+		k.reported[namespace] = true
+		k.log.Warn("not published: "+plan.NotWatchable(namespace, kind)+"; name it in TAILRACE_EXCLUDE to silence this", "ns", namespace.String())
+	}
+}
+
+// prepare gives collections their topics and encoders, or parks them.
+func (k *catalog) prepare(ctx context.Context, collections []*collection) error {
+	if err := k.router.open(ctx, collections); err != nil {
+		return err
+	}
+	for _, c := range collections {
+		if c.Parked() {
+			continue
+		}
+		if err := k.parker.parkOn(c, k.newEncoder(ctx, c), checkpoint.Park{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *catalog) newEncoder(ctx context.Context, c *collection) error {
+	return k.reading.Retry(ctx, func(ctx context.Context) (err error) {
+		c.encoder, err = format.New(ctx, c.Profile.Format, format.Collection{Connector: k.plan.Settings.Name, Namespace: c.Namespace,
+			Topic: c.Record().Topic, Options: c.info.Options, ShardKey: c.info.ShardKey, IDType: c.Record().IDType, DryRun: k.dryRun})
+		if err != nil && !errors.Is(err, format.ErrUnavailable) {
+			return backoff.Permanent(parkFor(checkpoint.Unencodable, err))
+		}
+		return err
+	})
+}
+
+// refresh reads a collection's options and shard key again, for an encoder that depends on them.
+func (k *catalog) refresh(ctx context.Context, c *collection) error {
+	if err := k.describe(ctx, c); err != nil {
+		return err
+	}
+	return k.newEncoder(ctx, c)
+}
+
+// describe reads a collection's options again.
+func (k *catalog) describe(ctx context.Context, c *collection) error {
+	return k.reading.Retry(ctx, func(ctx context.Context) error { return k.describeOnce(ctx, c) })
+}
+
+func (k *catalog) describeOnce(ctx context.Context, c *collection) error {
+	info, err := k.source.Describe(ctx, c.Namespace)
+	if err != nil {
+		return err
+	}
+	changed := info.HasImages() != c.info.HasImages()
+	c.info = info
+	if changed {
+		k.images = slices.ContainsFunc(k.collections.sorted(), k.usesImages)
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"tailrace/checkpoint"
+	"tailrace/connector/plan"
+	"tailrace/connector/publish"
+	"tailrace/internal/change"
+	"tailrace/internal/format"
+	"tailrace/internal/setting"
+	"tailrace/sink"
+)
+
+// emitter encodes events and snapshot rows, routes their records and appends them.
+type emitter struct {
+	router *router
+	purger *purger
+	writer *writer
+}
+
+// emit adds an event's records. A parkError stops the collection at it.
+func (e *emitter) emit(ctx context.Context, c *collection, event *change.Event) error {
+	if event.Key == nil && event.Op.OnDocument() {
+		return parkFor(checkpoint.Unencodable, change.ErrNoKey)
+	}
+	if err := e.purger.mark(ctx, c); err != nil {
+		return err
+	}
+	if err := e.writer.reserve(len(event.Raw)); err != nil {
+		return err
+	}
+	records, err := c.encoder.Encode(&e.writer.output, event)
+	if err != nil {
+		return unencodable(c, event, err)
+	}
+	c.SetIDType(c.encoder.IDType())
+	err = e.add(ctx, c, event, records)
+	if err == nil || !errors.Is(err, sink.ErrTooLarge) || c.Profile.OnOversize != plan.OversizeReference {
+		return err
+	}
+	records, err = c.encoder.Reference(&e.writer.output, event)
+	if err != nil {
+		return unencodable(c, event, err)
+	}
+	return e.add(ctx, c, event, records)
+}
+
+func unencodable(c *collection, event *change.Event, cause error) error {
+	return parkFor(checkpoint.Unencodable, fmt.Errorf("%s cannot be encoded: %w", c.subject(event), cause))
+}
+
+func (e *emitter) add(ctx context.Context, c *collection, event *change.Event, records []format.Record) error {
+	for i := range records {
+		record := &records[i]
+		to, err := e.router.routeTo(ctx, c, record.Topic)
+		if err != nil {
+			return err
+		}
+		if e.writer.queue.Fits(to, record) {
+			err = e.writer.add(to, record)
+		} else {
+			err = e.addLarge(c, event, to, record)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *emitter) addLarge(c *collection, event *change.Event, to *publish.Route, record *format.Record) error {
+	refusal, err := e.writer.sendAlone(to, record)
+	switch {
+	case errors.Is(refusal, sink.ErrTooLarge):
+		size := len(record.Key) + len(record.Value)
+		return parkFor(checkpoint.Oversize, fmt.Errorf("%s makes a record of %d bytes (%s), and max.message.bytes of topic %s is %d: "+
+			"raise that and restart, or set TAILRACE_ON_OVERSIZE=reference (%w)", c.subject(event), size, setting.Bytes(size), to.Topic.Name, to.Topic.MaxBytes, sink.ErrTooLarge))
+	case refusal != nil:
+		return parkFor(checkpoint.Refused, refusal)
+	}
+	return err
+}

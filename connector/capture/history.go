@@ -1,0 +1,176 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tailrace/checkpoint"
+	"tailrace/connector/plan"
+	"tailrace/connector/progress"
+	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
+	"tailrace/internal/source"
+)
+
+const anotherCluster = "this is another cluster or a restored copy"
+
+// history notices changes that can no longer be read: the oplog has moved on,
+// or the stored positions are from another cluster.
+type history struct {
+	policy      plan.OnHistoryLost
+	source      Source
+	tracker     *progress.Tracker
+	collections collections
+	catalog     *catalog
+	parker      *parker
+	auditor     *auditor
+	log         *slog.Logger
+
+	expecting []*collection // listed with a UUID that the stream has yet to explain
+}
+
+// uuidsHold is false where a UUID can change with no event: resharding on 5.0.
+func (h *history) uuidsHold() bool {
+	server := h.source.Server()
+	return server.Major >= 6 || !server.Sharded
+}
+
+// listedAsStored reports whether a collection is listed with the stored UUID, or with one that the user may not see.
+func listedAsStored(c *collection) bool {
+	return c.info.UUID == c.Record().UUID || c.info.Kind != "" && c.info.UUID == ""
+}
+
+// expectUUIDs takes stored collections as they were listed just before a cluster time.
+func (h *history) expectUUIDs(stored []*collection, now bson.Timestamp) {
+	for _, c := range stored {
+		if h.uuidsHold() && !listedAsStored(c) {
+			h.tracker.Expect(c.Collection, c.info.UUID, now)
+			h.expecting = append(h.expecting, c)
+		}
+	}
+}
+
+// checkUUIDs gives up the history of collections for whose new UUID the stream has shown no reason.
+func (h *history) checkUUIDs(ctx context.Context) error {
+	for _, c := range h.expecting {
+		if !h.tracker.Unexplained(c.Collection) {
+			continue
+		}
+		// A collection is also unlisted while the user has no privilege on it.
+		if err := h.catalog.describe(ctx, c); err != nil {
+			return err
+		}
+		if listedAsStored(c) {
+			c.SetUUID(c.Record().UUID)
+		} else if err := h.lose(ctx, c, "the collection is not the one that was being read, and no drop or rename explains that: "+anotherCluster); err != nil {
+			return err
+		}
+	}
+	h.expecting = slices.DeleteFunc(h.expecting, func(c *collection) bool { return !c.Expecting() })
+	return nil
+}
+
+// recognise reports whether an event is of the collection that was being read.
+// If it is not, the collection's history is lost.
+func (h *history) recognise(ctx context.Context, c *collection, event *change.Event) (bool, error) {
+	if !h.uuidsHold() || c.Recognise(change.UUID(event.Position)) {
+		return true, nil
+	}
+	return false, h.lose(ctx, c, "an event belongs to another collection of that name, and no drop or rename explains that: "+anotherCluster)
+}
+
+// checkCluster catches a cluster that has the same UUIDs and another past.
+func (h *history) checkCluster(ctx context.Context, now bson.Timestamp) error {
+	const clockSlack = 10 // seconds by which a new primary's or a mongos's time may trail
+	inOplog := map[checkpoint.Witness]bool{{}: true}
+	belongs := func(position change.Position, published checkpoint.Witness) (bool, error) {
+		if position.Time().T > now.T+clockSlack {
+			return false, nil
+		}
+		if _, asked := inOplog[published]; !asked {
+			saw, err := h.source.Saw(ctx, published.Namespace, published.Position)
+			if err != nil && !errors.Is(err, source.ErrHistoryLost) && !mongodb.Rejected(err) && !mongodb.Unauthorized(err) {
+				return false, err
+			}
+			inOplog[published] = saw || err != nil
+		}
+		return inOplog[published], nil
+	}
+	for _, c := range h.collections.running() {
+		ours, err := belongs(h.tracker.Position(c.Collection), h.tracker.LastPublished(c.Collection))
+		if err == nil && !ours {
+			err = h.lose(ctx, c, "the oplog lacks changes that were published: "+anotherCluster)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	worker := h.tracker.Worker()
+	ours, err := belongs(worker.Position, worker.Witness)
+	if err == nil && !ours {
+		h.tracker.ForgetLastPublished()
+		h.tracker.MoveWorker(now)
+	}
+	return err
+}
+
+// oplogLost gives up the oldest positions: those from which the cursor was reading.
+func (h *history) oplogLost(ctx context.Context) error {
+	oldest, _ := h.tracker.Start()
+	oldest = max(oldest, h.tracker.Cursor())
+	workersToo := h.tracker.Worker().Position <= oldest
+	now, err := h.source.Now(ctx)
+	if err != nil {
+		return err
+	}
+	if workersToo { // collections that were created in the gap have lost their first events
+		listed, err := h.catalog.list(ctx)
+		if err != nil {
+			return err
+		}
+		if err := h.catalog.prepare(ctx, h.catalog.addListed(listed)); err != nil {
+			return err
+		}
+	}
+	for _, c := range h.collections.running() {
+		if position := h.tracker.Position(c.Collection); position <= oldest {
+			if err := h.lose(ctx, c, "the oplog no longer reaches back to "+position.Clock().Format(time.RFC3339)); err != nil {
+				return err
+			}
+		}
+	}
+	if workersToo {
+		h.tracker.MoveWorker(now)
+	}
+	return nil
+}
+
+// lose deals with a collection some of whose changes can no longer be read.
+func (h *history) lose(ctx context.Context, c *collection, why string) error {
+	message := fmt.Sprintf("history of %s is lost: %s", c.Namespace, why)
+	if last := c.LastPark(); last != nil && last.Reason == checkpoint.Unmasked { // a snapshot would publish what the park withheld
+		return h.parker.parkOn(c, parkFor(checkpoint.Unmasked, fmt.Errorf("%s; it was renamed from a collection with more masks: "+
+			"check its masks, then run `tailrace checkpoints reset %s`", message, c.Namespace.ShellWord())), checkpoint.Park{})
+	}
+	if h.policy == plan.HistoryStop {
+		return h.parker.parkOn(c, parkFor(checkpoint.HistoryLost, fmt.Errorf("%s; set TAILRACE_ON_HISTORY_LOST=snapshot to copy it again, "+
+			"or run `tailrace checkpoints reset %s`", message, c.Namespace.ShellWord())), checkpoint.Park{Witness: h.tracker.LastPublished(c.Collection)})
+	}
+	now, err := h.source.Now(ctx)
+	if err != nil {
+		return err
+	}
+	message += "; copying it again"
+	h.log.Warn(message, "ns", c.Namespace.String())
+	if err := h.auditor.note(c.Namespace, string(checkpoint.HistoryLost), message); err != nil {
+		return err
+	}
+	h.tracker.StartOver(c.Collection, now)
+	return nil
+}

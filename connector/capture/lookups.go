@@ -1,0 +1,167 @@
+package capture
+
+import (
+	"context"
+	"sync"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+	"golang.org/x/sync/errgroup"
+
+	"tailrace/connector/progress"
+	"tailrace/internal/change"
+	"tailrace/internal/format"
+	"tailrace/internal/source"
+	"tailrace/internal/supervise"
+)
+
+const (
+	widestWindow = 8192
+	lookupBytes  = 16 << 20 // of documents held at once
+	idBytes      = 1 << 20  // of ids in one query
+)
+
+// lookups holds the documents for a window of a batch's events.
+type lookups struct {
+	source  Source
+	tracker *progress.Tracker
+	reading *supervise.Activity
+
+	window   int // events; it shrinks until their documents fit
+	found    map[foundKey][]bsoncore.Document
+	identity []byte
+}
+
+type foundKey struct {
+	collection *collection
+	identity   string
+}
+
+// query is one collection's part of a window.
+type query struct {
+	collection *collection
+	lookup     source.Lookup
+}
+
+// fetch finds the documents that the first of some events need, with one query
+// for each collection, and returns for how many events it has.
+func (l *lookups) fetch(ctx context.Context, events []classified) (ready int, err error) {
+	for {
+		queries, ready := l.plan(events)
+		if len(queries) == 0 {
+			return ready, nil
+		}
+		var fits bool
+		err := l.reading.Retry(ctx, func(ctx context.Context) (err error) {
+			fits, err = l.run(ctx, queries)
+			return err
+		})
+		if err != nil || fits || ready == 1 {
+			return ready, err
+		}
+		l.window = max(1, ready/4)
+	}
+}
+
+func (l *lookups) plan(events []classified) (queries []*query, count int) {
+	l.release()
+	var byCollection map[*collection]*query
+	for bytes := 0; count < len(events) && bytes < idBytes && (queries == nil || count < l.window); count++ {
+		event, c := &events[count].event, events[count].collection
+		if !event.Op.OnDocument() { // what follows may be of another collection with the same name
+			return queries, max(count, 1)
+		}
+		if c == nil || event.Key == nil || !c.needsDocument(event) && !c.mayDuplicateID(event) || !l.tracker.IsNew(c.Collection, event.Position) {
+			continue
+		}
+		if queries == nil {
+			byCollection = map[*collection]*query{}
+			l.found = make(map[foundKey][]bsoncore.Document, min(l.window, len(events)-count))
+		}
+		if byCollection[c] == nil {
+			byCollection[c] = &query{c, source.Lookup{Namespace: c.Namespace, UUID: change.UUID(event.Position), OnlyIDs: true}}
+			queries = append(queries, byCollection[c])
+		}
+		lookup := &byCollection[c].lookup
+		lookup.IDs = append(lookup.IDs, event.ID())
+		lookup.After = event.Time()
+		lookup.OnlyIDs = lookup.OnlyIDs && !c.needsDocument(event)
+		bytes += len(event.Key)
+	}
+	return queries, count
+}
+
+func (l *lookups) run(ctx context.Context, queries []*query) (fits bool, err error) {
+	clear(l.found)
+	var mu sync.Mutex
+	bytes := 0
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	for _, query := range queries {
+		group.Go(func() error {
+			mu.Lock()
+			hopeless := bytes > lookupBytes
+			mu.Unlock()
+			if hopeless {
+				return nil
+			}
+			documents, complete, err := l.source.Find(ctx, query.lookup)
+			mu.Lock()
+			defer mu.Unlock()
+			if !complete {
+				bytes += lookupBytes + 1
+			}
+			bytes += l.keep(query.collection, documents)
+			return err
+		})
+	}
+	err = group.Wait()
+	if bytes < lookupBytes/4 {
+		l.window = min(2*l.window, widestWindow)
+	}
+	return bytes <= lookupBytes, err
+}
+
+// keep files documents by their ids, and returns their size.
+func (l *lookups) keep(c *collection, documents []bsoncore.Document) (bytes int) {
+	for i, document := range documents {
+		bytes += len(document)
+		l.identity = format.AppendIdentity(l.identity[:0], source.ID(document))
+		key := foundKey{c, string(l.identity)}
+		if sameID := l.found[key]; sameID != nil {
+			l.found[key] = append(sameID, document)
+		} else {
+			l.found[key] = documents[i : i+1 : i+1]
+		}
+	}
+	return bytes
+}
+
+// documents returns those that have an event's _id: on a sharded collection there can be several.
+func (l *lookups) documents(c *collection, event *change.Event) []bsoncore.Document {
+	l.identity = format.AppendIdentity(l.identity[:0], event.ID())
+	return l.found[foundKey{c, string(l.identity)}]
+}
+
+func (l *lookups) release() { l.found = nil }
+
+// needsDocument reports whether an event must have its document looked up.
+func (c *collection) needsDocument(event *change.Event) bool {
+	switch {
+	case event.Op == change.Update && event.Document == nil:
+		// The server's own lookup misses a document whose shard key has changed.
+		return c.looksUp || c.traits.Folds && event.Sharded()
+	case event.Op == change.Delete: // a move between shards can end in a delete
+		return c.traits.Folds && c.keyedByID(event)
+	}
+	return c.Profile.Pipeline != "" && c.seemsRekeyed(event) // which may be the pipeline's doing
+}
+
+// mayDuplicateID reports whether an event could give a second document the same key.
+func (c *collection) mayDuplicateID(event *change.Event) bool {
+	return event.Op == change.Insert && c.keyedByID(event)
+}
+
+// keyedByID reports whether records are keyed by less than what tells documents apart.
+func (c *collection) keyedByID(event *change.Event) bool {
+	return event.Sharded() && c.traits.ByID
+}

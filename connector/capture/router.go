@@ -1,0 +1,188 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"tailrace/checkpoint"
+	"tailrace/connector/plan"
+	"tailrace/connector/publish"
+	"tailrace/internal/broker"
+	"tailrace/internal/change"
+	"tailrace/internal/supervise"
+)
+
+// router creates topics, and finds the route that each record takes.
+type router struct {
+	settings    plan.Settings
+	topics      Topics
+	checkpoints Checkpoints
+	collections collections
+	parker      *parker
+	reading     *supervise.Activity
+	log         *slog.Logger
+
+	counted time.Time // when the topics' partitions were last counted
+}
+
+func (r *router) ensure(ctx context.Context, specs ...broker.TopicSpec) ([]broker.Topic, error) {
+	defer r.reading.Passed()
+	return r.topics.Ensure(r.reading.Observe(ctx), specs...)
+}
+
+func (r *router) ensureOne(ctx context.Context, spec broker.TopicSpec) (broker.Topic, error) {
+	topics, err := r.ensure(ctx, spec)
+	if err != nil {
+		return broker.Topic{}, err
+	}
+	return topics[0], nil
+}
+
+func (c *collection) topicSpec(name string) broker.TopicSpec {
+	return broker.TopicSpec{Name: name, Partitions: int(c.Profile.Partitions), Replicas: int(c.Profile.Replicas), Compacted: c.traits.Folds}
+}
+
+// openShared returns the route to a topic that belongs to no collection.
+func (r *router) openShared(ctx context.Context, spec broker.TopicSpec) (*publish.Route, error) {
+	topic, err := r.ensureOne(ctx, spec)
+	if err := errors.Join(err, topic.Err); err != nil {
+		return nil, err
+	}
+	return publish.NewRoute(topic), nil
+}
+
+// openAudit returns the route to the audit topic, or nil if there is none.
+func (r *router) openAudit(ctx context.Context) (*publish.Route, error) {
+	if r.settings.Audit() == "" {
+		return nil, nil
+	}
+	route, err := r.openShared(ctx, broker.TopicSpec{Name: r.settings.Audit(), Partitions: 1, Replicas: int(r.settings.For(change.Namespace{}).Replicas)})
+	if err != nil {
+		return nil, fmt.Errorf("open the audit topic (TAILRACE_AUDIT_TOPIC=off does without): %w", err)
+	}
+	return route, nil
+}
+
+// open creates some collections' own topics in one request, and parks those that cannot have theirs.
+func (r *router) open(ctx context.Context, collections []*collection) error {
+	var specs []broker.TopicSpec
+	var waiting []*collection
+	for _, c := range collections {
+		c.routes = map[string]*publish.Route{}
+		if !c.traits.Routed {
+			specs = append(specs, c.topicSpec(r.settings.TopicOf(c.Namespace, c.Record().Topic)))
+			waiting = append(waiting, c)
+		}
+	}
+	if len(specs) == 0 {
+		return nil
+	}
+	users := r.topicUsers()
+	topics, err := r.ensure(ctx, specs...)
+	if err != nil {
+		return err
+	}
+	for i, c := range waiting {
+		if err := r.parker.parkOn(c, r.useTopic(ctx, c, topics[i], users), checkpoint.Park{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// topicUsers returns a watched collection for each topic that one has.
+func (r *router) topicUsers() map[string]change.Namespace {
+	state, _ := r.checkpoints.Latest()
+	for namespace, c := range r.collections {
+		state.Collections[namespace] = c.Record()
+	}
+	users := map[string]change.Namespace{}
+	for _, namespace := range sortedNames(state.Collections) {
+		record := state.Collections[namespace]
+		if record.Worker != "" && record.Topic != "" && r.settings.TopicOf(namespace, record.Topic) == record.Topic {
+			users[record.Topic] = namespace
+		}
+	}
+	return users
+}
+
+func (r *router) useTopic(ctx context.Context, c *collection, topic broker.Topic, users map[string]change.Namespace) (err error) {
+	if errors.Is(topic.Err, broker.ErrCollides) {
+		_, fallback := c.Profile.Format.Topic(c.Profile.Topic, r.settings.Name, c.Namespace)
+		topic, err = r.ensureOne(ctx, c.topicSpec(fallback))
+		if err != nil {
+			return err
+		}
+		r.log.Info("the topic's name collides with another's, as Kafka holds . and _ to be alike", "ns", c.Namespace.String(), "topic", fallback)
+	}
+	other := users[topic.Name]
+	if other == c.Namespace {
+		other = change.Namespace{}
+	}
+	if err := errors.Join(topic.Err, r.settings.CheckTopic(c.Namespace, topic.Name, other)); err != nil {
+		return parkFor(checkpoint.BadTopic, err)
+	}
+	users[topic.Name] = c.Namespace
+	c.UseTopic(topic.Name, topic.New)
+	c.route = newRoute(c, topic)
+	return nil
+}
+
+func newRoute(c *collection, topic broker.Topic) *publish.Route {
+	route := publish.NewRoute(topic)
+	route.Namespace = c.Namespace
+	route.Partitions = c.UsePartitions(topic.Name, topic.Partitions)
+	return route
+}
+
+// routeTo returns the route to the topic that a record names or, for "", to the collection's own.
+func (r *router) routeTo(ctx context.Context, c *collection, name string) (*publish.Route, error) {
+	if name == "" {
+		return c.route, nil
+	}
+	if route := c.routes[name]; route != nil {
+		return route, nil
+	}
+	if err := r.settings.CheckTopic(c.Namespace, name, change.Namespace{}); err != nil {
+		return nil, parkFor(checkpoint.BadTopic, err)
+	}
+	topic, err := r.ensureOne(ctx, c.topicSpec(name))
+	if err != nil {
+		return nil, err
+	}
+	if topic.Err != nil {
+		return nil, parkFor(checkpoint.BadTopic, topic.Err)
+	}
+	c.routes[name] = newRoute(c, topic)
+	return c.routes[name], nil
+}
+
+// adviseOnPartitions tells, now and then, of partitions that were added and stay unused.
+func (r *router) adviseOnPartitions(ctx context.Context) {
+	if time.Since(r.counted) <= 5*time.Second {
+		return
+	}
+	r.counted = time.Now()
+	briefly, cancel := context.WithTimeout(broker.WithObserver(ctx, func(error) {}), time.Second)
+	defer cancel()
+	counts, err := r.topics.PartitionCounts(briefly)
+	if err != nil { // commits report an outage
+		return
+	}
+	for _, c := range r.collections {
+		advice := ""
+		for topic, used := range c.Record().Partitions {
+			if counts[topic] > used {
+				advice = max(advice, fmt.Sprintf("topic %s has %d partitions and keys stay in the first %d; "+
+					"to use all, which moves keys, set TAILRACE_TOPIC_PARTITIONS=%[2]d and restart", topic, counts[topic], used))
+			}
+		}
+		changed := c.SetAdvice(advice)
+		if changed && advice != "" {
+			r.log.Warn(advice, "ns", c.Namespace.String())
+		}
+	}
+}

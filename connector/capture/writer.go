@@ -1,0 +1,117 @@
+package capture
+
+import (
+	"fmt"
+	"time"
+
+	"tailrace/connector/progress"
+	"tailrace/connector/publish"
+	"tailrace/internal/change"
+	"tailrace/internal/format"
+)
+
+// writer appends records to the queue. Each set that it flushes carries the
+// tracker's checkpoint, where that covers the set exactly.
+type writer struct {
+	queue   *publish.Queue
+	tracker *progress.Tracker
+
+	output format.Output // where encoders build records
+	read   time.Time     // when what is being encoded came from MongoDB
+	busy   bool          // more records will follow at once
+	rows   uint64        // how many positions have been made up in this session
+}
+
+// reserve opens a record set that can take the records of an event of so many bytes.
+func (w *writer) reserve(event int) error {
+	if w.queue.HasRoom(event) {
+		return nil
+	}
+	if err := w.flushOpen(); err != nil {
+		return err
+	}
+	return w.queue.Open(event, w.read)
+}
+
+// add appends a record of an event or a row, for which reserve has been called.
+func (w *writer) add(to *publish.Route, record *format.Record) error {
+	if !w.queue.IsOpen() { // the record before it went alone
+		if err := w.reserve(len(record.Value)); err != nil {
+			return err
+		}
+	}
+	w.queue.Add(to, record)
+	w.tracker.Begin()
+	return nil
+}
+
+// addTombstone appends a tombstone to the partition in which its key was found.
+func (w *writer) addTombstone(to *publish.Route, partition int, record *format.Record) error {
+	if err := w.reserve(len(record.Key)); err != nil {
+		return err
+	}
+	w.queue.AddAt(to, partition, record)
+	w.tracker.Begin()
+	return nil
+}
+
+// addNote appends a record that has no place in the stream, and so holds no checkpoint back.
+func (w *writer) addNote(to *publish.Route, record *format.Record) error {
+	if err := w.reserve(len(record.Value)); err != nil {
+		return err
+	}
+	w.queue.Add(to, record)
+	return nil
+}
+
+// sendAlone leaves it to the broker whether a large record fits once compressed.
+// Nothing follows it before the answer, so a refusal costs no replay.
+func (w *writer) sendAlone(to *publish.Route, record *format.Record) (refusal, err error) {
+	if err := w.flush(true); err != nil {
+		return nil, err
+	}
+	if err := w.addNote(to, record); err != nil {
+		return nil, err
+	}
+	refusal, err = w.queue.SendAlone()
+	if refusal == nil {
+		w.tracker.Begin()
+	}
+	return refusal, err
+}
+
+func (w *writer) flush(more bool) error { return w.queue.Flush(w.tracker.Checkpoint(), more) }
+
+// flushOpen flushes if a record set is open.
+func (w *writer) flushOpen() error {
+	if !w.queue.IsOpen() {
+		return nil
+	}
+	return w.flush(true)
+}
+
+// flushIfIdle sends what has gathered unless the publisher is busy. Nothing
+// lingers, yet a busy stream makes large record sets.
+func (w *writer) flushIfIdle() error {
+	if (w.tracker.Changed() || w.queue.IsOpen()) && w.queue.IsIdle() {
+		return w.flush(w.busy)
+	}
+	return nil
+}
+
+// flushAndWait returns once every record so far is acknowledged.
+func (w *writer) flushAndWait() error { return w.queue.FlushAndWait(w.tracker.Checkpoint()) }
+
+// rowPositions returns a source of positions above every event up to the settled
+// time and every earlier row, and below every later event. Each is valid until the next.
+func (w *writer) rowPositions() func() []byte {
+	const digits = "0123456789ABCDEF"
+	position := fmt.Appendf(nil, "%s%08X%012X", change.After(w.tracker.Settled()), w.tracker.Worker().Run, 0)
+	return func() []byte {
+		w.rows++
+		for i := range 12 {
+			position[len(position)-1-i] = digits[w.rows>>(4*i)&15]
+		}
+		return position
+	}
+}

@@ -1,0 +1,100 @@
+package connector
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+
+	"tailrace/checkpoint"
+	"tailrace/connector/capture"
+	"tailrace/connector/plan"
+	"tailrace/connector/publish"
+	"tailrace/internal/broker"
+	"tailrace/internal/group"
+	"tailrace/internal/reconcile"
+	"tailrace/internal/supervise"
+	"tailrace/sink"
+)
+
+// NewCheckpoints returns a connector's state in Kafka. It does no I/O.
+func NewCheckpoints(settings plan.Settings, client *broker.Client) *checkpoint.Admin {
+	return checkpoint.NewAdmin(client, settings.CheckpointTopic, settings.Name, settings.Compression)
+}
+
+// Kafka returns the Output that publishes to a cluster. A running connector keeps checkpoints up to date.
+func Kafka(client *broker.Client, checkpoints *checkpoint.Admin) Output {
+	return kafkaOutput{client, checkpoints}
+}
+
+type kafkaOutput struct {
+	*broker.Client
+	*checkpoint.Admin
+}
+
+func (kafkaOutput) DryRun() bool { return false }
+
+func (k kafkaOutput) Join(member group.Member, log *slog.Logger) (supervise.Group, error) {
+	return group.New(k.Client, member, log)
+}
+
+func (k kafkaOutput) DeadKeys(topic string, purge checkpoint.Purge, memory int64) capture.DeadKeys {
+	return reconcile.NewPurge(k.Client, topic, purge.Done, purge.Marks[purge.Done], purge.Only, memory)
+}
+
+func (k kafkaOutput) Producer(ctx context.Context, worker string) (Producer, error) {
+	producer, err := k.WorkerProducer(ctx, worker)
+	if err != nil {
+		return nil, err
+	}
+	return &kafkaProducer{Producer: producer, worker: worker, checkpoints: k.Admin}, nil
+}
+
+type kafkaProducer struct {
+	*sink.Producer
+	worker      string
+	checkpoints *checkpoint.Admin
+	forecast    atomic.Pointer[sink.Forecast] // the shape of the last record set, which the next is likely to have
+}
+
+func (p *kafkaProducer) NewRecordSet() publish.RecordSet {
+	if forecast := p.forecast.Load(); forecast != nil {
+		return forecast.NewRecordSet()
+	}
+	return sink.NewRecordSet()
+}
+
+// sending returns a record set that NewRecordSet made, and notes its shape.
+func (p *kafkaProducer) sending(records publish.RecordSet) *sink.RecordSet {
+	set := records.(*sink.RecordSet)
+	p.forecast.Store(new(set.Forecast()))
+	return set
+}
+
+func (p *kafkaProducer) Send(ctx context.Context, records publish.RecordSet) error {
+	return p.Producer.Send(ctx, p.sending(records))
+}
+
+func (p *kafkaProducer) Begin() publish.Transaction { return kafkaTransaction{p, p.Producer.Begin()} }
+
+func (p *kafkaProducer) FenceIfExhausted(ctx context.Context, state checkpoint.State) error {
+	if !p.MustFencePartitions() {
+		return nil
+	}
+	return p.checkpoints.FencePartitions(ctx, p.Producer, state, p.worker)
+}
+
+type kafkaTransaction struct {
+	producer    *kafkaProducer
+	transaction *sink.Transaction
+}
+
+func (t kafkaTransaction) Send(ctx context.Context, records publish.RecordSet) error {
+	return t.transaction.Send(ctx, t.producer.sending(records))
+}
+
+func (t kafkaTransaction) Commit(ctx context.Context, changes checkpoint.Changes) error {
+	if err := t.transaction.Send(ctx, t.producer.checkpoints.Records(changes)); err != nil {
+		return err
+	}
+	return t.transaction.Commit(ctx)
+}

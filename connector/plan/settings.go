@@ -1,0 +1,192 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"tailrace/checkpoint"
+	"tailrace/internal/change"
+	"tailrace/internal/format"
+	"tailrace/internal/setting"
+	"tailrace/internal/source"
+	"tailrace/sink"
+)
+
+// Settings are those of a whole connector.
+type Settings struct {
+	Name            string          `env:"NAME"`
+	Watch           change.Patterns `env:"WATCH"`
+	Exclude         change.Patterns `env:"EXCLUDE"`
+	Scope           Scope           `env:"SCOPE" envDefault:"auto"`
+	CheckpointTopic string          `env:"CHECKPOINT_TOPIC" envDefault:"tailrace.checkpoints"`
+	AuditTopic      string          `env:"AUDIT_TOPIC" envDefault:"{name}.audit"`
+	Delivery        Delivery        `env:"DELIVERY" envDefault:"at-least-once"`
+	Compression     sink.Codec      `env:"COMPRESSION" envDefault:"lz4"`
+	Buffer          setting.Bytes   `env:"BUFFER" envDefault:"64MiB"`
+	StartAt         StartAt         `env:"START_AT"`
+	OnHistoryLost   OnHistoryLost   `env:"ON_HISTORY_LOST" envDefault:"stop"`
+	SnapshotRate    setting.Count   `env:"SNAPSHOT_RATE"` // documents a second for the process; 0 for no cap
+
+	// Profiles has every combination of rules that a watched collection can
+	// match, those with the most rules first.
+	Profiles []Profile `env:"-"`
+}
+
+// Profile is the settings of the collections that match exactly some set of rules.
+type Profile struct {
+	Rules []Rule
+	CollectionSettings
+	// Variables is the text that CollectionSettings was read from, without secrets.
+	Variables map[string]string
+}
+
+// Rule names the collections to which a RULE_ group of settings applies.
+type Rule struct {
+	Name  string
+	Match change.Patterns
+}
+
+// CollectionSettings can differ by collection.
+type CollectionSettings struct {
+	Topic        string          `env:"TOPIC"`
+	Partitions   setting.Count   `env:"TOPIC_PARTITIONS"`
+	Replicas     setting.Count   `env:"TOPIC_REPLICAS"`
+	FullDocument FullDocument    `env:"FULL_DOCUMENT"`
+	Before       Before          `env:"BEFORE" envDefault:"off"`
+	Pipeline     source.Pipeline `env:"PIPELINE"`
+	Snapshot     Snapshot        `env:"SNAPSHOT"`
+	OnOversize   OnOversize      `env:"ON_OVERSIZE" envDefault:"stop"`
+	Format       format.Settings
+}
+
+var legalName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,200}$`)
+
+// Validate checks what every command that works on a connector needs.
+func (s Settings) Validate() error {
+	const smallestBuffer = 1 << 20 * 95 / 100 // "1 MB" will do
+	illegal := errors.New("use up to 200 letters, digits, dots, dashes and underscores")
+	switch {
+	case s.Name == "":
+		return setting.Invalid("NAME", errors.New("required: a name such as shop, which instances that share the work have in common"))
+	case !legalName.MatchString(s.Name):
+		return setting.Invalid("NAME", illegal)
+	case !legalName.MatchString(s.CheckpointTopic):
+		return setting.Invalid("CHECKPOINT_TOPIC", illegal)
+	case s.Audit() != "" && !legalName.MatchString(s.Audit()):
+		return setting.Invalid("AUDIT_TOPIC", fmt.Errorf("%w and {name}, or off", illegal))
+	case s.Audit() == s.CheckpointTopic:
+		return setting.Invalid("AUDIT_TOPIC", errors.New("it cannot be the checkpoint topic"))
+	case s.Buffer < smallestBuffer:
+		return setting.Invalid("BUFFER", fmt.Errorf("%s is too small: use 1MiB or more", s.Buffer))
+	}
+	return nil
+}
+
+// Audit returns the name of the audit topic, or "" if there is none.
+func (s Settings) Audit() string {
+	if strings.EqualFold(s.AuditTopic, "off") {
+		return ""
+	}
+	return strings.ReplaceAll(s.AuditTopic, "{name}", s.Name)
+}
+
+// TransactionalID returns the id of one of the connector's producers. With "" it is what all of them start with.
+func (s Settings) TransactionalID(role string) string {
+	return checkpoint.TransactionalID(s.Name, role)
+}
+
+// Heartbeats returns the profile with the fewest rules, whose heartbeat settings are the connector's.
+func (s Settings) Heartbeats() *Profile { return &s.Profiles[len(s.Profiles)-1] }
+
+// Selector returns the collections that are watched.
+func (s Settings) Selector() change.Selector {
+	return change.Selector{Include: s.Watch, Exclude: s.Exclude}
+}
+
+// For returns the profile of a collection.
+func (s Settings) For(namespace change.Namespace) *Profile {
+	for i := range s.Profiles {
+		if s.Profiles[i].matches(namespace) {
+			return &s.Profiles[i]
+		}
+	}
+	return &s.Profiles[len(s.Profiles)-1] // it is not watched
+}
+
+// MasksOf returns the format settings of a collection, or none if it is not watched.
+func (s Settings) MasksOf(namespace change.Namespace) format.Settings {
+	if !s.Selector().Match(namespace) {
+		return format.Settings{}
+	}
+	return s.For(namespace).Format
+}
+
+// TopicOf returns a collection's topic, given the one that it has had, if any.
+// One that had to take the fallback name keeps it.
+func (s Settings) TopicOf(namespace change.Namespace, stored string) string {
+	profile := s.For(namespace)
+	name, fallback := profile.Format.Topic(profile.Topic, s.Name, namespace)
+	if stored == fallback {
+		return fallback
+	}
+	return name
+}
+
+func (p *Profile) matches(namespace change.Namespace) bool {
+	for _, rule := range p.Rules {
+		if !rule.Match.Match(namespace) {
+			return false
+		}
+	}
+	return true
+}
+
+// Complete fills in the defaults that depend on other settings, and checks the result.
+func (c *CollectionSettings) Complete(whole Settings) error {
+	if err := c.Format.Validate(); err != nil {
+		return err
+	}
+	if err := format.CheckTopicTemplate(c.Topic); c.Topic != "" && err != nil {
+		return setting.Invalid("TOPIC", err)
+	}
+	traits := c.Format.Traits()
+	if traits.KeyOnly || !time.Time(whole.StartAt).IsZero() {
+		c.Snapshot = cmp.Or(c.Snapshot, SnapshotNever)
+	}
+	c.Snapshot = cmp.Or(c.Snapshot, SnapshotInitial)
+	if traits.Document {
+		c.FullDocument = cmp.Or(c.FullDocument, DocumentImageOrLookup)
+	}
+	c.FullDocument = cmp.Or(c.FullDocument, DocumentOff)
+	if traits.OnlyDocument && c.FullDocument == DocumentOff {
+		return setting.Invalid("FULL_DOCUMENT", errors.New("this format needs documents: leave this unset, or use lookup, when-available or required"))
+	}
+	if traits.OnlyDocument && c.FullDocument == DocumentWhenAvailable { // without the lookup the topic would go stale
+		c.FullDocument = DocumentImageOrLookup
+	}
+	if traits.KeyOnly && !c.Pipeline.ReadsDocument() {
+		c.FullDocument = DocumentOff
+		c.Before = BeforeOff
+	}
+	return nil
+}
+
+// StartAt is the time from which a first run reads, or zero for now.
+type StartAt time.Time
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *StartAt) UnmarshalText(text []byte) error {
+	if strings.EqualFold(string(text), "now") {
+		return nil
+	}
+	moment, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(string(text)), " ", "T", 1))
+	if err != nil || moment.Unix() < 1 || moment.After(time.Now().Add(time.Minute)) {
+		return fmt.Errorf("%q is neither now nor a past RFC 3339 time such as 2026-01-31T09:00:00Z", text)
+	}
+	*s = StartAt(moment)
+	return nil
+}

@@ -1,0 +1,139 @@
+package progress
+
+import (
+	"bytes"
+	"cmp"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tailrace/checkpoint"
+	"tailrace/connector/plan"
+	"tailrace/internal/change"
+)
+
+// Collection is a collection's record, and the rules by which it changes.
+// Every change goes with the Tracker's next checkpoint.
+type Collection struct {
+	Namespace change.Namespace
+	Profile   *plan.Profile
+	Task      *Task
+
+	record   checkpoint.Collection
+	lastPark *checkpoint.Park // why it was parked before this try
+	expected *expectation
+	changes  *changes
+}
+
+// expectation is a collection's UUID as listed at a cluster time, where that is not the stored one.
+type expectation struct {
+	uuid string
+	by   bson.Timestamp
+}
+
+// Record returns the record as it stands, for reading only.
+func (c *Collection) Record() checkpoint.Collection { return c.record }
+
+// Parked reports whether the collection has stopped.
+func (c *Collection) Parked() bool { return c.record.Parked != nil }
+
+// LastPark returns why the collection was parked before this try, or nil.
+func (c *Collection) LastPark() *checkpoint.Park { return c.lastPark }
+
+// Expecting reports whether the collection is listed with a UUID that the stream has yet to explain.
+func (c *Collection) Expecting() bool { return c.expected != nil }
+
+// inDoubt reports whether the collection's position must not move on the word of this cluster.
+func (c *Collection) inDoubt() bool { return c.expected != nil && c.record.UUID != "" }
+
+// SetUUID gives the collection a UUID, or none, and ends any doubt about it.
+func (c *Collection) SetUUID(uuid string) {
+	c.record.UUID = uuid
+	c.expected = nil
+	c.changes.hurry(c)
+}
+
+// Recognise reports whether an event's UUID, if it has one, is that of the
+// collection that was being read. A collection without a UUID takes it.
+func (c *Collection) Recognise(uuid []byte) bool {
+	if uuid == nil || string(uuid) == c.record.UUID {
+		return true
+	}
+	if c.record.UUID != "" {
+		return false
+	}
+	c.SetUUID(string(uuid))
+	return true
+}
+
+// SetIDType stores the type of _id that plain keys have seen.
+func (c *Collection) SetIDType(name string) {
+	if name != c.record.IDType {
+		c.record.IDType = name
+		c.changes.note(c)
+	}
+}
+
+// SetAdvice stores a remark for operators, and reports whether it is another than before.
+func (c *Collection) SetAdvice(advice string) bool {
+	if advice == c.record.Advice {
+		return false
+	}
+	c.record.Advice = advice
+	c.changes.hurry(c)
+	return true
+}
+
+// UseTopic gives the collection its topic. One of another name, or one that had
+// to be created again, lacks what the old one was given, and so needs a snapshot.
+func (c *Collection) UseTopic(name string, created bool) {
+	if c.record.Topic == name && !created {
+		return
+	}
+	if c.record.Topic != "" && c.Profile.Snapshot != plan.SnapshotNever {
+		c.Task.OrderSnapshot()
+	}
+	c.record.Topic = name
+	c.record.Partitions = nil
+	c.changes.hurry(c)
+}
+
+// UsePartitions returns how many of a topic's partitions take keys: as many as
+// at first, unless TOPIC_PARTITIONS names the topic's new size.
+func (c *Collection) UsePartitions(topic string, existing int) int {
+	used := c.record.Partitions[topic]
+	if used == existing || used != 0 && used < existing && int(c.Profile.Partitions) != existing {
+		return used
+	}
+	if used != 0 && c.Profile.Format.Traits().Folds { // keys move, and must leave their old partitions
+		c.Task.OrderSnapshot()
+	}
+	if c.record.Partitions == nil {
+		c.record.Partitions = map[string]int{}
+	}
+	c.record.Partitions[topic] = existing
+	c.changes.hurry(c)
+	return existing
+}
+
+// Skip passes the event or row at which the collection is parked, if that is still
+// the one that the operator saw, and reports whether it did. The collection, which
+// has been published up to a position, goes on in the worker's next run.
+func (c *Collection) Skip(seen *checkpoint.Park, position change.Position) bool {
+	park := cmp.Or(c.record.Parked, c.lastPark)
+	if park == nil || seen == nil || park.Event != seen.Event || !bytes.Equal(park.Row, seen.Row) {
+		return false
+	}
+	switch snapshot := c.record.Copy; {
+	case park.Event > position:
+		c.record.Position = park.Event
+		if park.Reason == checkpoint.Unmasked { // the rename brought another UUID
+			c.record.UUID = ""
+		}
+	case park.Row != nil && snapshot != nil && park.Range < len(snapshot.Ranges):
+		snapshot.Ranges[park.Range].After = park.Row
+	}
+	c.record.Parked = nil
+	c.record.Gap = true
+	c.changes.hurry(c)
+	return true
+}

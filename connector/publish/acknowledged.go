@@ -1,0 +1,99 @@
+package publish
+
+import (
+	"cmp"
+	"maps"
+	"sync"
+
+	"tailrace/checkpoint"
+	"tailrace/connector/progress"
+	"tailrace/internal/change"
+)
+
+// acknowledged is the state that a worker may store: it covers acknowledged
+// records only. It is safe for concurrent use.
+type acknowledged struct {
+	name   string
+	report func(checkpoint.Activity) checkpoint.Report
+
+	mu          sync.Mutex
+	worker      checkpoint.Worker
+	collections map[change.Namespace]checkpoint.Collection
+	unstored    checkpoint.Changes // but for the worker's own record, which is always stored
+	bytes       int64              // of the records that no commit has begun to cover
+}
+
+func newAcknowledged(name string, state checkpoint.State, report func(checkpoint.Activity) checkpoint.Report) *acknowledged {
+	collections := maps.Clone(state.Collections)
+	maps.DeleteFunc(collections, func(_ change.Namespace, record checkpoint.Collection) bool { return record.Worker != name })
+	return &acknowledged{name: name, report: report, worker: progress.NextRun(state.Workers[name]), collections: collections, unstored: checkpoint.NewChanges()}
+}
+
+// advance moves on to a send's checkpoint, except for the collections that were
+// refused, which keep their position. It returns the bytes that no commit has begun to cover.
+func (a *acknowledged) advance(send *pendingSend, refused Refusals) int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.bytes += int64(send.bytes)
+	for namespace := range refused {
+		record := a.collections[namespace]
+		record.Worker = a.name
+		record.Position = cmp.Or(record.Position, a.worker.Position)
+		a.put(namespace, record)
+	}
+	if send.checkpoint == nil {
+		return a.bytes
+	}
+	a.worker = send.checkpoint.Worker
+	for namespace, record := range send.checkpoint.Collections {
+		if refused[namespace] == nil {
+			a.put(namespace, *record)
+		}
+	}
+	for _, id := range send.checkpoint.Requests {
+		a.unstored.Requests[id] = nil
+	}
+	return a.bytes
+}
+
+// topics returns those that the worker's collections are known to have written to.
+func (a *acknowledged) topics() map[string]bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	topics := map[string]bool{}
+	for _, record := range a.collections {
+		for topic := range record.Partitions {
+			topics[topic] = true
+		}
+	}
+	return topics
+}
+
+// addTopic adds a route's topic to its collection's record, unless it is there.
+func (a *acknowledged) addTopic(route *Route) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	record := a.collections[route.Namespace]
+	partitions := map[string]int{route.Topic.Name: route.Partitions}
+	maps.Copy(partitions, record.Partitions)
+	record.Worker = a.name
+	record.Partitions = partitions
+	a.put(route.Namespace, record)
+}
+
+func (a *acknowledged) put(namespace change.Namespace, record checkpoint.Collection) {
+	a.collections[namespace] = record
+	a.unstored.Collections[namespace] = &record
+}
+
+// take returns what must be stored to bring the checkpoint topic up to date, with a report for people.
+func (a *acknowledged) take() checkpoint.Changes {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	changes, worker := a.unstored, a.worker
+	worker.Report = a.report(worker.Report.Activity)
+	changes.Workers[a.name] = &worker
+	a.unstored = checkpoint.NewChanges()
+	a.bytes = 0
+	return changes
+}

@@ -5,11 +5,8 @@ package mongodb
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"regexp"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/event"
@@ -20,62 +17,16 @@ import (
 	"tailrace/internal/setting"
 )
 
-// Settings say where MongoDB is.
-type Settings struct {
-	URI     setting.Secret `env:"MONGO_URI"`
-	URIFile string         `env:"MONGO_URI_FILE"`
-}
-
-// Validate checks the URI without connecting.
-func (s Settings) Validate() error {
-	uri, err := s.uri()
-	if err != nil || strings.HasPrefix(uri, "mongodb+srv://") { // parsing that form asks DNS
-		return err
-	}
-	_, err = Options("MONGO_URI", uri, "")
-	return err
-}
-
-func (s Settings) uri() (string, error) {
-	uri, err := setting.Reveal("MONGO_URI", s.URI, s.URIFile)
-	if uri == "" {
-		uri = "mongodb://127.0.0.1:27017"
-	}
-	return uri, err
-}
-
-var credentials = regexp.MustCompile(`(?s)://.*@`)
-
-// Options parses the URI that a variable holds. Its errors hold no password.
-func Options(variable, uri, appName string) (*options.ClientOptions, error) {
-	// A short wait for a server brings the reason for an outage to the log soon.
-	parsed := options.Client().SetAppName(appName).SetServerSelectionTimeout(3 * time.Second).ApplyURI(uri)
-	err := parsed.Validate()
-	if err == nil {
-		return parsed, nil
-	}
-	if credentials.MatchString(uri) {
-		// The driver quotes what it cannot parse, which may be part of a password.
-		if err = options.Client().ApplyURI(credentials.ReplaceAllString(uri, "://user:password@")).Validate(); err == nil {
-			err = errors.New("percent-encode any of : / ? # [ ] @ % in the user name and the password")
-		}
-	}
-	return nil, setting.Invalid(variable, fmt.Errorf("not a URI such as mongodb://user:password@host:27017/?replicaSet=rs0: %w", err))
-}
-
 // Client is a connection to one cluster, safe for concurrent use.
 type Client struct {
-	mongo      *mongo.Client
+	driver     atomic.Pointer[mongo.Client]
 	preference *readpref.ReadPref
+	terms      *terms
 	background sync.WaitGroup
+	stop       context.CancelFunc // ends the watch on the URI's file
 
 	// Server is set by Inspect, which must succeed before anything is read.
 	Server Server
-
-	mu      sync.Mutex
-	primary string
-	term    context.Context // ends when another member becomes primary
-	endTerm context.CancelFunc
 }
 
 // Connect prepares a client. It does not wait for a server.
@@ -88,25 +39,47 @@ func Connect(settings Settings, appName string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Change streams refuse any read concern but majority, and we keep our own deadlines.
+	parsed.ReadConcern = nil
+	parsed.Timeout = nil
+	// Each change stream keeps a connection waiting, so the workers are the pool's limit.
+	parsed.SetMaxPoolSize(0)
+
 	c := &Client{preference: parsed.ReadPreference}
 	if c.preference == nil {
 		c.preference = readpref.Primary()
 	}
-	c.term, c.endTerm = context.WithCancel(context.Background())
-	// Change streams refuse any read concern but majority, and we keep our own deadlines.
-	parsed.ReadConcern, parsed.Timeout = nil, nil
-	parsed.SetServerMonitor(&event.ServerMonitor{ServerDescriptionChanged: c.noticePrimary})
-	if c.mongo, err = mongo.Connect(parsed); err != nil {
+	c.terms = newTerms(c.preference.Mode() != readpref.PrimaryMode)
+	if err := c.connect(*parsed); err != nil {
 		return nil, setting.Invalid("MONGO_URI", err)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	c.stop = stop
+	if settings.URIFile != "" {
+		c.Go(func() { c.followCredentials(ctx, settings, uri, *parsed) })
 	}
 	return c, nil
 }
 
-// Driver returns the underlying client, for checks that only read.
-func (c *Client) Driver() *mongo.Client { return c.mongo }
+// connect makes a new driver client the one that requests use.
+func (c *Client) connect(with options.ClientOptions) error {
+	driver, err := mongo.Connect(with.SetServerMonitor(&event.ServerMonitor{ServerDescriptionChanged: c.terms.memberChanged}))
+	if err == nil {
+		c.driver.Store(driver)
+	}
+	return err
+}
+
+// Driver returns the driver's client. Another takes its place when the
+// credentials change, so nothing made from it should outlast a failure.
+func (c *Client) Driver() *mongo.Client { return c.driver.Load() }
 
 // ReadPreference returns the URI's read preference, or the primary.
 func (c *Client) ReadPreference() *readpref.ReadPref { return c.preference }
+
+// Term returns a context that ends when requests under way should be made
+// again: after an election, the loss of a member or a change of credentials.
+func (c *Client) Term() context.Context { return c.terms.current() }
 
 // Go runs a task that Close waits for, such as ending a cursor.
 func (c *Client) Go(task func()) { c.background.Go(task) }
@@ -116,55 +89,13 @@ const closeTimeout = 1500 * time.Millisecond
 
 // Close gives closed streams a moment to end their cursors, and disconnects.
 func (c *Client) Close() {
+	c.stop()
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	go func() {
 		c.background.Wait()
-		_ = c.mongo.Disconnect(ctx)
+		_ = c.Driver().Disconnect(ctx)
 		cancel()
 	}()
 	<-ctx.Done()
-}
-
-// A cursor stays on its member whatever role that takes, and a request to a
-// vanished primary hangs. Ending the term makes every request choose again.
-func (c *Client) noticePrimary(changed *event.ServerDescriptionChangedEvent) {
-	if changed.NewDescription.Kind != "RSPrimary" {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.primary != "" && c.primary != changed.Address.String() {
-		c.endTerm()
-		c.term, c.endTerm = context.WithCancel(context.Background())
-	}
-	c.primary = changed.Address.String()
-}
-
-// Term returns a context that ends when another member becomes primary.
-func (c *Client) Term() context.Context {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.term
-}
-
-var (
-	// ErrElection ends a request that began under an earlier primary.
-	ErrElection = errors.New("another member became primary")
-	// ErrSilent ends a request that has had no answer in time.
-	ErrSilent = errors.New("MongoDB does not answer")
-)
-
-// Request runs call until it returns, the term ends or the timeout passes. It
-// cancels rather than sets a deadline, under which the driver would retry unseen.
-func Request(ctx, term context.Context, timeout time.Duration, call func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(term, func() { cancel(ErrElection) })()
-	defer time.AfterFunc(timeout, func() { cancel(fmt.Errorf("%w within %s", ErrSilent, timeout)) }).Stop()
-	err := call(ctx)
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
 }

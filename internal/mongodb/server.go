@@ -31,6 +31,10 @@ type hello struct {
 			Time bson.Timestamp `bson:"ts"`
 		} `bson:"majorityOpTime"`
 	} `bson:"lastWrite"`
+	Me       string `bson:"me"`
+	Internal struct {
+		DocumentDB []string `bson:"documentdb_versions"`
+	} `bson:"internal"`
 	Clock struct {
 		Time bson.Timestamp `bson:"clusterTime"`
 	} `bson:"$clusterTime"`
@@ -43,7 +47,7 @@ const ShortTimeout = 10 * time.Second
 func Ask[Reply any](ctx context.Context, c *Client, database string, command bson.D) (reply Reply, err error) {
 	err = Request(ctx, c.Term(), ShortTimeout, func(ctx context.Context) error {
 		anyMember := options.RunCmd().SetReadPreference(readpref.PrimaryPreferred())
-		return c.mongo.Database(database).RunCommand(ctx, command, anyMember).Decode(&reply)
+		return c.Driver().Database(database).RunCommand(ctx, command, anyMember).Decode(&reply)
 	})
 	return reply, err
 }
@@ -52,6 +56,9 @@ func Ask[Reply any](ctx context.Context, c *Client, database string, command bso
 // cannot be watched whole.
 func (c *Client) Inspect(ctx context.Context) error {
 	reply, err := Ask[hello](ctx, c, "admin", bson.D{{Key: "hello", Value: 1}})
+	if name := c.otherProduct(ctx, reply, err); name != "" {
+		return unsupported("MONGO_URI", name)
+	}
 	if err != nil {
 		return fmt.Errorf("reach MongoDB: %w", err)
 	}

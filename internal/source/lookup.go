@@ -36,13 +36,13 @@ func (r Reader) Find(ctx context.Context, lookup Lookup) (documents []bsoncore.D
 	} else if r.Server.Major >= 6 && len(uuid) > 0 {
 		command = append(command, bson.E{Key: "collectionUUID", Value: bson.Binary{Subtype: bson.TypeBinaryUUID, Data: uuid}})
 	}
-	command = append(command, bson.E{Key: "readConcern", Value: bson.M{"level": level, "afterClusterTime": lookup.After}})
+	concern := bson.M{"level": level, "afterClusterTime": lookup.After}
 
 	more := oneReply
 	if len(lookup.IDs) == 1 {
 		more = allReplies
 	}
-	documents, complete, err = r.query(ctx, lookup.Namespace.Database, command, more)
+	documents, complete, err = r.queryAt(ctx, lookup.Namespace.Database, command, concern, lookup.After, more)
 	if mongodb.Code(err) == mongodb.CodeOtherUUID {
 		return nil, true, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
+	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -53,24 +54,33 @@ func (r Reader) inView(ctx context.Context, view View, read func(View) error) er
 }
 
 func (r Reader) readView(ctx context.Context, view View, command bson.D, more func([]bsoncore.Document) bool) ([]bsoncore.Document, bool, error) {
-	concern := bson.M{"level": "snapshot", "atClusterTime": view.At}
-	if view.Info.Capped() && r.Server.Major < 8 { // these servers keep no snapshots of capped collections
-		concern = bson.M{"level": "majority", "afterClusterTime": view.At}
-	}
-	return r.ofView(ctx, view, command, concern, more)
+	return r.ofView(ctx, view, command, bson.M{"level": "snapshot", "atClusterTime": view.At}, more)
 }
 
 func (r Reader) ofView(ctx context.Context, view View, command bson.D, concern bson.M, more func([]bsoncore.Document) bool) ([]bsoncore.Document, bool, error) {
-	if command = append(command, bson.E{Key: "readConcern", Value: concern}); len(view.uuid) > 0 {
+	if len(view.uuid) > 0 {
 		command = append(command, bson.E{Key: "collectionUUID", Value: bson.Binary{Subtype: bson.TypeBinaryUUID, Data: view.uuid}})
 	}
-	documents, done, err := r.query(ctx, view.Namespace.Database, command, more)
+	documents, done, err := r.queryAt(ctx, view.Namespace.Database, command, concern, view.At, more)
 	switch mongodb.Code(err) {
-	case mongodb.CodeSnapshotTooOld, mongodb.CodeSnapshotPending, mongodb.CodeStaleChunkHistory, mongodb.CodeOtherUUID:
+	case mongodb.CodeSnapshotTooOld, mongodb.CodeSnapshotPending, mongodb.CodeStaleChunkHistory, mongodb.CodeMigrationConflict, mongodb.CodeOtherUUID:
 		return nil, false, ErrNoSnapshot
 	}
 	if err != nil {
-		return nil, false, fmt.Errorf("copy %s: %w", view.Namespace, explain(err, "find", view.Namespace))
+		return nil, false, fmt.Errorf("read %s for a snapshot: %w", view.Namespace, explain(err, "find", view.Namespace))
 	}
 	return documents, done, nil
+}
+
+// queryAt is query under a read concern that includes a cluster time. Servers
+// before 8.0 refuse snapshots of a capped collection, which is then read as a
+// majority has it. The refusal is the guide, since not every user may see a
+// collection's options.
+func (r Reader) queryAt(ctx context.Context, database string, command bson.D, concern bson.M, at bson.Timestamp, more func([]bsoncore.Document) bool) ([]bsoncore.Document, bool, error) {
+	documents, done, err := r.query(ctx, database, append(command, bson.E{Key: "readConcern", Value: concern}), more)
+	if mongodb.Code(err) != mongodb.CodeSnapshotPending || !strings.Contains(err.Error(), "capped collections") {
+		return documents, done, err
+	}
+	majority := bson.M{"level": "majority", "afterClusterTime": at}
+	return r.query(ctx, database, append(command, bson.E{Key: "readConcern", Value: majority}), more)
 }

@@ -1,0 +1,74 @@
+package mongodb
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"tailrace/internal/setting"
+)
+
+// Settings say where MongoDB is.
+type Settings struct {
+	URI     setting.Secret `env:"MONGO_URI"`
+	URIFile string         `env:"MONGO_URI_FILE"`
+}
+
+// Validate checks the URI without connecting.
+func (s Settings) Validate() error {
+	uri, err := s.uri()
+	if err != nil {
+		return err
+	}
+	if strings.HasPrefix(uri, "mongodb+srv://") { // parsing that form asks DNS
+		return refuseByHost("MONGO_URI", uri)
+	}
+	_, err = Options("MONGO_URI", uri, "")
+	return err
+}
+
+func (s Settings) uri() (string, error) {
+	uri, err := setting.Reveal("MONGO_URI", s.URI, s.URIFile)
+	if uri == "" {
+		uri = "mongodb://127.0.0.1:27017"
+	}
+	return uri, err
+}
+
+var credentials = regexp.MustCompile(`(?s)://.*@`)
+
+// Options parses the URI that a variable holds. Its errors hold no password.
+func Options(variable, uri, appName string) (*options.ClientOptions, error) {
+	if err := refuseByHost(variable, uri); err != nil {
+		return nil, err
+	}
+	parsed := defaults().SetAppName(appName).ApplyURI(uri)
+	err := parsed.Validate()
+	if err == nil {
+		return parsed, nil
+	}
+	if credentials.MatchString(uri) {
+		// The driver quotes what it cannot parse, which may be part of a password.
+		if err = options.Client().ApplyURI(credentials.ReplaceAllString(uri, "://user:password@")).Validate(); err == nil {
+			err = errors.New("percent-encode any of : / ? # [ ] @ % in the user name and the password")
+		}
+	}
+	return nil, setting.Invalid(variable, fmt.Errorf("not a URI such as mongodb://user:password@host:27017/?replicaSet=rs0: %w", err))
+}
+
+// defaults are what a URI can override. They decide how soon an outage is
+// noticed, which the length of a request cannot tell.
+func defaults() *options.ClientOptions {
+	// The driver gives up on a member whose heartbeat is late by the connect timeout.
+	const heartbeat, connectTimeout = 2 * time.Second, 10 * time.Second
+	// Keep-alives find a single connection that a firewall has dropped.
+	keepAlive := net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 5}
+	return options.Client().SetHeartbeatInterval(heartbeat).SetConnectTimeout(connectTimeout).
+		SetDialer(&net.Dialer{KeepAliveConfig: keepAlive}).
+		SetServerSelectionTimeout(3 * time.Second) // a short wait brings the reason for an outage to the log soon
+}

@@ -36,7 +36,7 @@ func javaCommand(java, jarDir string, flags ...[]string) []string {
 func writeProperties(path string, properties map[string]string) error {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		fmt.Fprintf(&text, "%s=%s\n", name, properties[name])
+		fmt.Fprintf(&text, "%s=%s\n", name, strings.ReplaceAll(properties[name], "\n", `\n`))
 	}
 	return writeFile(path, text.String())
 }

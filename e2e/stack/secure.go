@@ -56,12 +56,16 @@ func (k *SecureKafka) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	pem, err := os.ReadFile(identity.BothFile)
+	if err != nil {
+		return err
+	}
 	if k.Tokens, err = startTokenServer(); err != nil {
 		return err
 	}
 	k.Kafka, err = StartKafka(ctx, KafkaOptions{
 		Listeners:  map[string]string{TLSListener: "SSL", MutualListener: "SSL", LoginListener: "SASL_SSL", ExpiringListener: "SASL_PLAINTEXT"},
-		Properties: k.settings(identity),
+		Properties: k.settings(string(pem)),
 		JVMArgs:    []string{"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls=" + k.Tokens.keysURL()},
 	})
 	if err != nil {
@@ -89,7 +93,7 @@ func (k *SecureKafka) addSCRAMSuperuser(ctx context.Context) error {
 // ChecksSignedTokens reports whether the broker has the validator that the tokens of TokenServer need.
 func ChecksSignedTokens() bool { return !KafkaBefore(3, 4) }
 
-func (k *SecureKafka) settings(identity Identity) map[string]string {
+func (k *SecureKafka) settings(pem string) map[string]string {
 	const security = "org.apache.kafka.common.security."
 	const scram = security + "scram.ScramLoginModule required;"
 	on := func(listener, name string) string { return "listener.name." + strings.ToLower(listener) + "." + name }
@@ -98,7 +102,8 @@ func (k *SecureKafka) settings(identity Identity) map[string]string {
 		"super.users":           "User:ANONYMOUS;User:" + Superuser + ";User:CN=" + Superuser,
 
 		"ssl.keystore.type":                   "PEM",
-		"ssl.keystore.location":               identity.BothFile,
+		"ssl.keystore.key":                    pem, // before Kafka 3.2, a key in a file needs a password
+		"ssl.keystore.certificate.chain":      pem,
 		"ssl.truststore.type":                 "PEM",
 		"ssl.truststore.location":             k.Authority.File,
 		on(MutualListener, "ssl.client.auth"): "required",

@@ -80,7 +80,10 @@ func TestReplayEqualsTheCapturedConnectors(t *testing.T) {
 // withPrefix puts a prefix before the name and every topic of migrated settings,
 // and leaves the choice of MongoDB to the scenario.
 func withPrefix(prefix string, settings []string) (all []string) {
-	named := map[string]string{"TOPIC": "{db}.{collection}", "HEARTBEAT_TOPIC": "__mongodb_heartbeats", "OUTBOX_TOPIC": "outbox.event.{route}"}
+	named := map[string]string{"TOPIC": "{db}.{collection}", "HEARTBEAT_TOPIC": "__mongodb_heartbeats"}
+	if slices.Contains(settings, "DEBEZIUM_TRANSFORM=outbox") {
+		named["OUTBOX_TOPIC"] = "outbox.event.{route}"
+	}
 	for _, setting := range settings {
 		if theirs, ok := strings.CutPrefix(setting, "DEBEZIUM_PREFIX="); ok {
 			named["TOPIC"], named["HEARTBEAT_TOPIC"] = theirs+".{db}.{collection}", "__debezium-heartbeat."+theirs

@@ -37,7 +37,7 @@ A key or value that is not JSON is shown as {"text": …} or {"base64": …}.`,
 }
 
 func showPreview(ctx context.Context, out io.Writer, limit uint) error {
-	settings, err := load(func(c config.Config) error { return errors.Join(c.Connector.CheckWatch(), c.Mongo.Validate()) })
+	settings, err := load(func(c config.Config) error { return errors.Join(c.ForCollections(), c.Mongo.Validate()) })
 	if err != nil {
 		return err
 	}

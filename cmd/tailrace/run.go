@@ -60,6 +60,7 @@ func run(ctx context.Context) error {
 
 	ctx, done := context.WithCancel(ctx)
 	defer done()
+	go logWarnings(ctx, settings)
 	go showProgress(ctx, "copying", func() (rows, total int64) { return copyProgress(bridge.Status()) })
 	return bridge.Run(ctx)
 }

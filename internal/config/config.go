@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -28,6 +29,8 @@ type Config struct {
 	Kafka     broker.Settings
 	Admin     admin.Settings
 	Apply     apply.Settings
+
+	unused error // about the first setting that has no effect
 }
 
 // variables holds the environment without the prefix, and without empty values.
@@ -48,7 +51,11 @@ func Load(environment []string) (Config, error) {
 		return config, err
 	}
 	config.Connector.Profiles, err = profiles(config.Connector, all, rules)
-	return config, err
+	if err != nil {
+		return config, err
+	}
+	config.unused = findUnused(config.Connector, all, rules)
+	return config, nil
 }
 
 // injected matches what Kubernetes sets for a Service called tailrace, or tailrace-something.
@@ -102,9 +109,12 @@ func parse[Settings any](all variables, prefix string) (Settings, error) {
 	return settings, err
 }
 
+// ForCollections validates which collections are watched, and that some can use each of their settings.
+func (c Config) ForCollections() error { return cmp.Or(c.Connector.CheckWatch(), c.unused) }
+
 // ForRun validates what reading MongoDB and publishing it needs.
 func (c Config) ForRun() error {
-	return errors.Join(c.Connector.Validate(), c.Connector.CheckWatch(), c.Mongo.Validate(), c.Kafka.Validate(), c.Admin.Validate())
+	return errors.Join(c.Connector.Validate(), c.ForCollections(), c.Mongo.Validate(), c.Kafka.Validate(), c.Admin.Validate())
 }
 
 // ForCheckpoints validates what working on stored positions needs.

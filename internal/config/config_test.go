@@ -42,7 +42,7 @@ func TestSettingsWorkAsPeopleTypeThem(t *testing.T) {
 	if fmt.Sprint(clean) != fmt.Sprint(typed) || clean.Buffer != 32e6 || clean.Delivery != plan.ExactlyOnce {
 		t.Errorf("clean %v\ntyped %v", clean, typed)
 	}
-	if every := mustLoad(t, "HEARTBEAT_INTERVAL=5 S,").Heartbeats().Format.HeartbeatEvery; every != 5e9 {
+	if every := mustLoad(t, "FORMAT=debezium", "HEARTBEAT_INTERVAL=5 S,").Heartbeats().Format.HeartbeatEvery; every != 5e9 {
 		t.Errorf("the interval is %d", every)
 	}
 }

@@ -60,6 +60,7 @@ func (e *exam) checks() []check {
 		{"mongodb", "images", e.surveyed(e.checkImages)},
 		{"mongodb", "formats", e.surveyed(e.checkFormats)},
 		{"mongodb", "hidden fields", e.surveyed(e.checkHiddenFields)},
+		{"mongodb", "pipelines", e.surveyed(e.checkPipelines)},
 		{"mongodb", "cursors", e.surveyed(checkCursors)},
 		{"mongodb", "shard keys", e.surveyed(e.checkShardKeys)},
 		{"mongodb", "idle shards", e.surveyed(e.checkIdleShards)},

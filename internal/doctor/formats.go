@@ -8,13 +8,14 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"tailrace/connector/plan"
 	"tailrace/internal/change"
 	"tailrace/internal/format"
 	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
 )
 
-// sampled is how many of a collection's documents are searched for a hidden field.
+// sampled is how many of a collection's documents are searched for a field.
 const sampled = 1000
 
 // checkFormats makes each collection's encoder, as the bridge will. It asks no schema registry.
@@ -39,26 +40,39 @@ func (e *exam) checkFormats(ctx context.Context, s survey) (all findings) {
 
 // checkHiddenFields looks for the paths of masks and exclusions, since one that is mistyped hides nothing.
 func (e *exam) checkHiddenFields(ctx context.Context, s survey) (all findings) {
+	if !slices.ContainsFunc(s.names, func(name change.Namespace) bool { return len(hiddenPaths(e.settings.For(name))) > 0 }) {
+		return nil
+	}
+	absent, err := e.absentFields(ctx, s, hiddenPaths)
+	if err != nil {
+		return unchecked(err)
+	}
+	all.about(absent, Warning, fmt.Sprintf("no collection has %%s in its first %d documents", sampled),
+		always("check the spelling and the letter case in TAILRACE_FIELDS_MASK and TAILRACE_FIELDS_EXCLUDE, and that commas separate the paths"))
+	return all.or("each is in some document")
+}
+
+func hiddenPaths(profile *plan.Profile) []string {
+	return slices.Concat(profile.Format.Fields.Mask, profile.Format.Fields.Exclude)
+}
+
+// absentFields returns those of the collections' paths that none of their first documents has.
+func (e *exam) absentFields(ctx context.Context, s survey, pathsOf func(*plan.Profile) []string) ([]string, error) {
 	seen := map[string]bool{}
 	for _, name := range s.names {
-		fields := e.settings.For(name).Format.Fields
-		for _, path := range slices.Concat(fields.Mask, fields.Exclude) {
+		for _, path := range pathsOf(e.settings.For(name)) {
 			if seen[path] {
 				continue
 			}
-			var err error
-			if seen[path], err = e.hasField(ctx, name, path); err != nil {
-				return unchecked(fmt.Errorf("look for %s in %s: %w", path, name, explained(ctx, err)))
+			found, err := e.hasField(ctx, name, path)
+			if err != nil {
+				return nil, fmt.Errorf("look for %s in %s: %w", path, name, explained(ctx, err))
 			}
+			seen[path] = found
 		}
 	}
-	if len(seen) == 0 {
-		return nil
-	}
 	maps.DeleteFunc(seen, func(_ string, found bool) bool { return found })
-	all.about(slices.Sorted(maps.Keys(seen)), Warning, fmt.Sprintf("no collection has %%s in its first %d documents", sampled),
-		always("check the spelling and the letter case in TAILRACE_FIELDS_MASK and TAILRACE_FIELDS_EXCLUDE, and that commas part the paths"))
-	return all.or("each is in some document")
+	return slices.Sorted(maps.Keys(seen)), nil
 }
 
 func (e *exam) hasField(ctx context.Context, name change.Namespace, path string) (bool, error) {

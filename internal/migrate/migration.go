@@ -166,7 +166,7 @@ func (t *translation) validate() {
 	}
 	settings, err := config.Load(t.Environment())
 	if err == nil {
-		err = errors.Join(settings.Connector.Validate(), settings.Connector.CheckWatch())
+		err = errors.Join(settings.Connector.Validate(), settings.ForCollections())
 	}
 	if err == nil && !t.hides(string(settings.Mongo.URI)) {
 		err = settings.Mongo.Validate()

@@ -1,0 +1,136 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tailrace/connector/plan"
+	"tailrace/internal/source"
+)
+
+// eventFields are those of the events that a pipeline sees. A field that lists
+// its own has no others.
+var eventFields = map[string][]string{
+	"_id": nil, "operationType": nil, "clusterTime": nil, "wallTime": nil, "commitTimestamp": nil,
+	"collectionUUID": nil, "documentKey": nil, "fullDocument": nil, "fullDocumentBeforeChange": nil,
+	"lsid": nil, "txnNumber": nil, "operationDescription": nil,
+	"ns":                {"db", "coll"},
+	"to":                {"db", "coll"},
+	"updateDescription": {"updatedFields", "removedFields", "truncatedArrays", "disambiguatedPaths"},
+}
+
+func isEventField(path string) bool {
+	parts := strings.Split(path, ".")
+	inner, known := eventFields[parts[0]]
+	return known && (inner == nil || len(parts) == 1 || slices.Contains(inner, parts[1]))
+}
+
+// checkPipelines looks for the fields that each $match tests, since one that is mistyped can hide every event.
+func (e *exam) checkPipelines(ctx context.Context, s survey) (all findings) {
+	var unknown, withoutImages []string
+	anyPipeline := false
+	for _, profile := range e.settings.Profiles {
+		anyPipeline = anyPipeline || profile.Pipeline != ""
+		for _, path := range matchedPaths(profile.Pipeline) {
+			if !isEventField(path) {
+				unknown = append(unknown, path)
+			} else if strings.HasPrefix(path, "fullDocumentBeforeChange") && profile.Before == plan.BeforeOff {
+				withoutImages = append(withoutImages, path)
+			}
+		}
+	}
+	if !anyPipeline {
+		return nil
+	}
+	all.about(distinct(unknown), Warning, "a $match tests %s, which no change event has", func(first string) string {
+		return "paths in TAILRACE_PIPELINE start at the event; a document's field is fullDocument." + first
+	})
+	all.about(distinct(withoutImages), Warning, "a $match tests %s, which no change event has without pre-images",
+		always("set TAILRACE_BEFORE to when-available or required"))
+	absent, err := e.absentFields(ctx, s, documentPaths)
+	if err != nil {
+		return append(all, unchecked(err)...)
+	}
+	all.about(absent, Warning, fmt.Sprintf("a $match tests the document's %%s, which no collection has in its first %d documents", sampled),
+		always("check the spelling and the letter case in TAILRACE_PIPELINE"))
+	return all.or("each field that they test is in some event")
+}
+
+func distinct(paths []string) []string { return slices.Compact(slices.Sorted(slices.Values(paths))) }
+
+// documentPaths returns the fields of a document that a profile's pipeline tests.
+func documentPaths(profile *plan.Profile) (paths []string) {
+	for _, path := range matchedPaths(profile.Pipeline) {
+		if top, inner, _ := strings.Cut(path, "."); inner != "" && (top == "fullDocument" || top == "fullDocumentBeforeChange") {
+			paths = append(paths, inner)
+		}
+	}
+	return paths
+}
+
+// matchedPaths returns the paths that $match stages test and that no earlier stage writes.
+func matchedPaths(pipeline source.Pipeline) (paths []string) {
+	var written []string
+	isWritten := func(path string) bool {
+		return slices.ContainsFunc(written, func(other string) bool {
+			return strings.HasPrefix(path+".", other+".") || strings.HasPrefix(other, path+".")
+		})
+	}
+	stages, _ := bson.RawArray(pipeline).Values()
+	for _, stage := range stages {
+		only := stage.Document().Index(0)
+		switch only.Key() {
+		case "$match":
+			paths = append(paths, slices.DeleteFunc(queryPaths(only.Value()), isWritten)...)
+		case "$set", "$addFields", "$project":
+			for _, field := range elementsOf(only.Value()) {
+				written = append(written, field.Key())
+			}
+		case "$replaceRoot", "$replaceWith":
+			return paths
+		}
+	}
+	return paths
+}
+
+// elementsOf returns the fields of a document or the items of an array, and nothing for any other value.
+func elementsOf(value bson.RawValue) []bson.RawElement {
+	if value.Type != bson.TypeEmbeddedDocument && value.Type != bson.TypeArray {
+		return nil
+	}
+	elements, _ := bson.Raw(value.Value).Elements()
+	return elements
+}
+
+func queryPaths(query bson.RawValue) (paths []string) {
+	for _, field := range elementsOf(query) {
+		switch name := field.Key(); {
+		case name == "$and" || name == "$or" || name == "$nor":
+			for _, item := range elementsOf(field.Value()) {
+				paths = append(paths, queryPaths(item.Value())...)
+			}
+		case name == "$expr":
+			paths = append(paths, expressionPaths(field.Value())...)
+		case !strings.HasPrefix(name, "$"):
+			paths = append(paths, name)
+		}
+	}
+	return paths
+}
+
+func expressionPaths(expression bson.RawValue) (paths []string) {
+	text, _ := expression.StringValueOK()
+	if path, isPath := strings.CutPrefix(text, "$"); isPath && !strings.HasPrefix(path, "$") {
+		return []string{path}
+	}
+	for _, operand := range elementsOf(expression) {
+		if operand.Key() != "$literal" {
+			paths = append(paths, expressionPaths(operand.Value())...)
+		}
+	}
+	return paths
+}

@@ -38,6 +38,10 @@ func (i Info) Capped() bool {
 
 // Catalog lists the selected collections that exist, as far as the user may see them.
 func (r Reader) Catalog(ctx context.Context, selector change.Selector) (map[change.Namespace]Info, error) {
+	r, err := r.upToDate(ctx)
+	if err != nil {
+		return nil, err
+	}
 	databases, err := r.databases(ctx, selector.Include)
 	if err != nil {
 		return nil, fmt.Errorf("list databases: %w", err)
@@ -136,6 +140,10 @@ func (r Reader) addShardKeys(ctx context.Context, catalog map[change.Namespace]I
 
 // Indexes returns a collection's index specifications, or none if the user may not see them.
 func (r Reader) Indexes(ctx context.Context, namespace change.Namespace) ([]bsoncore.Document, error) {
+	r, err := r.upToDate(ctx)
+	if err != nil {
+		return nil, err
+	}
 	indexes, _, err := r.query(ctx, namespace.Database, bson.D{{Key: "listIndexes", Value: namespace.Collection}}, allReplies)
 	if mongodb.Unauthorized(err) || mongodb.Code(err) == mongodb.CodeNoNamespace {
 		return nil, nil

@@ -10,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/mongodb"
@@ -20,10 +21,22 @@ import (
 type Reader struct {
 	*mongodb.Client
 	comment string
+	// latest, if set, is a cluster time that every answer must include.
+	latest bson.Timestamp
 }
 
 // NewReader returns a reader that signs its queries with a comment.
-func NewReader(client *mongodb.Client, comment string) Reader { return Reader{client, comment} }
+func NewReader(client *mongodb.Client, comment string) Reader {
+	return Reader{Client: client, comment: comment}
+}
+
+// upToDate returns a reader whose answers include every write so far, whatever
+// the URI's read preference. A stream that starts now does not bring what a
+// lagging secondary has left out of a listing.
+func (r Reader) upToDate(ctx context.Context) (_ Reader, err error) {
+	r.latest, err = r.Now(ctx)
+	return r, err
+}
 
 const queryPatience = 30 * time.Second
 
@@ -33,8 +46,13 @@ const queryPatience = 30 * time.Second
 // The documents point into the driver's replies, which it never reuses.
 func (r Reader) query(ctx context.Context, database string, command bson.D, more func([]bsoncore.Document) bool) (documents []bsoncore.Document, done bool, err error) {
 	command = append(command, bson.E{Key: "comment", Value: r.comment})
+	preference := r.ReadPreference()
+	if !r.latest.IsZero() {
+		preference = readpref.PrimaryPreferred()
+		command = append(command, bson.E{Key: "readConcern", Value: bson.M{"level": "local", "afterClusterTime": r.latest}})
+	}
 	err = mongodb.Request(ctx, r.Term(), queryPatience, func(ctx context.Context) error {
-		cursor, err := r.Driver().Database(database).RunCommandCursor(ctx, command, options.RunCmd().SetReadPreference(r.ReadPreference()))
+		cursor, err := r.Driver().Database(database).RunCommandCursor(ctx, command, options.RunCmd().SetReadPreference(preference))
 		if err != nil {
 			return err
 		}

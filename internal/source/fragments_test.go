@@ -46,7 +46,7 @@ func TestRepliesCutAnywhereGiveWholeEventsAndNoPositionInsideOne(t *testing.T) {
 		var parts fragments
 		for len(sent) > 0 {
 			size := rapid.IntRange(1, len(sent)).Draw(t, "reply")
-			batch, err := s.batch(sent[:size], tokenOf(sent[size-1]), &parts)
+			batch, err := s.batch(t.Context(), sent[:size], tokenOf(sent[size-1]), &parts)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -78,11 +78,11 @@ func TestAMissingPartIsAnError(t *testing.T) {
 func TestEventsAlreadyHandedOnAreDroppedAndTheirTimeStaysOpen(t *testing.T) {
 	first, second := eventWithToken("8200000005000000012B042C0100296E04").Build(), eventWithToken("8200000005000000012B042C01002B026E04").Build()
 	s := &stream{Reader: Reader{Client: &mongodb.Client{}}, opening: opening{from: tokenOf(first), size: 2}}
-	batch, _ := s.batch([]bsoncore.Document{first, second}, tokenOf(second), nil)
+	batch, _ := s.batch(t.Context(), []bsoncore.Document{first, second}, tokenOf(second), nil)
 	if time := tokenOf(first).Time(); len(batch.Events) != 1 || batch.Settled != change.Previous(time) {
 		t.Errorf("in a transaction the batch is %+v", batch)
 	}
-	if batch, _ = s.batch(nil, tokenOf(second), nil); batch.Settled != tokenOf(first).Time() {
+	if batch, _ = s.batch(t.Context(), nil, tokenOf(second), nil); batch.Settled != tokenOf(first).Time() {
 		t.Errorf("after it the batch is %+v", batch)
 	}
 }

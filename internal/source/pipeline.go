@@ -23,7 +23,7 @@ type Pipeline string
 var allowedStages = []string{"$match", "$project", "$addFields", "$set", "$unset", "$replaceRoot", "$replaceWith", "$redact"}
 
 // bookkeeping is what every event needs. A $project that lists fields keeps these too.
-var bookkeeping = []string{"operationType", "clusterTime", "wallTime", "ns", "to", "operationDescription"}
+var bookkeeping = []string{"operationType", "clusterTime", "wallTime", "ns", "to", "operationDescription", wrapperField}
 
 // UnmarshalText reads an Extended JSON array of stages, or one stage.
 func (p *Pipeline) UnmarshalText(text []byte) error {
@@ -66,12 +66,34 @@ func (p Pipeline) ReadsDocument() bool {
 	return reads
 }
 
+var onDocument = []change.Op{change.Insert, change.Update, change.Replace, change.Delete}
+
+func unlessDDL(expression bson.RawValue, otherwise string) bson.M {
+	return bson.M{"$cond": bson.A{bson.M{"$in": bson.A{"$operationType", onDocument}}, expression, otherwise}}
+}
+
+// sparingDDL returns a stage's fields with no operator that runs on DDL, where it could fail for want of a document.
+func sparingDDL(fields bson.Raw, prefix string) bson.Raw {
+	spared := bson.D{}
+	elements, _ := fields.Elements()
+	for _, element := range elements {
+		field := bson.E{Key: element.Key(), Value: element.Value()}
+		nested, isDocument := element.Value().DocumentOK()
+		names := change.FieldNames(bsoncore.Document(nested))
+		switch {
+		case element.Value().Type == bson.TypeArray || len(names) > 0 && strings.HasPrefix(names[0], "$"):
+			field.Value = unlessDDL(element.Value(), prefix+field.Key)
+		case isDocument:
+			field.Value = sparingDDL(nested, prefix+field.Key+".")
+		}
+		spared = append(spared, field)
+	}
+	raw, _ := bson.Marshal(spared)
+	return raw
+}
+
 // stages returns the user's stages, each changed to let DDL through.
 func (p Pipeline) stages() (stages mongo.Pipeline) {
-	onDocument := []change.Op{change.Insert, change.Update, change.Replace, change.Delete}
-	unlessDDL := func(body bson.RawValue, otherwise string) bson.M {
-		return bson.M{"$cond": bson.A{bson.M{"$in": bson.A{"$operationType", onDocument}}, body, otherwise}}
-	}
 	p.each(func(name string, body bson.RawValue) {
 		fields, _ := body.DocumentOK()
 		switch {
@@ -85,7 +107,9 @@ func (p Pipeline) stages() (stages mongo.Pipeline) {
 		case name == "$replaceRoot" && !fields.Lookup("newRoot").IsZero():
 			stages = append(stages, stage("$replaceWith", unlessDDL(fields.Lookup("newRoot"), "$$ROOT")))
 		case name == "$project" && Includes(fields):
-			stages = append(stages, stage(name, withBookkeeping(fields)))
+			stages = append(stages, stage(name, withBookkeeping(sparingDDL(fields, "$"))))
+		case (name == "$set" || name == "$addFields") && fields != nil:
+			stages = append(stages, stage(name, sparingDDL(fields, "$")))
 		default:
 			stages = append(stages, stage(name, body))
 		}

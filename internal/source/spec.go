@@ -26,6 +26,11 @@ type Spec struct {
 	KeyOnly  bool // leave documents and deltas on the server
 	Eager    bool // report an idle position within milliseconds
 
+	// Deletes, if set, picks the collections in which a document that stops passing
+	// the pipeline, or is deleted, gets a delete event. See Filter.
+	Deletes  func(change.Namespace) bool
+	NoDeltas bool // no record holds a delta
+
 	tokensOnly bool
 	only       change.Position
 	onlyBegins bool // only is not the whole token
@@ -52,6 +57,7 @@ func (s Spec) stages(start opening) mongo.Pipeline {
 			{"operationType": change.Invalidate},
 		}}))
 	}
+	stages = append(stages, s.wrappingStages()...)
 	stages = append(stages, s.Pipeline.stages()...)
 	switch {
 	case s.tokensOnly:

@@ -50,6 +50,7 @@ const (
 type stream struct {
 	Reader
 	spec     Spec
+	filter   Filter // of the spec's pipeline
 	observer Observer
 	batches  chan Batch
 
@@ -65,7 +66,7 @@ type stream struct {
 // Err. It reads one reply ahead of the receiver, and reopens its cursor as
 // often as it takes.
 func (r Reader) Watch(ctx context.Context, spec Spec, after change.Position, observer Observer) <-chan Batch {
-	s := &stream{Reader: r, spec: spec, observer: observer, batches: make(chan Batch),
+	s := &stream{Reader: r, spec: spec, filter: spec.Pipeline.Filter(), observer: observer, batches: make(chan Batch),
 		opening: opening{from: after, size: firstEvents}, patience: mongodb.ShortTimeout,
 		retry: backoff.NewExponentialBackOff(backoff.WithInitialInterval(10*time.Millisecond),
 			backoff.WithMaxInterval(500*time.Millisecond), backoff.WithMaxElapsedTime(0))}
@@ -88,6 +89,9 @@ func (s *stream) run(ctx context.Context) {
 
 // judge prepares the next cursor after err ended one, or returns why none can help.
 func (s *stream) judge(ctx context.Context, err error) error {
+	if culprit, found := errors.AsType[*EventError](err); found {
+		return culprit
+	}
 	switch {
 	case err == nil || errors.Is(err, mongodb.ErrElection):
 		return nil
@@ -142,7 +146,7 @@ func (s *stream) read(ctx context.Context) error {
 		if cursor.invalidated() {
 			invalidation = tokenOf(events[len(events)-1])
 		}
-		batch, err := s.batch(events, token, &parts)
+		batch, err := s.batch(ctx, events, token, &parts)
 		if err != nil {
 			return err
 		}
@@ -168,7 +172,7 @@ func (s *stream) read(ctx context.Context) error {
 }
 
 // batch turns a reply into what is new in it, and moves the position.
-func (s *stream) batch(events []bsoncore.Document, token change.Position, parts *fragments) (batch Batch, err error) {
+func (s *stream) batch(ctx context.Context, events []bsoncore.Document, token change.Position, parts *fragments) (batch Batch, err error) {
 	batch = Batch{Events: events, Full: len(events) >= int(s.size), Read: time.Now()}
 	if s.split {
 		if batch.Events, token, err = s.join(events, token, parts); err != nil {
@@ -178,6 +182,9 @@ func (s *stream) batch(events []bsoncore.Document, token change.Position, parts 
 	batch.Events, token = s.keepVersion(batch.Events, token)
 	for len(batch.Events) > 0 && tokenOf(batch.Events[0]) <= s.from {
 		batch.Events = batch.Events[1:]
+	}
+	if batch.Events, err = s.unwrap(ctx, batch.Events); err != nil {
+		return batch, err
 	}
 	batch.Settled = max(token, s.from).Settled()
 	if len(events) == 0 && token >= s.from && !s.Server.Sharded {

@@ -21,7 +21,7 @@ func TestUpgradeOfMongoDBDoesNotRepeatTheLastEvent(t *testing.T) {
 		return bsoncore.BuildDocument(nil, appendToken(nil, token))
 	}
 	s := stream{Reader: Reader{Client: &mongodb.Client{Server: mongodb.Server{Major: 7}}}, opening: opening{from: insert1}}
-	batch, err := s.batch([]bsoncore.Document{event(insert2), event(update2)}, update2, new(fragments))
+	batch, err := s.batch(t.Context(), []bsoncore.Document{event(insert2), event(update2)}, update2, new(fragments))
 	if err != nil || len(batch.Events) != 1 || tokenOf(batch.Events[0]) != update2 || batch.Position != update2 {
 		t.Errorf("got %v up to %s, %v", batch.Events, batch.Position, err)
 	}

@@ -35,7 +35,7 @@ spec:
             - secretRef: {name: tailrace}
           ports:
             - {name: http, containerPort: 8383}
-          # A restart mends no outage of MongoDB or Kafka, so liveness ignores them.
+          # A restart fixes no outage of MongoDB or Kafka, so liveness ignores them.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5

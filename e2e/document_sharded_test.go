@@ -169,7 +169,7 @@ func TestDocumentsFollowShardingMovesAndResharding(t *testing.T) {
 			}
 			c.shard()
 			rekey()
-			snapshotCommand(c.scene, nil, "verify "+c.NS("orders"), 0) // it waits for the copy, which would mend what the stream gets wrong
+			snapshotCommand(c.scene, nil, "verify "+c.NS("orders"), 0) // it waits for the copy, which would fix what the stream gets wrong
 			c.changeShardKeys()
 			c.check()
 			snapshotCommand(c.scene, nil, "verify "+c.NS("orders"), 0, "198 documents")
@@ -203,7 +203,7 @@ func TestDocumentThatMovesOutOfThePipelinesMatchIsTombstoned(t *testing.T) {
 
 func TestDuplicateIDsOnTwoShardsAreNeverMerged(t *testing.T) {
 	t.Parallel()
-	const twin = `{"insert":"orders","documents":[{"_id":7,"k":107}]}`
+	const duplicate = `{"insert":"orders","documents":[{"_id":7,"k":107}]}`
 	for name, inCopy := range map[string]bool{"in the copy": true, "in the stream": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -211,12 +211,12 @@ func TestDuplicateIDsOnTwoShardsAreNeverMerged(t *testing.T) {
 			c.shard()
 			c.fill()
 			if inCopy { // the first page ends between the two
-				c.do(twin)
+				c.do(duplicate)
 			}
 			bridge := c.Start()
 			if !inCopy {
 				bridge.AwaitLog(`"copied"`)
-				c.do(twin)
+				c.do(duplicate)
 			}
 			bridge.AwaitLog("parked", "the _id 7", "KEY=document-key", "tailrace snapshot")
 			if code := bridge.Wait().Code; code != 1 {

@@ -16,8 +16,8 @@ import (
 	"tailrace/internal/extjson/bsontest"
 )
 
-// twins is one configuration of Debezium, and so of the bridge that `tailrace migrate` makes of it.
-type twins struct {
+// liveCase is one configuration of Debezium, and so of the bridge that `tailrace migrate` makes of it.
+type liveCase struct {
 	name, collection string
 	options          []string
 	records          int
@@ -32,10 +32,10 @@ const (
 	outboxTransform = "transforms.t.type=io.debezium.connector.mongodb.transforms.outbox.MongoEventRouter"
 )
 
-func liveTwins(s *harness.Scenario) []twins {
+func liveCases(s *harness.Scenario) []liveCase {
 	people := s.NS("people")
 	routed := "transforms.t.route.topic.replacement=" + s.Name + "%s." + s.NS("${routedByValue}")
-	return []twins{
+	return []liveCase{
 		{"generated", "things", []string{"value.converter.schemas.enable=false", "key.converter.schemas.enable=false", "capture.mode=change_streams",
 			"heartbeat.interval.ms=500"}, 4 * generatedDocuments},
 		{"filtered", "people", []string{"key.converter=" + stringConverter, "skipped.operations=c", "tombstones.on.delete=false", "extended.headers.enabled=false",
@@ -61,24 +61,24 @@ func TestBytesEqualThoseOfLiveDebezium(t *testing.T) {
 	// Once a connector has copied this row, it sees every later write.
 	runCommands(s, `{"insert":"things","documents":[{"_id":"first"}]}`, `{"insert":"people","documents":[{"_id":"first"}]}`,
 		`{"insert":"outbox","documents":[{"_id":"first","aggregatetype":"outbox","aggregateid":"a","type":"T","n":1,"payload":"text"}]}`)
-	all := liveTwins(s)
+	all := liveCases(s)
 	for _, pair := range all {
 		harness.Must(t, connect.Put(t.Context(), pair.name, pair.config(s)))
 		settings := migrated(s, connectorFile(s, pair.prefix(s), pair.config(s)))
 		s.Start(withPrefix("ours.", append(settings, "CONNECTOR_JAVA="+stack.JavaRelease))...)
 	}
 	for _, pair := range all {
-		compareTwins(s, pair.topic(s), 1)
+		compareWithDebezium(s, pair.topic(s), 1)
 	}
 	writeGenerated(s)
 	writeOrdinary(s)
 	// The delete must not race the lookups of the updates.
-	compareTwins(s, all[1].topic(s), 1+3)
-	compareTwins(s, all[2].topic(s), 1+7)
-	compareTwins(s, all[3].topic(s), 1+7)
+	compareWithDebezium(s, all[1].topic(s), 1+3)
+	compareWithDebezium(s, all[2].topic(s), 1+7)
+	compareWithDebezium(s, all[3].topic(s), 1+7)
 	runCommands(s, `{"delete":"people","deletes":[{"q":{"_id":{"$numberLong":"1"}},"limit":1}]}`)
 	for _, pair := range all {
-		compareTwins(s, pair.topic(s), 1+pair.records)
+		compareWithDebezium(s, pair.topic(s), 1+pair.records)
 		if topic := "__debezium-heartbeat." + pair.prefix(s); pair.collection != "outbox" {
 			theirs, ours := asCaptured(topic, s.Reader(topic).Await(1)[:1]), asCaptured(topic, s.Reader("ours." + topic).Await(1)[:1])
 			if diff := cmp.Diff(byPartition(theirs), byPartition(ours)); diff != "" {
@@ -88,16 +88,16 @@ func TestBytesEqualThoseOfLiveDebezium(t *testing.T) {
 	}
 }
 
-func (p twins) prefix(s *harness.Scenario) string { return s.Name + p.name }
+func (p liveCase) prefix(s *harness.Scenario) string { return s.Name + p.name }
 
-func (p twins) topic(s *harness.Scenario) string {
+func (p liveCase) topic(s *harness.Scenario) string {
 	if p.name == "added" {
 		return p.prefix(s) + "." + s.NS("folk")
 	}
 	return p.prefix(s) + "." + s.NS(p.collection)
 }
 
-func (p twins) config(s *harness.Scenario) map[string]string {
+func (p liveCase) config(s *harness.Scenario) map[string]string {
 	config := map[string]string{
 		"connector.class": "io.debezium.connector.mongodb.MongoDbConnector", "mongodb.connection.string": s.MongoURI,
 		"topic.prefix": p.prefix(s), "filters.match.mode": "literal", "collection.include.list": s.NS(p.collection),
@@ -112,7 +112,7 @@ func (p twins) config(s *harness.Scenario) map[string]string {
 	return config
 }
 
-func compareTwins(s *harness.Scenario, topic string, records int) {
+func compareWithDebezium(s *harness.Scenario, topic string, records int) {
 	theirs, ours := asCaptured(topic, s.Reader(topic).Await(records)), asCaptured(topic, s.Reader("ours."+topic).Await(records))
 	if diff := cmp.Diff(byPartition(theirs), byPartition(ours)); diff != "" {
 		s.T.Errorf("%s: (-Debezium +ours)\n%s", topic, diff)

@@ -74,7 +74,7 @@ func TestDashboardQueriesAreValid(t *testing.T) {
 func TestDashboardAlertsAndManualUseOnlyMetricsThatExist(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
-	bridge := s.troubledShop()
+	bridge := s.shopInEveryState()
 	page := bridge.AwaitAnswer("/metrics", http.StatusOK, "tailrace_parked{", "tailrace_snapshot_copied_documents{", "tailrace_oplog_headroom_seconds{")
 	names := regexp.MustCompile(`\btailrace_[a-z][a-z_]+`)
 	served := names.FindAllString(page, -1)

@@ -142,7 +142,7 @@ func TestNoRouteOrCommandShowsASecretOrADocument(t *testing.T) {
 	const secret = "hunter2"
 	s.Set("HTTP_TOKEN="+secret+"token", "MONGO_URI="+s.MongoURI+"&appName="+secret+"uri",
 		"RULE_PII_MATCH="+s.NS("orders"), "RULE_PII_FIELDS_MASK=card", "RULE_PII_MASK_KEY="+secret+"0123456789abcdef")
-	bridge := s.troubledShop()
+	bridge := s.shopInEveryState()
 	bridge.AwaitAnswer("/status.json", http.StatusOK, "oversize")
 	bridge.AwaitAnswer("/connectors/"+s.Name+"/config", http.StatusOK, `"TAILRACE_MONGO_URI":"[hidden]"`, `"TAILRACE_RULE_PII_FIELDS_MASK":"card"`)
 	shown := map[string]string{}

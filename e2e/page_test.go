@@ -109,7 +109,7 @@ func TestStatusPageShowsTheBridgeInABrowser(t *testing.T) {
 
 	t.Run("FollowsABridgeToItsDeath", func(t *testing.T) {
 		s := newScene(t)
-		bridge := s.troubledShop()
+		bridge := s.shopInEveryState()
 		page := openTab(t, browser, bridge.URL)
 		page.shows("#headline", "1 of 3 collections needs attention")
 		page.shows("#problems li", "max.message.bytes")

@@ -182,7 +182,7 @@ func (s *soak) pickRequest() (name string, match harness.Match) {
 	return kind.Name(), harness.Kind(kind)
 }
 
-// heal mends an instance's network, and wakes it.
+// heal fixes an instance's network, and wakes it.
 func (s *soak) heal(instance *soakInstance) {
 	s.note("heal %s", instance.name)
 	instance.proxy.Heal()

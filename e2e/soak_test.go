@@ -39,7 +39,7 @@ func TestSoakKeepsEveryPromiseUnderRandomFaults(t *testing.T) {
 			t.Parallel()
 			rounds, cluster := 1, (*stack.Kafka)(nil)
 			if length > 0 {
-				// A lone broker that is killed can lose a transaction's marker, which no client can mend.
+				// A lone broker that is killed can lose a transaction's marker, which no client can fix.
 				rounds, cluster = 3, harness.StartKafka(t, stack.KafkaOptions{Nodes: 3})
 			}
 			for seed, end := first, time.Now().Add(length); !t.Failed() && (seed == first || time.Now().Before(end)); seed++ {

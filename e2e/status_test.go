@@ -62,11 +62,11 @@ func (s scene) awaitStatus(collection, state string, tests ...func(shownCollecti
 	return c
 }
 
-// shopSecret is in every document of a troubledShop.
+// shopSecret is in every document of a shopInEveryState.
 const shopSecret = "4111-1111-1111-1111"
 
-// troubledShop starts a bridge on which orders streams, reviews is being copied, and videos is parked.
-func (s scene) troubledShop(settings ...string) *harness.Bridge {
+// shopInEveryState starts a bridge on which orders streams, reviews is being copied, and videos is parked.
+func (s scene) shopInEveryState(settings ...string) *harness.Bridge {
 	s.t.Helper()
 	s.Watch("*")
 	s.Set("TOPIC_PARTITIONS=1", "SNAPSHOT_RATE=2")
@@ -92,7 +92,7 @@ func TestStatusShowsEachCollectionWhileTheBridgeRunsAndAfter(t *testing.T) {
 		t.Errorf("status created %q", topics)
 	}
 
-	bridge := s.troubledShop()
+	bridge := s.shopInEveryState()
 	stop := s.Writer("orders").Background()
 	orders := s.awaitStatus("orders", "streaming", func(c shownCollection) bool { return c.Rate > 0 && c.HeadroomSeconds != nil })
 	if stop(); !strings.HasSuffix(orders.owner, fmt.Sprint(":", bridge.PID())) {

@@ -107,7 +107,7 @@ func newReset() *cobra.Command {
 		Use:   "reset [NAMESPACE...]",
 		Short: "Give up the positions of some collections, or of all",
 		Long: `Give up the positions of some collections, or of all. The next run treats them
-as new: it starts at now or TAILRACE_START_AT, and copies them unless
+as new: it starts at now or TAILRACE_START_AT, and takes a snapshot unless
 TAILRACE_SNAPSHOT is never. The bridge must be stopped.`,
 		Args: namespaces,
 		RunE: func(command *cobra.Command, arguments []string) error {

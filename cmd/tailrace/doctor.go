@@ -21,7 +21,7 @@ func newDoctor() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check MongoDB and Kafka, and say how to mend what is wrong",
+		Short: "Check MongoDB and Kafka, and say how to fix what is wrong",
 		Long: `Check MongoDB and Kafka against the settings of tailrace run. It changes
 nothing, and ends within 10 s even when a server is down.
 

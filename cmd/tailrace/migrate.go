@@ -37,9 +37,9 @@ be stopped. That uses the TAILRACE_KAFKA_* settings and TAILRACE_CHECKPOINT_TOPI
 			return err
 		}),
 		RunE: func(command *cobra.Command, _ []string) error {
-			printRemarks(command, "These options no longer matter:", migration.Moot)
+			printRemarks(command, "These options no longer matter:", migration.Obsolete)
 			printRemarks(command, "Check these before you run:", migration.Checks)
-			// Settings without their position would copy everything again, or leave a gap.
+			// Settings without their position would repeat the snapshot, or leave a gap.
 			if topic != "" {
 				if err := importOffset(command, migration, topic); err != nil {
 					return err
@@ -92,7 +92,7 @@ func importOffset(command *cobra.Command, migration *migrate.Migration, topic st
 		return err
 	}
 	defer kafka.Close()
-	return patiently(command.Context(), func(ctx context.Context) error {
+	return withRetryTimeout(command.Context(), func(ctx context.Context) error {
 		outcome, err := migration.Import(ctx, settings, kafka, topic)
 		if err == nil {
 			command.PrintErrln(outcome)

@@ -40,7 +40,7 @@ func startProgress(ctx context.Context, what string, measure func() (done, total
 	}
 }
 
-// pace is how fast work has gone since it was first seen, which for a copy that
+// pace is how fast work has gone since it was first seen, which for a snapshot that
 // resumes is not from its beginning.
 type pace struct {
 	since      time.Time // zero while there is no work

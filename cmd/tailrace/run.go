@@ -61,15 +61,15 @@ func run(ctx context.Context) error {
 	ctx, done := context.WithCancel(ctx)
 	defer done()
 	go logWarnings(ctx, settings)
-	go showProgress(ctx, "copying", func() (rows, total int64) { return copyProgress(bridge.Status()) })
+	go showProgress(ctx, "copying", func() (rows, total int64) { return snapshotProgress(bridge.Status()) })
 	return bridge.Run(ctx)
 }
 
-func copyProgress(status connector.Status) (rows, total int64) {
+func snapshotProgress(status connector.Status) (rows, total int64) {
 	for _, worker := range status.Workers {
 		for _, collection := range worker.Collections {
-			if copying := collection.Stored.Copy; copying != nil && collection.Stored.Parked == nil {
-				rows, total = rows+copying.Rows, total+max(copying.Rows, copying.Total)
+			if snapshot := collection.Stored.Copy; snapshot != nil && collection.Stored.Parked == nil {
+				rows, total = rows+snapshot.Rows, total+max(snapshot.Rows, snapshot.Total)
 			}
 		}
 	}

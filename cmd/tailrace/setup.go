@@ -53,15 +53,15 @@ func withCheckpoints(ctx context.Context, use func(context.Context, config.Confi
 		return err
 	}
 	defer kafka.Close()
-	return patiently(ctx, func(ctx context.Context) error {
+	return withRetryTimeout(ctx, func(ctx context.Context) error {
 		return use(ctx, settings, connector.NewCheckpoints(settings.Connector, kafka))
 	})
 }
 
-// patiently runs a command that someone waits for. Unlike the bridge it gives
+// withRetryTimeout runs a command that someone waits for. Unlike the bridge it gives
 // up, with the cause, once Kafka has kept failing for a while.
-func patiently(ctx context.Context, use func(context.Context) error) error {
-	const patience = 15 * time.Second
+func withRetryTimeout(ctx context.Context, use func(context.Context) error) error {
+	const timeout = 15 * time.Second
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var mu sync.Mutex
@@ -69,11 +69,11 @@ func patiently(ctx context.Context, use func(context.Context) error) error {
 	err := use(broker.WithObserver(ctx, func(cause error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if time.Since(last) > patience {
+		if time.Since(last) > timeout {
 			first = time.Now()
 		}
-		if last = time.Now(); last.Sub(first) > patience {
-			cancel(fmt.Errorf("gave up on Kafka after %s: %w", patience, cause))
+		if last = time.Now(); last.Sub(first) > timeout {
+			cancel(fmt.Errorf("gave up on Kafka after %s: %w", timeout, cause))
 		}
 	}))
 	if err != nil && ctx.Err() != nil {

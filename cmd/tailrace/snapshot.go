@@ -16,10 +16,10 @@ func newSnapshot() *cobra.Command {
 	var wait bool
 	command := &cobra.Command{
 		Use:   "snapshot NAMESPACE",
-		Short: "Ask the running bridge to copy a collection again",
-		Long: `Ask the running bridge to copy a collection again, while its events go on.
+		Short: "Ask the running bridge for a new snapshot of a collection",
+		Long: `Ask the running bridge for a new snapshot of a collection, while its events go on.
 A document topic is also rid of keys that name no document. If the bridge is
-down, the copy begins at its next start.`,
+down, the snapshot begins at its next start.`,
 		Args: cobra.MatchAll(cobra.ExactArgs(1), namespaces),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			return withCheckpoints(command.Context(), func(ctx context.Context, _ config.Config, checkpoints *checkpoint.Admin) error {
@@ -28,27 +28,27 @@ down, the copy begins at its next start.`,
 				if err != nil {
 					return err
 				}
-				command.Printf("Asked for a copy of %s.\n", name)
+				command.Printf("Asked for a snapshot of %s.\n", name)
 				if !wait {
 					return nil
 				}
-				if err = awaitDuties(ctx, checkpoints, name, id); err == nil {
-					command.Println("The copy is complete.")
+				if err = awaitRequest(ctx, checkpoints, name, id); err == nil {
+					command.Println("The snapshot is complete.")
 				}
 				return err
 			})
 		},
 	}
-	command.Flags().BoolVar(&wait, "wait", false, "return when the copy is complete")
+	command.Flags().BoolVar(&wait, "wait", false, "return when the snapshot is complete")
 	return command
 }
 
-// awaitDuties shows a copy's progress until the request has been carried out.
-func awaitDuties(ctx context.Context, checkpoints *checkpoint.Admin, name change.Namespace, request string) error {
+// awaitRequest shows a snapshot's progress until the request has been carried out.
+func awaitRequest(ctx context.Context, checkpoints *checkpoint.Admin, name change.Namespace, request string) error {
 	stop := startProgress(ctx, "copying", func() (rows, total int64) {
 		state, _ := checkpoints.Latest()
-		if copying := state.Collections[name].Copy; copying != nil {
-			return copying.Rows, max(copying.Rows, copying.Total)
+		if snapshot := state.Collections[name].Copy; snapshot != nil {
+			return snapshot.Rows, max(snapshot.Rows, snapshot.Total)
 		}
 		return 0, 0
 	})

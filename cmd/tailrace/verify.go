@@ -33,12 +33,12 @@ and 2 when the settings allow none.`,
 			if applying() {
 				return verifyTarget(command.Context(), request, command.OutOrStdout())
 			}
-			return patiently(command.Context(), func(ctx context.Context) error {
+			return withRetryTimeout(command.Context(), func(ctx context.Context) error {
 				return verifyTopic(ctx, request, command.OutOrStdout())
 			})
 		},
 	}
-	command.Flags().BoolVar(&request.repair, "repair", false, "have the running bridge mend the differences, then compare again")
+	command.Flags().BoolVar(&request.repair, "repair", false, "have the running bridge fix the differences, then compare again")
 	command.Flags().BoolVar(&request.asJSON, "json", false, "print one JSON object")
 	return command
 }

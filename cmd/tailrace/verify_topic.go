@@ -66,7 +66,7 @@ func (v *verification) compare(ctx context.Context) (result verdict, err error) 
 	if err != nil {
 		return result, err
 	}
-	state, err := v.awaitCopy(ctx)
+	state, err := v.awaitSnapshot(ctx)
 	if err != nil {
 		return result, err
 	}
@@ -98,9 +98,9 @@ func (v *verification) bridge() reconcile.Bridge {
 	return reconcile.Bridge{Store: v.checkpoints.Store, Namespace: v.collection.Namespace}
 }
 
-// awaitCopy returns the state once a copy under way has ended, since every key
+// awaitSnapshot returns the state once a snapshot under way has ended, since every key
 // that it has yet to reach would only be found to be in flight.
-func (v *verification) awaitCopy(ctx context.Context) (checkpoint.State, error) {
+func (v *verification) awaitSnapshot(ctx context.Context) (checkpoint.State, error) {
 	name := v.collection.Namespace
 	state, err := v.checkpoints.Read(ctx)
 	switch record := state.Collections[name]; {
@@ -131,7 +131,7 @@ func (v *verification) repair(ctx context.Context, found verdict) (verdict, erro
 	if err != nil {
 		return found, err
 	}
-	if err := awaitDuties(ctx, v.checkpoints, request.Namespace, ids[0]); err != nil {
+	if err := awaitRequest(ctx, v.checkpoints, request.Namespace, ids[0]); err != nil {
 		return found, err
 	}
 	again, err := v.compare(ctx)

@@ -29,7 +29,7 @@ type arrival int
 const (
 	inserted   arrival = iota // a backlog of inserts
 	updated                   // a backlog of one update to each document
-	beforehand                // documents to copy
+	beforehand                // documents for a snapshot
 	oneByOne                  // the measurement writes them itself
 )
 

@@ -42,15 +42,15 @@ func latency(ctx context.Context, t *trial) (result, error) {
 	return result{text: percentiles(delays), delays: delays}, nil
 }
 
-// delayDuringCopy writes to a collection while it is copied. It reads the
-// broker's append times afterwards, so that no consumer competes with the copy.
-func delayDuringCopy(ctx context.Context, t *trial) (result, error) {
+// delayDuringSnapshot writes to a collection during its snapshot. It reads the
+// broker's append times afterwards, so that no consumer competes with the snapshot.
+func delayDuringSnapshot(ctx context.Context, t *trial) (result, error) {
 	if err := t.start(ctx); err != nil {
 		return result{}, err
 	}
 	live := bson.M{"written": bson.M{"$exists": true}}
 	defer func() { _, _ = t.backlog.first().DeleteMany(ctx, live) }()
-	written, err := t.writeDuringCopy(ctx)
+	written, err := t.writeDuringSnapshot(ctx)
 	if err != nil {
 		return result{}, err
 	}
@@ -72,9 +72,9 @@ func delayDuringCopy(ctx context.Context, t *trial) (result, error) {
 	return result{text: "write to broker: " + percentiles(delays)}, nil
 }
 
-func (t *trial) writeDuringCopy(ctx context.Context) (written int, err error) {
+func (t *trial) writeDuringSnapshot(ctx context.Context) (written int, err error) {
 	now, err := t.reach(ctx, 1)
-	for deadline := time.Now().Add(patience); err == nil; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); err == nil; time.Sleep(5 * time.Millisecond) {
 		if _, err := t.backlog.first().InsertOne(ctx, bson.M{"written": time.Now()}); err != nil {
 			return written, err
 		}
@@ -82,7 +82,7 @@ func (t *trial) writeDuringCopy(ctx context.Context) (written int, err error) {
 			return written + 1, nil
 		}
 		if written++; time.Now().After(deadline) {
-			return written, fmt.Errorf("the copy is at %d documents after %s", now.events, patience)
+			return written, fmt.Errorf("the snapshot is at %d documents after %s", now.events, timeout)
 		}
 		now, err = t.sample(ctx)
 	}
@@ -95,7 +95,7 @@ func (t *trial) consumer() (*kgo.Client, error) {
 
 // consume reads until a record is the last one wanted.
 func consume(ctx context.Context, consumer *kgo.Client, last func(harness.Record) bool) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
 		fetches := consumer.PollFetches(ctx)

@@ -34,7 +34,7 @@ func drainRate(ctx context.Context, t *trial) (result, error) {
 	}, nil
 }
 
-// verifyRate times the whole command, start-up included, on a topic that was just copied.
+// verifyRate times the whole command, start-up included, on a topic right after its snapshot.
 func verifyRate(ctx context.Context, t *trial) (result, error) {
 	copied, err := drainRate(ctx, t)
 	if err != nil {
@@ -42,7 +42,7 @@ func verifyRate(ctx context.Context, t *trial) (result, error) {
 	}
 	took, peak, err := t.timeCommand(ctx, "verify", t.backlog.namespace())
 	rate := float64(t.backlog.events) / took.Seconds()
-	return result{peak: peak, text: fmt.Sprintf("%s documents a second; their copy ran at %s", whole(rate), whole(copied.rate))}, err
+	return result{peak: peak, text: fmt.Sprintf("%s documents a second; their snapshot ran at %s", whole(rate), whole(copied.rate))}, err
 }
 
 // previewRate prints the backlog into a file.

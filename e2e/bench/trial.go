@@ -14,7 +14,7 @@ import (
 
 const (
 	pollInterval = 20 * time.Millisecond
-	patience     = 90 * time.Second // without progress
+	timeout      = 90 * time.Second // without progress
 )
 
 // trial is one contender's run at one backlog, into topics of its own.
@@ -121,12 +121,12 @@ func (t *trial) reach(ctx context.Context, events int) (sample, error) {
 		now, err := t.sample(ctx)
 		_, unlisted := errors.AsType[*kadm.ShardErrors](err)
 		switch {
-		case unlisted && time.Since(moved.at) < patience: // a leader is being elected
+		case unlisted && time.Since(moved.at) < timeout: // a leader is being elected
 		case err != nil || now.events >= int64(events):
 			return now, err
 		case now.events > moved.events:
 			moved = now
-		case time.Since(moved.at) > patience:
+		case time.Since(moved.at) > timeout:
 			return now, fmt.Errorf("stuck at %d of %d events", now.events, events)
 		}
 	}

@@ -51,7 +51,7 @@ var workloads = []workload{
 	{"large", "100 KB inserts", &dataset{shape: article(100_000), count: 4_000, large: true}, everyone, nil},
 	{"snapshot", "Snapshot of 1 KB documents", existing, everyone, nil},
 	{"verify", "`tailrace verify`", existing, []contender{documents}, verifyRate},
-	{"snapshot-delay", "Live writes during a snapshot", existing, ours, delayDuringCopy},
+	{"snapshot-delay", "Live writes during a snapshot", existing, ours, delayDuringSnapshot},
 	{"latency", "Write to consumer", &dataset{shape: order, count: 1_500, arrival: oneByOne, rounds: 6}, []contender{tailrace, exactlyOnce, debezium, mongoKafka}, latency},
 	{"ready", "Time to ready", &dataset{shape: order, arrival: oneByOne}, ours, timeToReady},
 	{"stalled", "2 MB documents behind a stalled broker", &dataset{shape: article(2_000_000), count: 300, arrival: oneByOne}, ours, memoryWhenStalled},

@@ -27,7 +27,7 @@ func (w *Writer) Drop() {
 	w.s.T.Helper()
 	w.Insert(1)
 	Must(w.s.T, w.Collection.Drop(w.s.T.Context()))
-	w.live, w.cuts = nil, w.cuts+1
+	w.live, w.drops = nil, w.drops+1
 }
 
 // RenameOnto is Drop for a rename that replaces another collection of the family.
@@ -42,8 +42,8 @@ func (w *Writer) RenameOnto(target *Writer) {
 	for id, version := range w.versions() {
 		target.writes = append(target.writes, Write{ID: id, Op: Arrival, Version: version})
 	}
-	target.live, target.cuts = w.live, target.cuts+1
-	w.live, w.cuts = nil, w.cuts+1
+	target.live, target.drops = w.live, target.drops+1
+	w.live, w.drops = nil, w.drops+1
 }
 
 // versions returns that of each document in the collection.
@@ -59,7 +59,7 @@ func (w *Writer) versions() map[int64]int64 {
 }
 
 // CheckReplicated is Check for a collection that has been dropped or renamed.
-// Each partition must also tell of each such cut once, and a consumer that
+// Each partition must also tell of each drop or rename once, and a consumer that
 // empties its partition there must end with the collection.
 func (s *Scenario) CheckReplicated(w *Writer, rules Rules) []Record {
 	s.T.Helper()
@@ -72,19 +72,19 @@ func (s *Scenario) CheckReplicated(w *Writer, rules Rules) []Record {
 			return err
 		}
 		fresh, err := Deduplicate(records, rules)
-		got, cuts := replicate(fresh, rules.Partitions)
+		got, drops := replicate(fresh, rules.Partitions)
 		switch {
-		case cuts > w.cuts*rules.Partitions:
-			return fmt.Errorf("%d records tell of %d drops and renames", cuts, w.cuts)
-		case cuts < w.cuts*rules.Partitions:
-			return fmt.Errorf("%w: %d records tell of %d drops and renames", ErrIncomplete, cuts, w.cuts)
+		case drops > w.drops*rules.Partitions:
+			return fmt.Errorf("%d records tell of %d drops and renames", drops, w.drops)
+		case drops < w.drops*rules.Partitions:
+			return fmt.Errorf("%w: %d records tell of %d drops and renames", ErrIncomplete, drops, w.drops)
 		}
 		return errors.Join(err, compareVersions(got, want))
 	})
 }
 
 // replicate returns each key's version as a consumer of events ends with it.
-func replicate(records []Record, partitions int) (versions map[string]int64, cuts int) {
+func replicate(records []Record, partitions int) (versions map[string]int64, drops int) {
 	held := make([]map[string]int64, partitions)
 	for i := range held {
 		held[i] = map[string]int64{}
@@ -95,7 +95,7 @@ func replicate(records []Record, partitions int) (versions map[string]int64, cut
 		switch {
 		case isBroadcast(record):
 			clear(documents)
-			cuts++
+			drops++
 		case record.Op() == "delete":
 			delete(documents, key)
 		case known || record.Op() != "update": // a delta makes no document
@@ -106,7 +106,7 @@ func replicate(records []Record, partitions int) (versions map[string]int64, cut
 	for _, documents := range held {
 		maps.Copy(versions, documents)
 	}
-	return versions, cuts
+	return versions, drops
 }
 
 func compareVersions(got, want map[string]int64) error {

@@ -34,7 +34,7 @@ func TestReplicaIsEmptiedByADropAndNotFilledByADelta(t *testing.T) {
 	for i, write := range []Write{{1, "insert", 1}, {0, "drop", 0}, {2, "update", 2}, {3, "snapshot", 3}, {3, "update", 4}} {
 		records = append(records, recordOf(write, i))
 	}
-	if got, cuts := replicate(records, 1); cuts != 1 || !maps.Equal(got, map[string]int64{`{"_id":3}`: 4}) {
-		t.Errorf("got %v after %d cuts", got, cuts)
+	if got, drops := replicate(records, 1); drops != 1 || !maps.Equal(got, map[string]int64{`{"_id":3}`: 4}) {
+		t.Errorf("got %v after %d drops", got, drops)
 	}
 }

@@ -21,7 +21,7 @@ var (
 	AtLeastOnce = Rules{}
 )
 
-// ErrIncomplete marks a fault that later records can mend.
+// ErrIncomplete marks a fault that later records can fix.
 var ErrIncomplete = errors.New("incomplete")
 
 // Check waits until the writer's topic, in the event format, passes Validate, and returns its records.

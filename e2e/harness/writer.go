@@ -38,7 +38,7 @@ type Writer struct {
 	live    []int64
 	lastID  int64
 	version int64
-	cuts    int // drops, and renames from or onto the collection
+	drops   int // drops, and renames from or onto the collection
 }
 
 // Writer returns a writer for a collection of the scenario's database.

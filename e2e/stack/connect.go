@@ -51,7 +51,7 @@ func StartConnect(ctx context.Context, options ConnectOptions) (*Connect, error)
 	if err != nil {
 		return nil, err
 	}
-	flags, file, port := thriftyJVM, filepath.Join(dir, "connect.properties"), FreePort()
+	flags, file, port := quickStartJVM, filepath.Join(dir, "connect.properties"), FreePort()
 	if options.FullSpeed {
 		flags = fullJVM
 	}

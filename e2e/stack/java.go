@@ -19,8 +19,8 @@ const (
 	log4jCore    = "org.apache.logging.log4j:log4j-core:2.25.5"
 )
 
-// thriftyJVM trades peak speed for a quick, cheap start.
-var thriftyJVM = []string{"-Xms128m", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}
+// quickStartJVM trades peak speed for a quick, cheap start.
+var quickStartJVM = []string{"-Xms128m", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}
 
 // fullJVM is for measurements.
 var fullJVM = []string{"-Xmx2g", "-XX:+UseParallelGC"}

@@ -73,7 +73,7 @@ func StartKafka(ctx context.Context, options KafkaOptions) (*Kafka, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startKafka(ctx, javaCommand(java, jars, thriftyJVM, options.JVMArgs, []string{"-XX:SharedArchiveFile=" + archive}), options)
+	return startKafka(ctx, javaCommand(java, jars, quickStartJVM, options.JVMArgs, []string{"-XX:SharedArchiveFile=" + archive}), options)
 }
 
 func kafkaJars(ctx context.Context, further []string) (string, error) {
@@ -89,7 +89,7 @@ func classArchive(ctx context.Context, java, jars string) (string, error) {
 			return err
 		}
 		record := []string{"-XX:ArchiveClassesAtExit=" + filepath.Join(dir, file)}
-		kafka, err := startKafka(ctx, javaCommand(java, jars, thriftyJVM, record), KafkaOptions{})
+		kafka, err := startKafka(ctx, javaCommand(java, jars, quickStartJVM, record), KafkaOptions{})
 		if err != nil {
 			return err
 		}

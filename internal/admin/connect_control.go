@@ -12,8 +12,8 @@ import (
 	"tailrace/checkpoint"
 )
 
-// storePatience is how long a request waits for Kafka to store it.
-const storePatience = 15 * time.Second
+// storeTimeout is how long a request waits for Kafka to store it.
+const storeTimeout = 15 * time.Second
 
 func (c *connect) addControls() {
 	const unknown = "Unknown connector %s"
@@ -71,7 +71,7 @@ func presented(r *http.Request) string {
 
 // store writes to the checkpoint topic, and reports whether it did; if not, it has answered.
 func (c *connect) store(w http.ResponseWriter, r *http.Request, write func(context.Context) error) bool {
-	ctx, cancel := context.WithTimeout(r.Context(), storePatience)
+	ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
 	defer cancel()
 	if err := write(ctx); err != nil {
 		refuse(w, http.StatusServiceUnavailable, "Kafka has not confirmed the request: "+err.Error())

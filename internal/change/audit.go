@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// AuditCopy is the type of the audit record that begins a collection's copy.
+// AuditCopy is the type of the audit record that begins a collection's snapshot.
 // Its Event has the collection's options and indexes.
 const AuditCopy = "copy"
 
-// AuditCopied is the type of the audit record that ends a copy. Its position is above every row's.
+// AuditCopied is the type of the audit record that ends a snapshot. Its position is above every row's.
 const AuditCopied = "copied"
 
 // Audit is the value of a record in the audit topic.

@@ -7,7 +7,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 )
 
-// AppendRow appends the event that stands for a copied document.
+// AppendRow appends the event that stands for a document of a snapshot.
 func AppendRow(dst []byte, op Op, namespace Namespace, key, document bsoncore.Document) []byte {
 	start, dst := bsoncore.AppendDocumentStart(dst)
 	dst = bsoncore.AppendStringElement(dst, "operationType", string(op))

@@ -20,7 +20,7 @@ const (
 	Update       Op = "update"
 	Replace      Op = "replace"
 	Delete       Op = "delete"
-	Snapshot     Op = "snapshot" // ours: a copied document
+	Snapshot     Op = "snapshot" // ours: a document of a snapshot
 	Create       Op = "create"
 	Modify       Op = "modify"
 	Shard        Op = "shardCollection"
@@ -53,7 +53,7 @@ type Event struct {
 	Before               bsoncore.Document // fullDocumentBeforeChange
 	Delta                bsoncore.Document // updateDescription
 
-	// Last marks the final row of a collection's copy.
+	// Last marks the final row of a collection's snapshot.
 	Last bool
 }
 

@@ -136,7 +136,7 @@ func appendConnect(dst []byte, value bsoncore.Value) []byte {
 	return append(dst, "null"...)
 }
 
-// sourceTime returns the time and the ord of an event's source, and fills server unless it is a copied row.
+// sourceTime returns the time and the ord of an event's source, and fills server unless it is a snapshot row.
 func sourceTime(event *change.Event, server *eventFacts, now time.Time) (time.Time, int64) {
 	if event.Op == change.Snapshot {
 		return now, -1

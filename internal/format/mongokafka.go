@@ -128,7 +128,7 @@ func (m *mongoKafka) changeEvent(out *Output, event *change.Event) bsoncore.Docu
 	return out.keep(rawbson.End(dst, start))
 }
 
-// appendEventID appends the _id field: the token, or what stands for it in a copy.
+// appendEventID appends the _id field: the token, or what stands for it in a snapshot.
 func appendEventID(dst []byte, event *change.Event) []byte {
 	if event.Op != change.Snapshot {
 		return appendIfPresent(dst, event.Raw, "_id")

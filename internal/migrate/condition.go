@@ -162,14 +162,14 @@ func (c condition) bound(scope change.Patterns) (within change.Patterns) {
 	return scope
 }
 
-// barred returns collections in scope none of whose events pass.
-func (c condition) barred(scope change.Patterns) (all change.Patterns) {
+// rejected returns collections in scope none of whose events pass.
+func (c condition) rejected(scope change.Patterns) (all change.Patterns) {
 	if c.kind == negation {
 		return c.parts[0].admitted(scope)
 	}
 	for _, part := range c.parts {
 		if c.kind == allOf {
-			all = append(all, part.barred(scope)...)
+			all = append(all, part.rejected(scope)...)
 		}
 	}
 	return simplify(all)

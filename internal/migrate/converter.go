@@ -27,7 +27,7 @@ func (t *translation) converter(part string, likely format.Converter) format.Con
 	}
 	if chosen == "" {
 		t.refuse(option, "%s is not reproduced, only JsonConverter, StringConverter and ByteArrayConverter", class)
-		t.dismiss(option+".", "*", whyInert)
+		t.dismiss(option+".", "*", whyNoEffect)
 		return likely
 	}
 	if chosen == format.SchemaConverter && t.choose(option+".schemas.enable", "true", "false") == "false" {

@@ -85,24 +85,24 @@ func (t *translation) debeziumSnapshot() {
 	t.dismiss("", "capture.start.op.time", "snapshot.mode does not use it")
 	for _, filter := range t.leftOf("", "snapshot.collection.filter.overrides*") {
 		t.take(filter)
-		t.refuse(filter, whyCopyFilter)
+		t.refuse(filter, whySnapshotFilter)
 	}
 	const list = "snapshot.include.collection.list"
 	copied := t.watch
 	if expressions := t.takeKnown(list); expressions != "" {
 		copied = t.watched(t.listed(list, expressions, wholeName))
-		t.claimList(list, expressions, copied)
+		t.checkListLater(list, expressions, copied)
 	}
 	if snapshot == "only" && !t.allWatchedIn(copied) { // the others would stream
 		t.watch = copied
 		t.setWatch(list)
-		t.claims = t.claims[len(t.claims)-1:]
+		t.listChecks = t.listChecks[len(t.listChecks)-1:]
 	}
 	t.set(option, "SNAPSHOT", "never")
 	t.setWhere(list, "COPY", copied, "SNAPSHOT", snapshot)
 }
 
-const whyCopyFilter = "a copy has no filter of its own, only TAILRACE_PIPELINE; if the connector has finished copying, remove the option and turn its copy off"
+const whySnapshotFilter = "a snapshot has no filter of its own, only TAILRACE_PIPELINE; if the connector has finished its snapshot, remove the option and turn the snapshot off"
 
 func (t *translation) debeziumStart() {
 	const option = "capture.start.op.time"
@@ -136,15 +136,15 @@ func (t *translation) debeziumCursor() {
 	t.set("skipped.operations", "SKIP_OPERATIONS", strings.Join(operations, ","))
 
 	if t.choose("cursor.oversize.handling.mode", "fail", "split") == "split" {
-		t.moot("cursor.oversize.handling.mode", "large events are always split and joined")
+		t.obsolete("cursor.oversize.handling.mode", "large events are always split and joined")
 	}
 	t.choose("cursor.pipeline.order", "internal_first", "user_first")
-	if stages := t.pipeline("cursor.pipeline", false); len(stages) > 0 && t.options.copies() {
-		t.check("cursor.pipeline", "Debezium's snapshot ignores it, but Tailrace passes each copied row through it as an insert")
+	if stages := t.pipeline("cursor.pipeline", false); len(stages) > 0 && t.options.takesSnapshot() {
+		t.check("cursor.pipeline", "Debezium's snapshot ignores it, but Tailrace passes each snapshot row through it as an insert")
 	}
 }
 
-func (o Options) copies() bool {
+func (o Options) takesSnapshot() bool {
 	return !strings.EqualFold(o["snapshot.mode"], "no_data") && !strings.EqualFold(o["snapshot.mode"], "never")
 }
 

@@ -9,9 +9,9 @@ import (
 	"tailrace/internal/change"
 )
 
-// claim is that our patterns pick the collections that an option picks. It holds
+// listCheck is the expectation that our patterns pick the collections that an option picks. It holds
 // by construction but for letter case, which Debezium's expressions ignore.
-type claim struct {
+type listCheck struct {
 	option       string
 	theirs, ours func(change.Namespace) bool
 }
@@ -62,17 +62,17 @@ func (t *translation) debeziumCollections() {
 	}
 	option := cmp.Or(strings.Join(options, " and "), "capture.target")
 	t.setWatch(option)
-	t.claims = append(t.claims, claim{option, func(n change.Namespace) bool {
+	t.listChecks = append(t.listChecks, listCheck{option, func(n change.Namespace) bool {
 		return scope.Match(n) && !slices.ContainsFunc(filters, func(passes func(change.Namespace) bool) bool { return !passes(n) })
 	}, change.Selector{Include: t.watch, Exclude: t.exclude}.Match})
 	if len(filters) == 0 {
-		t.claims = nil
+		t.listChecks = nil
 		return
 	}
-	t.check(option, mindTheCase)
+	t.check(option, remarkOnLetterCase)
 }
 
-const mindTheCase = "Debezium ignores letter case and Tailrace does not, so names must be spelt as in MongoDB; --offsets-topic checks that"
+const remarkOnLetterCase = "Debezium ignores letter case and Tailrace does not, so names must be spelt as in MongoDB; --offsets-topic checks that"
 
 // named returns the pattern of a literal name.
 func (t *translation) named(option, name string, of part) change.Patterns {
@@ -119,10 +119,10 @@ func ignoringCase(list string, of part) func(change.Namespace) bool {
 	}
 }
 
-// claimList claims that patterns pick the watched collections that a list of expressions does.
-func (t *translation) claimList(option, list string, patterns change.Patterns) {
+// checkListLater has the import check that patterns pick the watched collections that a list of expressions does.
+func (t *translation) checkListLater(option, list string, patterns change.Patterns) {
 	matches, watched := ignoringCase(list, wholeName), change.Selector{Include: t.watch, Exclude: t.exclude}
-	t.claims = append(t.claims, claim{option,
+	t.listChecks = append(t.listChecks, listCheck{option,
 		func(n change.Namespace) bool { return watched.Match(n) && matches(n) },
 		func(n change.Namespace) bool { return watched.Match(n) && patterns.Match(n) }})
 }
@@ -178,18 +178,18 @@ func (t *translation) fieldRules(option string) (rules []fieldRule) {
 	}
 	for _, expression := range expressions {
 		where := t.watched(t.listed(option, expression, wholeName))
-		if t.claimList(option, expression, where); len(where) > 0 {
+		if t.checkListLater(option, expression, where); len(where) > 0 {
 			rules = append(rules, fieldRule{where, paths[expression]})
 		} else if slices.ContainsFunc(t.watch, func(p change.Pattern) bool {
 			return ignoringCase(expression, wholeName)(change.Namespace(p)) && !t.exclude.Covers(p)
 		}) {
 			t.refuse(option, "%s differs in letter case from what is watched: spell both as in MongoDB", expression)
 		} else {
-			t.moot(option, expression+" matches nothing that is watched")
+			t.obsolete(option, expression+" matches nothing that is watched")
 		}
 	}
 	if slices.ContainsFunc(rules, func(rule fieldRule) bool { return !t.allWatchedIn(rule.where) }) {
-		t.check(option, mindTheCase)
+		t.check(option, remarkOnLetterCase)
 	}
 	return rules
 }

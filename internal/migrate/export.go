@@ -21,7 +21,7 @@ import (
 func (m *Migration) Export(settings config.Config, state checkpoint.State) (body []byte, caveat string, err error) {
 	for _, namespace := range slices.SortedFunc(maps.Keys(state.Collections), change.Namespace.Compare) {
 		if record := state.Collections[namespace]; record.Worker != "" && record.Copy != nil {
-			return nil, "", fmt.Errorf("the copy of %s is unfinished, and the connector cannot take it up: run the bridge until it is done", namespace)
+			return nil, "", fmt.Errorf("the snapshot of %s is unfinished, and the connector cannot take it up: run the bridge until it is done", namespace)
 		}
 	}
 	oldest, newest := span(state)

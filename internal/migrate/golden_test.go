@@ -26,7 +26,7 @@ func captured(t *testing.T, name, file string) []byte {
 }
 
 // The records of mongo-kafka-bson are the server's raw events. They have no
-// copies, lookups or images, so the records that need those are left to e2e.
+// snapshots, lookups or images, so the records that need those are left to e2e.
 func TestBytesEqualTheCapture(t *testing.T) {
 	folder := goldentest.Folder(t)
 	events := goldentest.ReadLines[goldentest.Record](t, folder, "mongo-kafka-bson", "records.jsonl")
@@ -105,10 +105,10 @@ func TestCapturedOffsetGivesItsPosition(t *testing.T) {
 			}
 			m := mustTranslate(t, cmp.Or(string(moment.Config), string(captured(t, name, "config.json"))))
 			found, err := findAmong(t, m, moment.Record.Key, moment.Record.Value)
-			if err != nil || found.copying != (moment.Moment == "mid-snapshot") || !found.copying && !found.position.IsToken() {
+			if err != nil || found.inSnapshot != (moment.Moment == "mid-snapshot") || !found.inSnapshot && !found.position.IsToken() {
 				t.Fatalf("%s, %s: %+v, %v", name, moment.Moment, found, err)
 			}
-			if found.copying {
+			if found.inSnapshot {
 				continue
 			}
 			if again, err := m.peer.offsets.read(m.peer.offsets.write(found.position)); err != nil || !reflect.DeepEqual(again, found) {

@@ -37,21 +37,21 @@ func (m *Migration) Import(ctx context.Context, settings config.Config, kafka *b
 		return "", err
 	}
 	if found.position == "" {
-		return "The connector's copy is unfinished and it has no position, so the first run copies again.", nil
+		return "The connector's snapshot is unfinished and it has no position, so the first run takes a new one.", nil
 	}
 	var existing []change.Namespace
-	if found.copying || found.recopying != "" || len(m.claims) > 0 {
+	if found.inSnapshot || found.incremental != "" || len(m.listChecks) > 0 {
 		if existing, err = listCollections(ctx, settings); err != nil {
 			return "", fmt.Errorf("ask MongoDB for its collections (TAILRACE_MONGO_URI overrides the file's address): %w", err)
 		}
 	}
-	if err := m.checkClaims(existing); err != nil {
+	if err := m.checkLists(existing); err != nil {
 		return "", err
 	}
 	state := found.state(settings.Connector, existing)
 	outcome = fmt.Sprintf("Imported the position of %s into topic %s: %s.", m.Connector, settings.Connector.CheckpointTopic, found.position.Clock().Format(time.RFC3339))
 	if len(state.Collections) > 0 {
-		outcome += fmt.Sprintf(" Its copy is unfinished, and starts again for %d collections.", len(state.Collections))
+		outcome += fmt.Sprintf(" Its snapshot is unfinished, and starts again for %d collections.", len(state.Collections))
 	}
 	return outcome, checkpoints.Import(ctx, state)
 }
@@ -85,12 +85,12 @@ func listCollections(ctx context.Context, settings config.Config) (names []chang
 	return names, err
 }
 
-func (m *Migration) checkClaims(existing []change.Namespace) error {
+func (m *Migration) checkLists(existing []change.Namespace) error {
 	var faults []error
-	for _, claim := range m.claims {
+	for _, listCheck := range m.listChecks {
 		for _, namespace := range existing {
-			if claim.theirs(namespace) != claim.ours(namespace) {
-				faults = append(faults, fmt.Errorf("%s matches %s only because Debezium ignores letter case: spell the name as MongoDB has it", claim.option, namespace))
+			if listCheck.theirs(namespace) != listCheck.ours(namespace) {
+				faults = append(faults, fmt.Errorf("%s matches %s only because Debezium ignores letter case: spell the name as MongoDB has it", listCheck.option, namespace))
 			}
 		}
 	}
@@ -103,13 +103,13 @@ func (o offset) state(settings plan.Settings, existing []change.Namespace) check
 	const worker = "(connect)"
 	state := checkpoint.NewState()
 	state.Workers[worker] = checkpoint.Worker{Position: o.position, Selector: settings.Selector()}
-	recopied := strings.FieldsFunc(o.recopying, func(r rune) bool { return r == '"' || r == ',' })
+	incremental := strings.FieldsFunc(o.incremental, func(r rune) bool { return r == '"' || r == ',' })
 	for _, namespace := range existing {
-		listed := slices.ContainsFunc(recopied, func(id string) bool {
+		listed := slices.ContainsFunc(incremental, func(id string) bool {
 			_, afterSet, _ := strings.Cut(id, ".")
 			return id == namespace.String() || afterSet == namespace.String()
 		})
-		if settings.Selector().Match(namespace) && (listed || o.copying && settings.For(namespace).Snapshot != plan.SnapshotNever) {
+		if settings.Selector().Match(namespace) && (listed || o.inSnapshot && settings.For(namespace).Snapshot != plan.SnapshotNever) {
 			state.Collections[namespace] = checkpoint.Collection{Worker: worker, Copy: &checkpoint.Copy{}}
 		}
 	}

@@ -24,11 +24,11 @@ type Migration struct {
 	Connector string // its name in Connect
 	Variables []Variable
 	Checks    []Remark // what the user must look at
-	Moot      []Remark // options that no longer matter
+	Obsolete  []Remark // options that no longer matter
 
-	peer    peer
-	options Options
-	claims  []claim
+	peer       peer
+	options    Options
+	listChecks []listCheck
 }
 
 // Variable is one of our settings, without the prefix.
@@ -113,7 +113,7 @@ func Translate(options Options, name string) (*Migration, error) {
 	if len(t.refusals) == 0 {
 		t.validate()
 	}
-	for _, remarks := range [][]Remark{t.refusals, t.Checks, t.Moot} {
+	for _, remarks := range [][]Remark{t.refusals, t.Checks, t.Obsolete} {
 		for i := range remarks {
 			remarks[i].Text = t.reveal(remarks[i].Text)
 		}
@@ -154,7 +154,9 @@ func (t *translation) check(option, text string, values ...any) {
 	t.Checks = append(t.Checks, Remark{option, fmt.Sprintf(text, values...)})
 }
 
-func (t *translation) moot(option, why string) { t.Moot = append(t.Moot, Remark{option, why}) }
+func (t *translation) obsolete(option, why string) {
+	t.Obsolete = append(t.Obsolete, Remark{option, why})
+}
 
 // validate loads the settings as `run` would, and lays any fault on its option.
 func (t *translation) validate() {

@@ -158,7 +158,7 @@ func TestUnreproducedOptionIsRefused(t *testing.T) {
 func TestEveryOptionIsReportedWithoutItsSecret(t *testing.T) {
 	const secret = "hunter2"
 	m := mustTranslate(t, dz+"max.batch.size=1\ntasks.max=1\ntransforms.unused.type=x\nmongodb.ssl.truststore.password="+secret+"\nproducer.override.sasl.jaas.config="+secret)
-	if remarks := slices.Concat(m.Moot, m.Checks); len(remarks) != 6 || !names(m.Checks, "java.version") || len(m.Moot) != 3 || strings.Contains(fmt.Sprint(remarks, m.Variables), secret) {
+	if remarks := slices.Concat(m.Obsolete, m.Checks); len(remarks) != 6 || !names(m.Checks, "java.version") || len(m.Obsolete) != 3 || strings.Contains(fmt.Sprint(remarks, m.Variables), secret) {
 		t.Errorf("the remarks are %v", remarks)
 	}
 	for _, line := range []string{"my.token=" + secret, "mongodb.connection.string=mongodb://u:" + secret + "%@db"} {
@@ -201,7 +201,7 @@ func TestEveryOptionIsDocumented(t *testing.T) {
 		for _, row := range table.fixed {
 			all += " " + row.options
 		}
-		for _, row := range slices.Concat(table.checked, table.moot) {
+		for _, row := range slices.Concat(table.checked, table.obsolete) {
 			all += " " + row.options
 		}
 		for option := range strings.FieldsSeq(all) {

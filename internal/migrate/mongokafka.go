@@ -34,7 +34,7 @@ func (t *translation) mongoKafkaCollections(publish format.Publish) {
 	switch database, collection := t.take("database"), t.take("collection"); {
 	case database == "":
 		if t.watch = everything; collection != "" {
-			t.moot("collection", "without a database the whole cluster is watched")
+			t.obsolete("collection", "without a database the whole cluster is watched")
 		}
 	case collection == "":
 		t.watch = t.named("database", database, databaseName)
@@ -45,7 +45,7 @@ func (t *translation) mongoKafkaCollections(publish format.Publish) {
 	if len(stages) > 0 && t.take("collation") != "" {
 		t.refuse("collation", "the pipeline always runs under the simple collation")
 	}
-	// The pipeline stays, and narrowing WATCH only spares topics, copies and cursors.
+	// The pipeline stays, and narrowing WATCH only spares topics, snapshots and cursors.
 	filter := filterOf(stages)
 	if tests, expressions := filter.namespaceTests(); tests > mostNameTests || expressions > mostNameExpressions {
 		t.refuse("pipeline", "it has more than 1,024 tests of ns, or more than 128 expressions in them: list the names in one $in")
@@ -54,7 +54,7 @@ func (t *translation) mongoKafkaCollections(publish format.Publish) {
 	if len(stages) > 0 && t.hides(t.watch.String()+t.variable("PIPELINE").Value) {
 		filter = condition{kind: opaque}
 	}
-	t.watch, t.exclude = filter.bound(t.watch), filter.barred(t.watch)
+	t.watch, t.exclude = filter.bound(t.watch), filter.rejected(t.watch)
 	t.setWatch("database")
 	if publish != format.PublishDocument {
 		t.hideDDL(filter)
@@ -132,23 +132,23 @@ func (t *translation) mongoKafkaStartup() {
 	case "timestamp":
 		t.mongoKafkaStart()
 	case "copy_existing":
-		if option, text := t.copyOption("pipeline"); strings.Trim(text, "[] \t\r\n") != "" {
-			t.refuse(option, whyCopyFilter)
+		if option, text := t.snapshotOption("pipeline"); strings.Trim(text, "[] \t\r\n") != "" {
+			t.refuse(option, whySnapshotFilter)
 		}
-		t.setWhere(option, "COPY", t.mongoKafkaCopied(), "SNAPSHOT", "initial")
+		t.setWhere(option, "COPY", t.mongoKafkaSnapshotCollections(), "SNAPSHOT", "initial")
 	}
 }
 
-// copyOption takes an option of the copy by its present name, or else by its former one.
-func (t *translation) copyOption(name string) (option, value string) {
+// snapshotOption takes an option of the snapshot by its present name, or else by its former one.
+func (t *translation) snapshotOption(name string) (option, value string) {
 	if option = "startup.mode.copy.existing." + name; t.left[option] == "" {
 		option = "copy.existing." + name
 	}
 	return option, t.takeKnown(option)
 }
 
-func (t *translation) mongoKafkaCopied() change.Patterns {
-	option, expression := t.copyOption("namespace.regex")
+func (t *translation) mongoKafkaSnapshotCollections() change.Patterns {
+	option, expression := t.snapshotOption("namespace.regex")
 	if expression == "" {
 		return t.watch
 	}

@@ -25,10 +25,10 @@ type layout interface {
 
 // offset is where a connector stopped.
 type offset struct {
-	position change.Position // "" in the middle of mongo-kafka's copy
-	copying  bool
-	// recopying lists the collections of an unfinished incremental snapshot, in any of Debezium's spellings.
-	recopying string
+	position   change.Position // "" in the middle of mongo-kafka's snapshot
+	inSnapshot bool
+	// incremental lists the collections of an unfinished incremental snapshot, in any of Debezium's spellings.
+	incremental string
 }
 
 type debeziumLayout struct{}
@@ -47,7 +47,7 @@ func (debeziumLayout) read(value []byte) (found offset, err error) {
 	if err := json.Unmarshal(value, &stored); err != nil {
 		return found, err
 	}
-	found = offset{copying: stored.Initsync, recopying: stored.Collections}
+	found = offset{inSnapshot: stored.Initsync, incremental: stored.Collections}
 	switch {
 	case stored.Token != "":
 		// It is the token's BSON since 2.7, and was its hex text, which is base64 too.
@@ -96,7 +96,7 @@ func (mongoKafkaLayout) read(value []byte) (found offset, err error) {
 		Copy json.RawMessage
 	}
 	if err := json.Unmarshal(value, &stored); err != nil || stored.Copy != nil {
-		return offset{copying: true}, err
+		return offset{inSnapshot: true}, err
 	}
 	var token struct {
 		Data string `json:"_data"`

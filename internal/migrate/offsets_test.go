@@ -67,10 +67,10 @@ func TestOnlyUnfinishedSnapshotsAreMadeAgain(t *testing.T) {
 	settings := loaded(t, mustTranslate(t, dz+"database.include.list=shop\nsnapshot.include.collection.list=shop.a")).Connector
 	existing := []change.Namespace{{Database: "shop", Collection: "a"}, {Database: "shop", Collection: "b"}, {Database: "other", Collection: "a"}}
 	for stored, want := range map[offset]string{
-		{}: "[]", {copying: true}: "[shop.a]", {recopying: "rs0.shop.b,rs0.other.a"}: "[shop.b]", {recopying: `[{"incremental_snapshot_collections_id":"shop.b"}]`}: "[shop.b]",
+		{}: "[]", {inSnapshot: true}: "[shop.a]", {incremental: "rs0.shop.b,rs0.other.a"}: "[shop.b]", {incremental: `[{"incremental_snapshot_collections_id":"shop.b"}]`}: "[shop.b]",
 	} {
 		if got := fmt.Sprint(slices.Collect(maps.Keys(stored.state(settings, existing).Collections))); got != want {
-			t.Errorf("%+v copies %s, not %s", stored, got, want)
+			t.Errorf("%+v asks for a snapshot of %s, not %s", stored, got, want)
 		}
 	}
 }
@@ -92,7 +92,7 @@ func TestExportLeavesNoGapAndAUsableToken(t *testing.T) {
 		}
 		state.Collections[change.Namespace{Database: "a", Collection: "b"}] = checkpoint.Collection{Worker: "ahead", Copy: &checkpoint.Copy{}}
 		if _, _, err := m.Export(loaded(t, m), state); err == nil {
-			t.Error("an unfinished copy is exported")
+			t.Error("an unfinished snapshot is exported")
 		}
 	}
 }
@@ -103,7 +103,7 @@ func FuzzOffset(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value []byte) {
 		for _, spelling := range []layout{debeziumLayout{}, mongoKafkaLayout{}} {
 			found, err := spelling.read(value)
-			if err != nil || found.copying {
+			if err != nil || found.inSnapshot {
 				continue
 			}
 			if again, err := spelling.read(spelling.write(found.position)); err != nil || again.position != found.position {

@@ -1,15 +1,15 @@
 package migrate
 
 const (
-	whySized    = "Tailrace sizes its batches itself, within TAILRACE_BUFFER"
-	whyRetried  = "Tailrace retries for as long as it takes"
-	whyParked   = "nothing is skipped: an event that cannot be published parks its collection, until `tailrace checkpoints skip`"
-	whyMetrics  = "see /metrics and the status page"
-	whyInert    = "it has no effect on this connector's records"
-	whyCopied   = "Tailrace copies in rounds beside the stream; TAILRACE_SNAPSHOT_RATE caps the speed"
-	whyKeystore = "Tailrace reads PEM files: convert the store, and add tlsCAFile or tlsCertificateKeyFile to TAILRACE_MONGO_URI"
-	whyUnknown  = "Tailrace does not know this option; remove it if it does not change the records"
-	whyJava     = "Tailrace runs no Java classes"
+	whySized          = "Tailrace sizes its batches itself, within TAILRACE_BUFFER"
+	whyRetried        = "Tailrace retries for as long as it takes"
+	whyParked         = "nothing is skipped: an event that cannot be published parks its collection, until `tailrace checkpoints skip`"
+	whyMetrics        = "see /metrics and the status page"
+	whyNoEffect       = "it has no effect on this connector's records"
+	whySnapshotTuning = "Tailrace takes snapshots in rounds beside the stream; TAILRACE_SNAPSHOT_RATE caps the speed"
+	whyKeystore       = "Tailrace reads PEM files: convert the store, and add tlsCAFile or tlsCertificateKeyFile to TAILRACE_MONGO_URI"
+	whyUnknown        = "Tailrace does not know this option; remove it if it does not change the records"
+	whyJava           = "Tailrace runs no Java classes"
 )
 
 // connectTable has the options that Connect gives every connector.
@@ -30,7 +30,7 @@ var connectTable = table{
 		{"topic.creation.enable topic.creation.*", "new topics get only the default group's partitions and replicas; create any that need more yourself"},
 		{"offsets.storage.topic", "give this topic to --offsets-topic"},
 	},
-	moot: []remarked{
+	obsolete: []remarked{
 		{"tasks.max tasks.max.enforce", "instances with one name share the work"},
 		{"errors.tolerance errors.deadletterqueue.*", whyParked},
 		{"errors.retry.*", whyRetried},
@@ -45,8 +45,8 @@ var converterTable = table{
 	fixed: []fixed{
 		{"encoding converter.encoding", "UTF-8", "text is always UTF-8"},
 	},
-	moot: []remarked{
-		{"schemas.* schema.registry.* basic.auth.* decimal.format replace.null.with.default plugin.version", whyInert},
+	obsolete: []remarked{
+		{"schemas.* schema.registry.* basic.auth.* decimal.format replace.null.with.default plugin.version", whyNoEffect},
 	},
 }
 
@@ -72,19 +72,19 @@ var debeziumTable = table{
 	},
 	checked: []remarked{
 		{"mongodb.ssl.keystore* mongodb.ssl.truststore*", whyKeystore},
-		{"signal.data.collection", "signals are not read, and their collection is published only if TAILRACE_WATCH matches it; `tailrace snapshot NS` copies a collection again"},
+		{"signal.data.collection", "signals are not read, and their collection is published only if TAILRACE_WATCH matches it; `tailrace snapshot NS` takes a new snapshot"},
 	},
-	moot: []remarked{
+	obsolete: []remarked{
 		{"max.batch.size max.queue.size* poll.interval.ms poll.dispatch.interval.ms queue.provider.type cursor.max.await.time.ms query.fetch.size topic.cache.size", whySized},
-		{"snapshot.max.threads* legacy.snapshot.max.threads snapshot.fetch.size snapshot.delay.ms streaming.delay.ms incremental.snapshot.*", whyCopied},
-		{"signal.* notification.*", "`tailrace snapshot NS` copies a collection again, and the audit topic reports it"},
+		{"snapshot.max.threads* legacy.snapshot.max.threads snapshot.fetch.size snapshot.delay.ms streaming.delay.ms incremental.snapshot.*", whySnapshotTuning},
+		{"signal.* notification.*", "`tailrace snapshot NS` takes a new snapshot, and the audit topic reports it"},
 		{"errors.max.retries retriable.restart.connector.wait.ms connection.validation.timeout.ms executor.shutdown.timeout.ms", whyRetried},
 		{"mongodb.connect.timeout.ms mongodb.server.selection.timeout.ms mongodb.socket.timeout.ms mongodb.heartbeat.frequency.ms mongodb.poll.interval.ms", whyRetried},
 		{"event.processing.failure.handling.mode event.converting.failure.handling.mode", whyParked},
 		{"custom.metric.tags custom.sanitize.pattern statistics.metrics.enabled openlineage.integration.*", whyMetrics},
 		{"guardrail.collections.* internal.* mongodb.connection.mode mongodb.members.auto.discover", "it tunes Debezium's own workings"},
-		{"topic.transaction transaction.metadata.factory cursor.oversize.skip.threshold snapshot.mode.* snapshot.query.mode* header.converter.*", whyInert},
-		{"skip.messages.without.change binary.handling.mode decimal.handling.mode time.precision.mode include.schema.changes schema.history.* database.history.*", whyInert},
+		{"topic.transaction transaction.metadata.factory cursor.oversize.skip.threshold snapshot.mode.* snapshot.query.mode* header.converter.*", whyNoEffect},
+		{"skip.messages.without.change binary.handling.mode decimal.handling.mode time.precision.mode include.schema.changes schema.history.* database.history.*", whyNoEffect},
 	},
 }
 
@@ -100,8 +100,8 @@ var unwrapTable = table{
 		{"field.name.adjustment.mode", "none", "names are not adjusted for Avro"},
 		{"drop.tombstones delete.handling.mode", "", "Debezium 3.6 ignores this and earlier ones obey it: say what you want with delete.tombstone.handling.mode instead"},
 	},
-	moot: []remarked{
-		{"flatten.struct.delimiter replace.null.with.default", whyInert},
+	obsolete: []remarked{
+		{"flatten.struct.delimiter replace.null.with.default", whyNoEffect},
 	},
 }
 
@@ -123,10 +123,10 @@ var outboxTable = table{
 	checked: []remarked{
 		{"tracing.*", "Tailrace adds no tracing headers; TAILRACE_OUTBOX_HEADERS can copy a field into one"},
 	},
-	moot: []remarked{
+	obsolete: []remarked{
 		{"collection.op.invalid.behavior", "updates of an outbox publish nothing"},
 		{"collection.field.additional.missing", "a missing field gives no header"},
-		{"collection.field.event.type", whyInert},
+		{"collection.field.event.type", whyNoEffect},
 	},
 }
 
@@ -143,14 +143,14 @@ var mongoKafkaTable = table{
 	checked: []remarked{
 		{"connection.ssl.*", whyKeystore},
 	},
-	moot: []remarked{
+	obsolete: []remarked{
 		{"batch.size poll.max.batch.size poll.await.time.ms", whySized},
-		{"startup.mode.copy.existing.max.threads startup.mode.copy.existing.queue.size startup.mode.copy.existing.allow.disk.use", whyCopied},
-		{"copy.existing.max.threads copy.existing.queue.size copy.existing.allow.disk.use", whyCopied},
+		{"startup.mode.copy.existing.max.threads startup.mode.copy.existing.queue.size startup.mode.copy.existing.allow.disk.use", whySnapshotTuning},
+		{"copy.existing.max.threads copy.existing.queue.size copy.existing.allow.disk.use", whySnapshotTuning},
 		{"startup.mode.* copy.existing.*", "startup.mode does not use it"},
 		{"mongo.errors.*", whyParked},
 		{"offset.partition.name", "it only finds the offset; positions are kept under TAILRACE_NAME"},
 		{"server.api.*", "Tailrace does not pin the server's API"},
-		{"output.schema.* collation header.converter* mongo.custom.auth.* mongodbaws.auth.*", whyInert},
+		{"output.schema.* collation header.converter* mongo.custom.auth.* mongodbaws.auth.*", whyNoEffect},
 	},
 }

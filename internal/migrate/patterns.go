@@ -145,7 +145,7 @@ func intersect(patterns, scope change.Patterns) (change.Patterns, error) {
 	var exact, inexact change.Patterns
 	for _, pattern := range patterns {
 		for _, within := range scope {
-			both := change.Pattern{Database: meet(pattern.Database, within.Database), Collection: meet(pattern.Collection, within.Collection)}
+			both := change.Pattern{Database: commonGlob(pattern.Database, within.Database), Collection: commonGlob(pattern.Collection, within.Collection)}
 			switch {
 			case both.Database == "" || both.Collection == "":
 			case writable(both):
@@ -167,9 +167,9 @@ func intersect(patterns, scope change.Patterns) (change.Patterns, error) {
 	return simplify(exact), nil
 }
 
-// meet returns the glob of the names that two match: "" for none, and one with
+// commonGlob returns the glob of the names that two match: "" for none, and one with
 // marks where no single glob says it. Only the first may hold marks.
-func meet(glob, within string) string {
+func commonGlob(glob, within string) string {
 	wide := widen.Replace(glob)
 	as := func(part string) change.Patterns { return change.Patterns{{Database: "d", Collection: part}} }
 	switch {

@@ -86,7 +86,7 @@ func (m *Migration) find(all []storedOffset, partition map[string]string) (found
 		if i == 0 || next.position < found.position {
 			found.position = next.position
 		}
-		found.copying, found.recopying = found.copying || next.copying, found.recopying+next.recopying
+		found.inSnapshot, found.incremental = found.inSnapshot || next.inSnapshot, found.incremental+next.incremental
 	}
 	return found, nil
 }

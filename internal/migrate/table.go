@@ -10,10 +10,10 @@ import (
 // table says what becomes of the options that need no code. In a list of names,
 // which spaces separate, a final * stands for any ending. The first row wins.
 type table struct {
-	same    []same
-	fixed   []fixed
-	checked []remarked
-	moot    []remarked
+	same     []same
+	fixed    []fixed
+	checked  []remarked
+	obsolete []remarked
 }
 
 // same is an option with a variable of the same meaning.
@@ -49,7 +49,7 @@ func (t *translation) apply(prefix string, table table) {
 			t.check(option, "%s", row.why)
 		}
 	}
-	for _, row := range table.moot {
+	for _, row := range table.obsolete {
 		t.dismiss(prefix, row.options, row.why)
 	}
 }
@@ -57,7 +57,7 @@ func (t *translation) apply(prefix string, table table) {
 func (t *translation) dismiss(prefix, options, why string) {
 	for _, option := range t.leftOf(prefix, options) {
 		t.take(option)
-		t.moot(option, why)
+		t.obsolete(option, why)
 	}
 }
 

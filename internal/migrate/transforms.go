@@ -26,7 +26,7 @@ func (t *translation) transforms() {
 		prefix := "transforms." + alias + "."
 		option := prefix + "type"
 		class, earlier := t.takeKnown(option), format.Transform(t.variable("DEBEZIUM_TRANSFORM").Value)
-		t.apply(prefix, table{fixed: []fixed{{"predicate", "", "a transform applies to all records or to none"}}, moot: []remarked{{"negate plugin.version", whyInert}}})
+		t.apply(prefix, table{fixed: []fixed{{"predicate", "", "a transform applies to all records or to none"}}, obsolete: []remarked{{"negate plugin.version", whyNoEffect}}})
 		switch {
 		case class == routerClass && earlier != format.OutboxRouter:
 			t.route(prefix)
@@ -41,7 +41,7 @@ func (t *translation) transforms() {
 			t.placements(prefix + "collection.fields.additional.placement")
 		default:
 			t.refuse(option, "%s is not reproduced here, only RegexRouter and, for Debezium, ExtractNewDocumentState or a final MongoEventRouter", cmp.Or(class, "a transform without a type"))
-			t.dismiss(prefix, "*", whyInert)
+			t.dismiss(prefix, "*", whyNoEffect)
 		}
 		for _, option := range t.leftOf(prefix, "*") {
 			t.take(option)

@@ -18,7 +18,7 @@ import (
 // Prefix starts the name of every variable.
 const Prefix = "TAILRACE_"
 
-// Error is a fault that only a change of settings can mend. A command that
+// Error is a fault that only a change of settings can fix. A command that
 // ends with one exits 2.
 type Error struct {
 	Variable string // without Prefix
@@ -119,7 +119,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// IsError reports whether only a change of settings can mend err.
+// IsError reports whether only a change of settings can fix err.
 func IsError(err error) bool {
 	var bad *Error
 	return errors.As(err, &bad)

@@ -19,13 +19,13 @@ type Codec struct {
 	root   *node
 
 	// Scratch space for one document.
-	values  []bsoncore.Value // a stack of records' fields, in the schema's order
-	inexact bool
-	misfit  misfit
+	values   []bsoncore.Value // a stack of records' fields, in the schema's order
+	inexact  bool
+	mismatch mismatch
 }
 
-// misfit says why the last value failed. A union's failed tries cost no allocation.
-type misfit struct {
+// mismatch says why the last value failed. A union's failed tries cost no allocation.
+type mismatch struct {
 	path   [][]byte // innermost first
 	found  bsoncore.Type
 	wanted *node  // nil when fault says it all
@@ -52,12 +52,12 @@ func (c *Codec) AppendDocument(dst []byte, document bsoncore.Document) (out []by
 	out, ok := c.append(binary.BigEndian.AppendUint32(append(dst, 0), c.id), c.root, rawbson.Document(document))
 	clear(c.values[:cap(c.values)]) // or they would hold on to a cursor's batch
 	if !ok {
-		return dst, false, c.misfit.error()
+		return dst, false, c.mismatch.error()
 	}
 	return out, !c.inexact, nil
 }
 
-func (m *misfit) error() error {
+func (m *mismatch) error() error {
 	slices.Reverse(m.path)
 	if m.wanted != nil {
 		m.fault = fmt.Sprintf("holds a %s that the schema's %s cannot carry exactly", m.found, m.wanted.kind)
@@ -67,7 +67,7 @@ func (m *misfit) error() error {
 }
 
 func (c *Codec) refuse(name []byte, fault string) bool {
-	c.misfit = misfit{path: append(c.misfit.path[:0], name), fault: fault}
+	c.mismatch = mismatch{path: append(c.mismatch.path[:0], name), fault: fault}
 	return false
 }
 
@@ -83,7 +83,7 @@ func (c *Codec) append(dst []byte, n *node, value bsoncore.Value) (_ []byte, ok 
 		return c.block(dst, n, value.Data)
 	}
 	if dst, ok = c.scalar(dst, n, value); !ok {
-		c.misfit = misfit{path: c.misfit.path[:0], found: value.Type, wanted: n}
+		c.mismatch = mismatch{path: c.mismatch.path[:0], found: value.Type, wanted: n}
 	}
 	return dst, ok
 }
@@ -94,7 +94,7 @@ func (c *Codec) union(dst []byte, n *node, value bsoncore.Value) ([]byte, bool) 
 	if at := slices.IndexFunc(n.branches, isNull); at >= 0 && rawbson.IsAbsent(value) {
 		return appendLong(dst, int64(at)), true
 	}
-	c.misfit = misfit{path: c.misfit.path[:0], found: value.Type, wanted: n}
+	c.mismatch = mismatch{path: c.mismatch.path[:0], found: value.Type, wanted: n}
 	for i, branch := range n.branches {
 		if isNull(branch) {
 			continue
@@ -141,7 +141,7 @@ func (c *Codec) field(dst []byte, f *field, value bsoncore.Value) (_ []byte, ok 
 		return append(dst, f.absent...), f.absent != nil || c.refuse([]byte(f.name), "is missing, and the schema has no default")
 	}
 	if dst, ok = c.append(dst, f.node, value); !ok {
-		c.misfit.path = append(c.misfit.path, []byte(f.name))
+		c.mismatch.path = append(c.mismatch.path, []byte(f.name))
 	}
 	return dst, ok
 }
@@ -160,7 +160,7 @@ func (c *Codec) block(dst []byte, n *node, container []byte) (_ []byte, ok bool)
 			dst = c.appendText(dst, name)
 		}
 		if dst, ok = c.append(dst, n.branches[0], value); !ok {
-			c.misfit.path = append(c.misfit.path, name)
+			c.mismatch.path = append(c.mismatch.path, name)
 			return dst, false
 		}
 	}

@@ -49,34 +49,34 @@ func readBack(t *testing.T, codec *Codec, document string) string {
 
 func TestValueIsExactOrRefused(t *testing.T) {
 	const (
-		misfit = `its field "v" holds a`
-		money  = `{"type":"bytes","logicalType":"decimal","precision":5,"scale":2}`
-		line   = `{"type":"array","items":{"type":"record","name":"Line","fields":[{"name":"n","type":"int"},` +
+		mismatch = `its field "v" holds a`
+		money    = `{"type":"bytes","logicalType":"decimal","precision":5,"scale":2}`
+		line     = `{"type":"array","items":{"type":"record","name":"Line","fields":[{"name":"n","type":"int"},` +
 			`{"name":"unit","type":"string","default":"kg"},{"name":"next","type":["Line","null"]}]}}`
 	)
 	for _, c := range [][3]string{
 		{`"int"`, `{"$numberLong":"-5"}`, `{"v":-5}`},
-		{`"int"`, `2147483648`, misfit},
+		{`"int"`, `2147483648`, mismatch},
 		{`"long"`, `2.0`, `{"v":2}`},
-		{`"long"`, `2.5`, misfit},
-		{`"long"`, `null`, misfit},
-		{`"double"`, `9007199254740993`, misfit},
+		{`"long"`, `2.5`, mismatch},
+		{`"long"`, `null`, mismatch},
+		{`"double"`, `9007199254740993`, mismatch},
 		{`"double"`, `0.1`, `{"v":0.1}`},
 		{`"float"`, `0.5`, `{"v":0.5}`},
-		{`"float"`, `0.1`, misfit},
+		{`"float"`, `0.1`, mismatch},
 		{`"boolean"`, `true`, `{"v":true}`},
 		{`"string"`, `{"$oid":"596e275826f08b2730779e1f"}`, `{"v":"596e275826f08b2730779e1f"}`},
 		{`"string"`, `{"$numberDecimal":"1.50"}`, `{"v":"1.50"}`},
-		{`"string"`, `7`, misfit},
+		{`"string"`, `7`, mismatch},
 		{`"bytes"`, `{"$binary":{"base64":"AAH+","subType":"00"}}`, `{"v":"AAH+"}`},
 		{millis, `{"$date":"2023-11-14T22:13:20.123Z"}`, `{"v":"2023-11-14T22:13:20.123Z"}`},
-		{`{"type":"int","logicalType":"date"}`, `{"$date":"2023-11-14T22:13:20Z"}`, misfit},
+		{`{"type":"int","logicalType":"date"}`, `{"$date":"2023-11-14T22:13:20Z"}`, mismatch},
 		{money, `{"$numberDecimal":"-1.28"}`, `{"v":"-32/25"}`},
 		{money, `19.9`, `{"v":"199/10"}`},
-		{money, `{"$numberDecimal":"1.234"}`, misfit},
-		{money, `1000`, misfit},
+		{money, `{"$numberDecimal":"1.234"}`, mismatch},
+		{money, `1000`, mismatch},
 		{`{"type":"enum","name":"E","symbols":["a","b"]}`, `"b"`, `{"v":"b"}`},
-		{`{"type":"enum","name":"E","symbols":["a","b"]}`, `"secret"`, misfit},
+		{`{"type":"enum","name":"E","symbols":["a","b"]}`, `"secret"`, mismatch},
 		{`{"type":"map","values":["null","int","string"]}`, `{"a":1,"b":"x","c":null}`, `{"v":{"a":1,"b":"x","c":null}}`},
 		{jsonText, `{"a":[{"$minKey":1}]}`, `{"v":"{\"a\":[{\"$minKey\":1}]}"}`},
 		{line, `[]`, `{"v":[]}`},

@@ -51,7 +51,7 @@ func ReadLines[T any](t testing.TB, path ...string) (all []T) {
 
 // Record is a captured record, or one of ours.
 type Record struct {
-	Step       *int // of the input; 0 for a copied row and nil for a heartbeat
+	Step       *int // of the input; 0 for a snapshot row and nil for a heartbeat
 	Topic      string
 	Partition  int32
 	Key, Value *string
@@ -86,7 +86,7 @@ var varying = regexp.MustCompile(strings.NewReplacer("Q", `\\*"`, "_", `: ?`).Re
 }, "|")))
 
 // Comparable is the record's topic, key, value and headers, less what varies
-// between runs. A copy's last row is any row, since that depends on the order of reading.
+// between runs. A snapshot's last row is any row, since that depends on the order of reading.
 func (r Record) Comparable() string {
 	text := fmt.Sprintf("%s\nkey %s\nvalue %s\nheaders %v", r.Topic, show(r.Key, r.KeyBSON), show(r.Value, r.ValueBSON), r.Headers)
 	return varying.ReplaceAllString(strings.Replace(text, `"snapshot":"last"`, `"snapshot":"true"`, 1), "$1$2$3$4$5$6…")

@@ -153,6 +153,10 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 	if err := format.CheckTopicTemplate(c.Topic); c.Topic != "" && err != nil {
 		return setting.Invalid("TOPIC", err)
 	}
+	if err := c.Pipeline.CheckCopies(c.Format.Fields.Hidden()); err != nil {
+		return err
+	}
+	c.Format.Projection = c.Pipeline.Projection()
 	traits := c.Format.Traits()
 	if traits.KeyOnly || !time.Time(whole.StartAt).IsZero() {
 		c.Snapshot = cmp.Or(c.Snapshot, SnapshotNever)

@@ -29,13 +29,14 @@ var ErrUnavailable = avro.ErrUnavailable
 
 // Encoder makes one collection's records. One goroutine uses it at a time.
 type Encoder struct {
-	namespace []byte
-	skip      Operations
-	filter    *fields.Filter // nil when no field is hidden or renamed
-	keys      keys
-	values    encoding
-	summaries encoding // of references
-	layout    layout
+	namespace   []byte
+	skip        Operations
+	filter      *fields.Filter // nil when no field is hidden or renamed
+	projections []*fields.Filter
+	keys        keys
+	values      encoding
+	summaries   encoding // of references
+	layout      layout
 }
 
 // layout is a format: it emits the records of one event.
@@ -53,6 +54,9 @@ func New(ctx context.Context, s Settings, c Collection) (*Encoder, error) {
 		filter:    filter,
 		keys:      keys{kind: s.Key, idType: c.IDType},
 		values:    s.Encoding.schemaless(),
+	}
+	if !s.Format.imitates() {
+		e.projections = s.Projection.Filters()
 	}
 	e.summaries, e.layout = e.values, e.newLayout(s, c)
 	if s.Encoding == Avro {
@@ -117,10 +121,9 @@ func (e *Encoder) Encode(out *Output, event *change.Event) (_ []Record, err erro
 	if event.Op.OnDocument() && event.ID().Type == 0 {
 		return nil, errors.New("the event has no documentKey._id: let TAILRACE_PIPELINE keep it")
 	}
-	if e.filter != nil {
-		if event, err = e.filtered(out, event); err != nil {
-			return nil, err
-		}
+	event, err = e.hide(out, event)
+	if err != nil {
+		return nil, err
 	}
 	if err := e.layout(out, event); err != nil {
 		return nil, err
@@ -128,13 +131,32 @@ func (e *Encoder) Encode(out *Output, event *change.Event) (_ []Record, err erro
 	return out.records, nil
 }
 
-func (e *Encoder) filtered(out *Output, event *change.Event) (*change.Event, error) {
-	dst, err := e.filter.Apply(out.bytes, event)
+// hide returns the event without what the pipeline and the field rules hide.
+func (e *Encoder) hide(out *Output, event *change.Event) (_ *change.Event, err error) {
+	if event.Delta != nil || event.Before != nil {
+		for _, projection := range e.projections {
+			event, err = filtered(out, projection, event)
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	if e.filter == nil {
+		return event, nil
+	}
+	return filtered(out, e.filter, event)
+}
+
+func filtered(out *Output, filter *fields.Filter, event *change.Event) (*change.Event, error) {
+	dst, err := filter.Apply(out.bytes, event)
 	if err != nil {
 		return nil, err
 	}
+	original := *event // which may be out.event
 	err = out.event.Parse(out.keep(dst))
-	out.event.Op, out.event.Position, out.event.Last = event.Op, event.Position, event.Last
+	out.event.Op = original.Op
+	out.event.Position = original.Position
+	out.event.Last = original.Last
 	return &out.event, err
 }
 

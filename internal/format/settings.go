@@ -23,8 +23,10 @@ type Settings struct {
 	Skip     Operations `env:"SKIP_OPERATIONS"`
 
 	Fields fields.Settings
-	Outbox OutboxSettings
-	Avro   avro.Settings
+	// Projection comes from the pipeline.
+	Projection fields.Projection
+	Outbox     OutboxSettings
+	Avro       avro.Settings
 
 	// The rest belongs to the debezium and mongo-kafka formats.
 	KeyConverter   Converter        `env:"KEY_CONVERTER"`

@@ -129,7 +129,7 @@ func (d *delta) judgePath(path []byte) pathVerdict {
 	name, explanation := space[:0], []byte(nil)
 	for i, rest := 0, path; ; i++ {
 		part, original := nextPart(rest, parts, i)
-		verdict := d.Judge(whole.Inside, part)
+		verdict := d.judge(whole.Inside, part, i > 0 && original.Type != bsoncore.TypeString)
 		if whole.Inside = verdict.Inside; verdict.Action > whole.Action {
 			whole.Action, whole.rule = verdict.Action, verdict.rule
 		}

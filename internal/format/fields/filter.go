@@ -26,6 +26,9 @@ type Filter struct {
 	fixed bsoncore.Value // MASK_VALUE
 	keyed hash.Hash      // nil without MASK_KEY
 
+	projects       bool // it completes a pipeline's projection, and so leaves keys and fullDocument alone
+	keepsOnlyRules bool // its rules list what stays
+
 	// Scratch space for one event.
 	stack Scope
 	names []byte
@@ -65,6 +68,9 @@ func New(s Settings) (*Filter, error) {
 
 // CheckKeyField refuses rules that touch a field of the shard key.
 func (f *Filter) CheckKeyField(name []byte) error {
+	if f.projects {
+		return nil
+	}
 	verdict := f.Judge(f.top, name)
 	if verdict.Action == Keep {
 		at := slices.IndexFunc(verdict.Inside, func(p progress) bool { return p.parts > 0 })
@@ -90,7 +96,7 @@ func (f *Filter) Apply(dst []byte, event *change.Event) ([]byte, error) {
 		switch {
 		case !rawbson.IsContainer(value):
 			dst = rawbson.AppendField(dst, name, value)
-		case string(name) == "fullDocument" || string(name) == "fullDocumentBeforeChange":
+		case string(name) == "fullDocument" && !f.projects || string(name) == "fullDocumentBeforeChange":
 			dst = f.appendContainer(rawbson.AppendName(dst, value.Type, name), value, f.top)
 		case string(name) == "updateDescription":
 			dst = f.appendDelta(rawbson.AppendName(dst, value.Type, name), value.Data)
@@ -106,10 +112,12 @@ func (f *Filter) appendContainer(dst []byte, container bsoncore.Value, scope Sco
 	firstMoved, isArray := len(f.moved), container.Type == bsoncore.TypeArray
 	for name, value := range rawbson.Fields(container.Data) {
 		depth := len(f.stack)
-		verdict := f.Judge(scope, name)
+		verdict := f.judge(scope, name, isArray)
 		if isArray { // items keep their places, so that deltas still find them
-			if verdict.Name = name; verdict.Action == Exclude {
-				verdict.Action, value = Keep, bsoncore.Value{Type: bsoncore.TypeNull}
+			verdict.Name = name
+			if verdict.Action == Exclude {
+				verdict.Action = Keep
+				value = null
 			}
 		} else if verdict.Action == Rename {
 			f.moved = append(f.moved, movedField{verdict, value})
@@ -148,6 +156,8 @@ func (f *Filter) appendField(dst []byte, verdict Verdict, value bsoncore.Value) 
 		return f.appendMasked(dst, verdict.Name, value)
 	case len(verdict.Inside) > 0 && rawbson.IsContainer(value):
 		return f.appendContainer(rawbson.AppendName(dst, value.Type, verdict.Name), value, verdict.Inside)
+	case len(verdict.Inside) > 0 && f.keepsOnlyRules: // only a field inside it would have stayed
+		return rawbson.AppendField(dst, verdict.Name, null)
 	default:
 		return rawbson.AppendField(dst, verdict.Name, value)
 	}

@@ -29,10 +29,13 @@ func (s Settings) Validate() error {
 	return err
 }
 
+// Hidden returns the paths that are excluded or masked.
+func (s Settings) Hidden() []string { return slices.Concat(s.Exclude, s.Mask) }
+
 // Hides reports whether s hides every field that other hides.
 func (s Settings) Hides(other Settings) bool {
-	hidden := slices.Concat(s.Exclude, s.Mask)
-	for _, path := range slices.Concat(other.Exclude, other.Mask) {
+	hidden := s.Hidden()
+	for _, path := range other.Hidden() {
 		if !slices.ContainsFunc(hidden, func(parent string) bool { return strings.HasPrefix(path+".", parent+".") }) {
 			return false
 		}

@@ -65,7 +65,8 @@ func (c *Connector) Run(ctx context.Context) error {
 	if err != nil || ctx.Err() != nil {
 		return supervise.UnlessStopped(ctx, err)
 	}
-	membership, err := c.output.Join(group.Member{Name: c.settings.Name, Instance: supervise.Name(), Plan: layout.Hash, Units: layout.UnitNames()}, c.log)
+	membership, err := c.output.Join(group.Member{Name: c.settings.Name, Instance: supervise.Name(), Plan: layout.Hash, Units: layout.UnitNames(),
+		Inputs: group.InputsOf(c.settings.Selector())}, c.log)
 	if err != nil {
 		return err
 	}

@@ -73,7 +73,7 @@ func (a *Admin) rewrite(ctx context.Context, edit func(State, error) (*sink.Reco
 		if _, err := edit(state, unreadable); err != nil {
 			return err
 		}
-		if err := Commit(ctx, producer, a.Records(Changes{Plan: &Plan{}})); err != nil {
+		if err := Commit(ctx, producer, a.Records(Changes{Plan: state.Plan.withdrawn()})); err != nil {
 			return err
 		}
 		if err := a.fence(ctx); err != nil {

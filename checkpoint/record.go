@@ -18,13 +18,6 @@ const Version = 1
 // Interval is how often a worker commits its checkpoint when nothing is urgent.
 const Interval = time.Second
 
-// Plan says which settings the other records were laid out for.
-type Plan struct {
-	Hash string `json:"hash"`
-	// Ready is false while collections are being handed to new workers.
-	Ready bool `json:"ready"`
-}
-
 // Worker is the position of one cursor.
 type Worker struct {
 	// Position holds for each of the worker's collections that has none of its own.
@@ -92,9 +85,21 @@ type Collection struct {
 	// Gap says that changes may have gone unpublished since a copy last began.
 	Gap bool `json:"gap,omitempty"`
 
+	// Withheld has paths that may have been hidden for the collection under another
+	// name, and that its own settings would publish. An event with one parks it.
+	Withheld []string `json:"withheld,omitempty"`
+	// Renamed has the collections with hidden paths that have left this name, oldest first.
+	Renamed []Renamed `json:"renamed,omitempty"`
+
 	Parked *Park  `json:"parked,omitempty"`
 	Copy   *Copy  `json:"copy,omitempty"`
 	Purge  *Purge `json:"purge,omitempty"`
+}
+
+// Renamed is a collection that lives on under another name, which may be watched later.
+type Renamed struct {
+	UUID   string   `json:"uuid"`
+	Hidden []string `json:"hidden"`
 }
 
 // Condition says in a word what is happening to the collection while its worker runs.

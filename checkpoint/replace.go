@@ -61,7 +61,7 @@ func (a *Admin) rewriteStopped(ctx context.Context, edit func(State, error) (*si
 }
 
 // Reset gives up the positions of some collections or, with none, of all. The
-// next run treats them as new. How keys are spread over partitions is kept.
+// next run treats them as new. How keys are spread over partitions, and what is hidden, is kept.
 func (a *Admin) Reset(ctx context.Context, namespaces []change.Namespace) error {
 	return a.rewriteStopped(ctx, func(old State, unreadable error) (*sink.RecordSet, error) {
 		changes, chosen := NewChanges(), namespaces
@@ -72,13 +72,14 @@ func (a *Admin) Reset(ctx context.Context, namespaces []change.Namespace) error 
 				chosen = append(chosen, namespace)
 			}
 		}
-		changes.Plan = &Plan{}
+		changes.Plan = old.Plan.withdrawn()
 		for _, namespace := range chosen {
 			record, found := old.Collections[namespace]
 			if !found {
 				return nil, fmt.Errorf("%s has no checkpoint under the name %s", namespace, a.connector)
 			}
-			changes.Collections[namespace] = &Collection{Reset: true, Topic: record.Topic, Partitions: record.Partitions}
+			changes.Collections[namespace] = &Collection{Reset: true, Topic: record.Topic, Partitions: record.Partitions,
+				UUID: record.UUID, Withheld: record.Withheld, Renamed: record.Renamed}
 		}
 		return a.Replacing(changes), unreadable
 	})
@@ -101,6 +102,9 @@ func (a *Admin) Import(ctx context.Context, imported State) error {
 	}
 	return a.rewriteStopped(ctx, func(old State, _ error) (*sink.RecordSet, error) {
 		changes := clearing(old)
+		if changes.Plan.Hidden == nil {
+			changes.Plan.Hidden = imported.Plan.Hidden
+		}
 		var run uint32
 		for _, worker := range old.Workers {
 			run = max(run, worker.Run)
@@ -123,7 +127,7 @@ func (a *Admin) Import(ctx context.Context, imported State) error {
 // clearing returns the changes that delete every position and request.
 func clearing(old State) Changes {
 	changes := NewChanges()
-	changes.Plan = &Plan{}
+	changes.Plan = old.Plan.withdrawn()
 	for name := range old.Workers {
 		changes.Workers[name] = nil
 	}

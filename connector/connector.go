@@ -65,8 +65,12 @@ func (c *Connector) Run(ctx context.Context) error {
 	if err != nil || ctx.Err() != nil {
 		return supervise.UnlessStopped(ctx, err)
 	}
+	known, err := c.checkStoredPlan(ctx)
+	if err != nil {
+		return err
+	}
 	membership, err := c.output.Join(group.Member{Name: c.settings.Name, Instance: supervise.Name(), Plan: layout.Hash, Units: layout.UnitNames(),
-		Inputs: group.InputsOf(c.settings.Selector())}, c.log)
+		Inputs: group.InputsOf(c.settings.Selector()), Known: known}, c.log)
 	if err != nil {
 		return err
 	}
@@ -93,6 +97,22 @@ func (c *Connector) prepare(ctx context.Context, source Source) (layout *plan.Pl
 		return nil, err
 	}
 	return layout, starting.Retry(ctx, func(ctx context.Context) error { return permanentIfFatal(c.output.Prepare(ctx)) })
+}
+
+// checkStoredPlan refuses settings that hide less before they can interrupt an
+// instance that runs, and returns the hashes of the plans that have run.
+//
+// A crashed instance's open transaction would hold the read up until we have
+// taken over, so it may stay incomplete. The handover makes the same check.
+func (c *Connector) checkStoredPlan(ctx context.Context) (hashes []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	state, err := c.output.Load(ctx)
+	if err != nil {
+		state, _ = c.output.Latest()
+		return state.Plan.Hashes(), nil
+	}
+	return state.Plan.Hashes(), c.settings.CheckHidden(state.Plan)
 }
 
 func permanentIfFatal(err error) error {

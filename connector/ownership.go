@@ -75,7 +75,7 @@ func (o *ownership) takeEpoch(ctx context.Context) (err error) {
 }
 
 func (o *ownership) isPlanned(state checkpoint.State) bool {
-	return state.Plan.Hash == o.plan.Hash && state.Plan.Ready
+	return o.plan.IsStored(state.Plan)
 }
 
 // awaitPlan has the owner of the first worker do the handover, and the others wait for it.

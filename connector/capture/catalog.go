@@ -125,9 +125,11 @@ func (k *catalog) prepare(ctx context.Context, collections []*collection) error 
 }
 
 func (k *catalog) newEncoder(ctx context.Context, c *collection) error {
+	c.Withhold(k.plan.Settings.HiddenButForCase(c.Namespace))
 	return k.reading.Retry(ctx, func(ctx context.Context) (err error) {
 		c.encoder, err = format.New(ctx, c.Profile.Format, format.Collection{Connector: k.plan.Settings.Name, Namespace: c.Namespace,
-			Topic: c.Record().Topic, Options: c.info.Options, ShardKey: c.info.ShardKey, IDType: c.Record().IDType, DryRun: k.dryRun})
+			Topic: c.Record().Topic, Options: c.info.Options, ShardKey: c.info.ShardKey, IDType: c.Record().IDType,
+			Withheld: c.Record().Withheld, DryRun: k.dryRun})
 		if err != nil && !errors.Is(err, format.ErrUnavailable) {
 			return backoff.Permanent(parkFor(checkpoint.Unencodable, err))
 		}
@@ -140,6 +142,22 @@ func (k *catalog) refresh(ctx context.Context, c *collection) error {
 	if err := k.describe(ctx, c); err != nil {
 		return err
 	}
+	return k.newEncoder(ctx, c)
+}
+
+// withholdIfReplaced is for a collection whose lost history may have held a rename onto it.
+func (k *catalog) withholdIfReplaced(ctx context.Context, c *collection) error {
+	hidden := c.Profile.Unconfirmed(k.plan.Settings.HiddenAnywhere())
+	if len(hidden) == 0 {
+		return nil
+	}
+	if err := k.describe(ctx, c); err != nil {
+		return err
+	}
+	if c.info.UUID != "" && c.info.UUID == c.Record().UUID {
+		return nil
+	}
+	c.Withhold(hidden)
 	return k.newEncoder(ctx, c)
 }
 

@@ -2,9 +2,7 @@ package capture
 
 import (
 	"context"
-	"fmt"
 
-	"tailrace/checkpoint"
 	"tailrace/connector/plan"
 	"tailrace/connector/progress"
 	"tailrace/internal/change"
@@ -64,8 +62,9 @@ func (d *ddl) inOwnCollection(ctx context.Context, c *collection, event *change.
 		if err := d.emitter.emit(ctx, c, event); err != nil {
 			return err
 		}
-		c.SetUUID("")
-		c.Task.Dropped()
+		if err := d.vacate(ctx, c, event.Op); err != nil {
+			return err
+		}
 	case change.Create, change.Modify, change.Shard, change.Reshard, change.RefineKey:
 		if err := d.catalog.refresh(ctx, c); err != nil {
 			return err
@@ -78,13 +77,20 @@ func (d *ddl) inOwnCollection(ctx context.Context, c *collection, event *change.
 	return d.auditor.event(c.Namespace, event)
 }
 
+// vacate frees a name for the next collection, from which nothing is withheld.
+func (d *ddl) vacate(ctx context.Context, c *collection, op change.Op) error {
+	withheld := c.Record().Withheld
+	c.Vacate(op == change.Rename)
+	if len(withheld) == 0 {
+		return nil
+	}
+	return d.catalog.newEncoder(ctx, c)
+}
+
 // renamedTo deals with a rename onto a collection, whose documents come with no events.
 func (d *ddl) renamedTo(ctx context.Context, c *collection, event *change.Event) error {
-	from := event.Namespace()
-	if !from.Internal() && !c.Profile.Format.Hides(d.plan.Settings.MasksOf(from)) {
-		return parkFor(checkpoint.Unmasked, fmt.Errorf("%s was renamed to %s, for which fewer fields are masked or excluded: "+
-			"make the same rules match both, and restart", from, c.Namespace))
-	}
+	// The event shows only the last name, which may be temporary or unwatched, so any masks may have applied.
+	c.Withhold(d.plan.Settings.HiddenAnywhere())
 	if err := d.catalog.refresh(ctx, c); err != nil {
 		return err
 	}
@@ -96,7 +102,7 @@ func (d *ddl) renamedTo(ctx context.Context, c *collection, event *change.Event)
 		c.Task.OrderSnapshot()
 	}
 	d.tracker.Published(c.Collection, event)
-	if d.plan.UnitOf(from) != nil { // that collection's worker reports it
+	if d.plan.UnitOf(event.Namespace()) != nil { // that collection's worker reports it
 		return nil
 	}
 	return d.auditor.event(c.Namespace, event)

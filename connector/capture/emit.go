@@ -49,6 +49,10 @@ func (e *emitter) emit(ctx context.Context, c *collection, event *change.Event) 
 }
 
 func unencodable(c *collection, event *change.Event, cause error) error {
+	if withheld, found := errors.AsType[*format.WithheldError](cause); found {
+		return parkFor(checkpoint.Unmasked, fmt.Errorf("%s has the field %s, which may have been hidden for this collection under another name: "+
+			"hide it here too, or confirm it with TAILRACE_FIELDS_UNMASK=%[2]s, and restart", c.subject(event), withheld.Path))
+	}
 	return parkFor(checkpoint.Unencodable, fmt.Errorf("%s cannot be encoded: %w", c.subject(event), cause))
 }
 

@@ -154,9 +154,8 @@ func (h *history) oplogLost(ctx context.Context) error {
 // lose deals with a collection some of whose changes can no longer be read.
 func (h *history) lose(ctx context.Context, c *collection, why string) error {
 	message := fmt.Sprintf("history of %s is lost: %s", c.Namespace, why)
-	if last := c.LastPark(); last != nil && last.Reason == checkpoint.Unmasked { // a snapshot would publish what the park withheld
-		return h.parker.parkOn(c, parkFor(checkpoint.Unmasked, fmt.Errorf("%s; it was renamed from a collection with more masks: "+
-			"check its masks, then run `tailrace checkpoints reset %s`", message, c.Namespace.ShellWord())), checkpoint.Park{})
+	if err := h.catalog.withholdIfReplaced(ctx, c); err != nil {
+		return h.parker.parkOn(c, err, checkpoint.Park{})
 	}
 	if h.policy == plan.HistoryStop {
 		return h.parker.parkOn(c, parkFor(checkpoint.HistoryLost, fmt.Errorf("%s; set TAILRACE_ON_HISTORY_LOST=snapshot to copy it again, "+

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"tailrace/internal/change"
 	"tailrace/internal/mongodb"
@@ -95,13 +94,10 @@ func (s Settings) IdlePatterns(existing []change.Namespace) (idle []IdlePattern)
 
 // checkRuleCase refuses a rule whose masks miss a collection only by letter case.
 func (s Settings) checkRuleCase(existing []change.Namespace) error {
-	lower := func(n change.Namespace) change.Namespace {
-		return change.Namespace{Database: strings.ToLower(n.Database), Collection: strings.ToLower(n.Collection)}
-	}
 	for _, idle := range s.IdlePatterns(existing) {
-		alike := change.Pattern(lower(change.Namespace(idle.Pattern)))
+		alike := change.Pattern(lowerCase(change.Namespace(idle.Pattern)))
 		missed := func(name change.Namespace) bool {
-			return alike.Match(lower(name)) && !s.For(name).Format.Hides(idle.profile.Format)
+			return alike.Match(lowerCase(name)) && !s.For(name).Format.Hides(idle.profile.Format)
 		}
 		if at := slices.IndexFunc(existing, missed); at >= 0 {
 			return setting.Invalid(idle.Variable, fmt.Errorf("%s differs in letter case from %s, whose fields it would not hide: "+

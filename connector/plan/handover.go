@@ -18,7 +18,10 @@ type Present struct {
 // place exactly, whichever worker it goes to. The old workers must be fenced.
 func (p *Plan) HandOver(old checkpoint.State, at Present) (checkpoint.Changes, error) {
 	changes := checkpoint.NewChanges()
-	changes.Plan = &checkpoint.Plan{Hash: p.Hash, Ready: true}
+	if err := p.Settings.CheckHidden(old.Plan); err != nil {
+		return changes, err
+	}
+	changes.Plan = &checkpoint.Plan{Hash: p.Hash, Ready: true, Earlier: old.Plan.Hashes(), Hidden: p.Settings.hiddenAfter(old.Plan)}
 	joining := at.Now
 	if len(old.Workers) == 0 {
 		joining = at.Start
@@ -34,11 +37,16 @@ func (p *Plan) HandOver(old checkpoint.State, at Present) (checkpoint.Changes, e
 	for _, namespace := range p.Names() {
 		known[namespace] = true
 	}
+	hidden := hiddenByUUID(old)
 	for namespace := range known {
 		record, err := p.carryOver(old, at, namespace, joining)
 		if err != nil {
 			return changes, err
 		}
+		if record.Worker != "" {
+			record.Withheld = p.Settings.withheld(old, namespace, hidden[at.UUIDs[namespace]])
+		}
+		record.Renamed = old.Collections[namespace].Renamed
 		changes.Collections[namespace] = &record
 	}
 

@@ -117,14 +117,6 @@ func (s Settings) For(namespace change.Namespace) *Profile {
 	return &s.Profiles[len(s.Profiles)-1] // it is not watched
 }
 
-// MasksOf returns the format settings of a collection, or none if it is not watched.
-func (s Settings) MasksOf(namespace change.Namespace) format.Settings {
-	if !s.Selector().Match(namespace) {
-		return format.Settings{}
-	}
-	return s.For(namespace).Format
-}
-
 // TopicOf returns a collection's topic, given the one that it has had, if any.
 // One that had to take the fallback name keeps it.
 func (s Settings) TopicOf(namespace change.Namespace, stored string) string {

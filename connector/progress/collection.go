@@ -126,9 +126,6 @@ func (c *Collection) Skip(seen *checkpoint.Park, position change.Position) bool 
 	switch snapshot := c.record.Copy; {
 	case park.Event > position:
 		c.record.Position = park.Event
-		if park.Reason == checkpoint.Unmasked { // the rename brought another UUID
-			c.record.UUID = ""
-		}
 	case park.Row != nil && snapshot != nil && park.Range < len(snapshot.Ranges):
 		snapshot.Ranges[park.Range].After = park.Row
 	}

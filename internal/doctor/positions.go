@@ -22,11 +22,13 @@ func (e *exam) readStored(ctx context.Context) (checkpoint.State, error) {
 func (e *exam) checkPositions(context.Context) (all findings) {
 	const mostParked = 5
 	state, err := e.stored()
-	switch {
+	switch revealed := e.settings.CheckHidden(state.Plan); {
 	case errors.Is(err, checkpoint.ErrUnusable):
 		return found(Fault, err.Error(), "")
 	case err != nil:
 		return unchecked(err)
+	case revealed != nil:
+		return found(Fault, revealed.Error(), "")
 	case len(state.Workers) == 0:
 		return ok("none is stored under the name " + e.settings.Name + ", so the next run is the first")
 	}

@@ -21,11 +21,17 @@ type Collection struct {
 	Options   bson.Raw // as listCollections gives them, or nil
 	ShardKey  []string // if known
 	IDType    string   // the stored result of Encoder.IDType
+	Withheld  []string // paths that no record may have
 	DryRun    bool     // register no schema, for commands that store nothing
 }
 
 // ErrUnavailable marks an error of New that may pass by itself.
 var ErrUnavailable = avro.ErrUnavailable
+
+// WithheldError is an event that has one of a Collection's withheld paths.
+type WithheldError struct{ Path string }
+
+func (e *WithheldError) Error() string { return "it has the field " + e.Path + ", which is withheld" }
 
 // Encoder makes one collection's records. One goroutine uses it at a time.
 type Encoder struct {
@@ -33,6 +39,7 @@ type Encoder struct {
 	skip        Operations
 	filter      *fields.Filter // nil when no field is hidden or renamed
 	projections []*fields.Filter
+	withheld    *fields.Detector // nil when no path is
 	keys        keys
 	values      encoding
 	summaries   encoding // of references
@@ -52,6 +59,7 @@ func New(ctx context.Context, s Settings, c Collection) (*Encoder, error) {
 		namespace: []byte(c.Namespace.String()),
 		skip:      s.Skip,
 		filter:    filter,
+		withheld:  fields.NewDetector(c.Withheld),
 		keys:      keys{kind: s.Key, idType: c.IDType},
 		values:    s.Encoding.schemaless(),
 	}
@@ -139,6 +147,11 @@ func (e *Encoder) hide(out *Output, event *change.Event) (_ *change.Event, err e
 			if err != nil {
 				return nil, err
 			}
+		}
+	}
+	if e.withheld != nil {
+		if path := e.withheld.Find(event); path != "" {
+			return nil, &WithheldError{path}
 		}
 	}
 	if e.filter == nil {

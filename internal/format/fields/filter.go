@@ -26,15 +26,17 @@ type Filter struct {
 	fixed bsoncore.Value // MASK_VALUE
 	keyed hash.Hash      // nil without MASK_KEY
 
-	projects       bool // it completes a pipeline's projection, and so leaves keys and fullDocument alone
+	sparesKey      bool // its rules may touch the shard key
+	sparesDocument bool // it leaves fullDocument alone
 	keepsOnlyRules bool // its rules list what stays
 
 	// Scratch space for one event.
-	stack Scope
-	names []byte
-	moved []movedField
-	sum   [sha256.Size]byte
-	err   error
+	stack   Scope
+	names   []byte
+	moved   []movedField
+	sum     [sha256.Size]byte
+	err     error
+	matched *rule // the last whose whole path was found
 }
 
 // movedField is a renamed field, which goes last in its document, as it does
@@ -68,7 +70,7 @@ func New(s Settings) (*Filter, error) {
 
 // CheckKeyField refuses rules that touch a field of the shard key.
 func (f *Filter) CheckKeyField(name []byte) error {
-	if f.projects {
+	if f.sparesKey {
 		return nil
 	}
 	verdict := f.Judge(f.top, name)
@@ -96,7 +98,7 @@ func (f *Filter) Apply(dst []byte, event *change.Event) ([]byte, error) {
 		switch {
 		case !rawbson.IsContainer(value):
 			dst = rawbson.AppendField(dst, name, value)
-		case string(name) == "fullDocument" && !f.projects || string(name) == "fullDocumentBeforeChange":
+		case string(name) == "fullDocument" && !f.sparesDocument || string(name) == "fullDocumentBeforeChange":
 			dst = f.appendContainer(rawbson.AppendName(dst, value.Type, name), value, f.top)
 		case string(name) == "updateDescription":
 			dst = f.appendDelta(rawbson.AppendName(dst, value.Type, name), value.Data)

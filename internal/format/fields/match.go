@@ -58,6 +58,7 @@ func (f *Filter) step(verdict *Verdict, part []byte, fromEnd int) {
 			}
 			continue
 		}
+		f.matched = r
 		if r.action == Rename && !renamed {
 			at := len(verdict.Name) - fromEnd
 			verdict.Name, renamed = f.splice(verdict.Name[:at], r.newName, verdict.Name[at+len(part):]), true

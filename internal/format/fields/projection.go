@@ -29,7 +29,7 @@ func (p Projection) Filters() (filters []*Filter) {
 
 // pathFilter returns a Filter that leaves keys and fullDocument alone.
 func pathFilter(paths []string, action Action) *Filter {
-	f := &Filter{projects: true}
+	f := &Filter{sparesKey: true, sparesDocument: true}
 	for i, path := range paths {
 		f.rules = append(f.rules, rule{path: strings.Split(path, "."), action: action})
 		f.top = append(f.top, progress{rule: i})

@@ -18,6 +18,7 @@ type Settings struct {
 	Exclude     setting.List   `env:"FIELDS_EXCLUDE"`
 	Mask        setting.List   `env:"FIELDS_MASK"`
 	Rename      setting.List   `env:"FIELDS_RENAME"` // path=name
+	Unmask      setting.List   `env:"FIELDS_UNMASK"` // confirms that paths which were hidden may be published
 	MaskValue   string         `env:"MASK_VALUE" envDefault:"***"`
 	MaskKey     setting.Secret `env:"MASK_KEY"` // when set, a mask is a keyed hash
 	MaskKeyFile string         `env:"MASK_KEY_FILE"`
@@ -34,13 +35,12 @@ func (s Settings) Hidden() []string { return slices.Concat(s.Exclude, s.Mask) }
 
 // Hides reports whether s hides every field that other hides.
 func (s Settings) Hides(other Settings) bool {
-	hidden := s.Hidden()
-	for _, path := range other.Hidden() {
-		if !slices.ContainsFunc(hidden, func(parent string) bool { return strings.HasPrefix(path+".", parent+".") }) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(other.Hidden(), func(path string) bool { return !Covers(s.Hidden(), path) })
+}
+
+// Covers reports whether a path is one of some others, or inside one.
+func Covers(parents []string, path string) bool {
+	return slices.ContainsFunc(parents, func(parent string) bool { return strings.HasPrefix(path+".", parent+".") })
 }
 
 // Action is what happens to a field. Where rules meet, the greatest wins.

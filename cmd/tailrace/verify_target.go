@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"tailrace/internal/apply"
 	"tailrace/internal/config"
 	"tailrace/internal/mongodb"
+	"tailrace/internal/reconcile"
 	"tailrace/internal/setting"
 )
 
@@ -38,11 +40,17 @@ func verifyTarget(ctx context.Context, request verifyRequest, out io.Writer) err
 	}
 	defer to.Close()
 
-	verifier := &apply.Verifier{Source: from, Target: to, Namespace: request.namespace, Rename: settings.Apply.Rename, Patience: 5 * time.Second}
-	stop := startProgress(ctx, "verifying", verifier.Progress)
-	report, err := verifier.Verify(ctx)
-	if stop(); err != nil {
+	if err := cmp.Or(from.Inspect(ctx), apply.InspectTarget(ctx, to)); err != nil {
 		return err
 	}
-	return conclude(out, targetVerdict{Report: report, Target: settings.Apply.Rename.Of(request.namespace).String()}, request.asJSON, report.Equal)
+
+	target := settings.Apply.Rename.Of(request.namespace)
+	verifier := &reconcile.TargetVerifier{Source: from, Target: to, Namespace: request.namespace, TargetNamespace: target, Timeout: 5 * time.Second}
+	stop := startProgress(ctx, "verifying", verifier.Progress)
+	report, err := verifier.Verify(ctx)
+	stop()
+	if err != nil {
+		return err
+	}
+	return conclude(out, targetVerdict{Report: report, Target: target.String()}, request.asJSON, report.Equal)
 }

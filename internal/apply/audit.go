@@ -37,9 +37,14 @@ type auditLog struct {
 	asOf    time.Time     // when the last complete read began
 
 	mu          sync.Mutex
+	present     bool   // the topic exists
 	id          string // Kafka's, of the topic that was read
 	start, next int64  // what lies before start was never read
 	entries     map[string][]entry
+}
+
+func newAuditLog(kafka *broker.Client, topic string, wanted func(string) bool, log *slog.Logger) *auditLog {
+	return &auditLog{kafka: kafka, topic: topic, wanted: wanted, log: log, reading: make(chan struct{}, 1), entries: map[string][]entry{}}
 }
 
 // lock waits for the read under way.
@@ -52,8 +57,26 @@ func (a *auditLog) lock(ctx context.Context) (unlock func(), err error) {
 	}
 }
 
-// identify forgets what was read if the topic has been created again, and then reads it.
-func (a *auditLog) identify(ctx context.Context) error {
+// refresh reads what is new, after forgetting what was read if the topic has been created again.
+func (a *auditLog) refresh(ctx context.Context, present bool) error {
+	if present {
+		if err := a.identifyAndRead(ctx); err != nil {
+			return err
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.present = present
+	return nil
+}
+
+func (a *auditLog) exists() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.present
+}
+
+func (a *auditLog) identifyAndRead(ctx context.Context) error {
 	id, err := a.kafka.TopicID(ctx, a.topic)
 	if err != nil {
 		return err
@@ -63,30 +86,35 @@ func (a *auditLog) identify(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	if id != a.identity() {
+	if id != a.topicID() {
 		a.restart(id, 0)
 	}
 	return a.read(ctx)
 }
 
-func (a *auditLog) identity() string {
+func (a *auditLog) topicID() string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.id
 }
 
-// restart has the next read begin at an offset, and drops the entries that it would meet again.
+// restart has the next read begin at an offset, and drops the entries that it would read again.
 func (a *auditLog) restart(id string, offset int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if offset < a.next {
 		clear(a.entries)
 	}
-	a.id, a.start, a.next = id, offset, offset
+	a.id = id
+	a.start = offset
+	a.next = offset
 }
 
 // sync reads all that was committed before a time. Callers share one read where they can.
 func (a *auditLog) sync(ctx context.Context, since time.Time) error {
+	if !a.exists() {
+		return nil
+	}
 	unlock, err := a.lock(ctx)
 	if err != nil {
 		return err
@@ -106,7 +134,7 @@ func (a *auditLog) read(ctx context.Context) error {
 		outside, moved := errors.AsType[*broker.OutOfRangeError](err)
 		switch {
 		case moved:
-			a.restart(a.identity(), outside.Start)
+			a.restart(a.topicID(), outside.Start)
 		case err != nil:
 			return err
 		case next == a.next:
@@ -137,7 +165,8 @@ func parseEntry(record broker.Record) (e entry, err error) {
 	if err := json.Unmarshal(record.Value, &e.Audit); err != nil {
 		return e, fmt.Errorf("it is not Tailrace's: %w", err)
 	}
-	if e.offset = record.Offset; len(e.Event) > 0 {
+	e.offset = record.Offset
+	if len(e.Event) > 0 {
 		e.event, err = canonical.AppendDocument(nil, e.Event)
 	}
 	e.Event = nil
@@ -165,6 +194,13 @@ func (a *auditLog) after(topic string, offset int64) (_ []entry, next int64) {
 	entries := a.entries[topic]
 	first, _ := slices.BinarySearchFunc(entries, offset, func(e entry, offset int64) int { return cmp.Compare(e.offset, offset) })
 	return entries[first:], a.next
+}
+
+// names reports whether any entry speaks of a topic.
+func (a *auditLog) names(topic string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return len(a.entries[topic]) > 0
 }
 
 // lacks reports whether entries from an offset on may have gone unread.

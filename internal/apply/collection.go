@@ -9,16 +9,16 @@ import (
 )
 
 // topicState is what the target stores about a topic, apart from its offsets.
-// It changes only between sessions, so lanes read it without a lock.
+// It changes only between sessions, so readers and writers need no lock. Its methods do no I/O.
 type topicState struct {
 	Collections []*collection `json:"collections"`
 	Audit       int64         `json:"audit"`              // the audit topic is folded in up to this offset
-	AuditLog    string        `json:"auditLog,omitempty"` // Kafka's id of that topic
+	AuditID     string        `json:"auditLog,omitempty"` // Kafka's id of that topic
 	AuditLost   bool          `json:"auditLost,omitempty"`
-	// Current is when the log had an end that has since been reached.
-	Current time.Time `json:"current"`
-	Expired *int64    `json:"expired,omitempty"` // the audit topic's end when Current was found too old
-	Gap     *gapNote  `json:"gap,omitempty"`
+	// CaughtUp is when the topic had end offsets that have since been reached.
+	CaughtUp time.Time `json:"current"`
+	Expired  *int64    `json:"expired,omitempty"` // the audit topic's end when CaughtUp was found too old
+	Gap      *gapState `json:"gap,omitempty"`
 }
 
 // A collection is what is known of one source collection. Its methods do no I/O.
@@ -27,24 +27,24 @@ type collection struct {
 	Target change.Namespace `json:"target"`
 	UUID   string           `json:"uuid,omitempty"` // the source's latest
 
-	// Floor is the latest drop, rename or fresh copy. It makes all before it
-	// void, so no partition has to wait for another: those records are dropped.
-	Floor change.Position `json:"floor,omitempty"`
-	Seen  change.Position `json:"seen,omitempty"` // the latest audit entry's
+	// Cutoff is the latest drop, rename or snapshot that starts afresh. Records
+	// before it are discarded, so no partition has to wait for another.
+	Cutoff    change.Position `json:"floor,omitempty"`
+	LastAudit change.Position `json:"seen,omitempty"` // the latest audit entry's
 
-	Exists   bool   `json:"exists,omitempty"`   // at the source
-	Met      bool   `json:"met,omitempty"`      // the target's own data of that name has been dealt with
-	Open     bool   `json:"open,omitempty"`     // the target collection is in place, and ours
-	Doomed   bool   `json:"doomed,omitempty"`   // it holds what lies below Floor
-	Lost     bool   `json:"lost,omitempty"`     // someone else has dropped it
-	ShardKey []byte `json:"shardKey,omitempty"` // of the target collection that was last dropped
+	Exists     bool   `json:"exists,omitempty"`   // at the source
+	Admitted   bool   `json:"met,omitempty"`      // APPLY_EXISTING has been applied to what the target had of that name
+	Owned      bool   `json:"open,omitempty"`     // the target collection is in place, and ours
+	NeedsDrop  bool   `json:"doomed,omitempty"`   // it holds what lies below Cutoff
+	TargetLost bool   `json:"lost,omitempty"`     // someone else has dropped it
+	ShardKey   []byte `json:"shardKey,omitempty"` // of the target collection that was last dropped
 
-	Copy       copyState  `json:"copy"`
-	Definition definition `json:"definition"`
+	Snapshot   snapshotState `json:"copy"`
+	Definition definition    `json:"definition"`
 }
 
-// copyState is what the audit topic says of the latest copy.
-type copyState struct {
+// snapshotState is what the audit topic says of the latest snapshot.
+type snapshotState struct {
 	Began    change.Position `json:"began,omitempty"`
 	Offset   int64           `json:"offset,omitempty"` // of Began in the audit topic
 	Ended    change.Position `json:"ended,omitempty"`
@@ -52,10 +52,12 @@ type copyState struct {
 	Due      bool            `json:"due,omitempty"` // a rename has brought documents that no record holds yet
 }
 
-func (c copyState) running() bool { return c.Began > c.Ended }
+func (s snapshotState) running() bool { return s.Began > s.Ended }
 
-// covers reports whether a document that a change finds missing or different is yet to be copied.
-func (c copyState) covers(position change.Position) bool { return c.running() || position < c.Ended }
+// covers reports whether a document that a change finds missing or different may yet get its row.
+func (s snapshotState) covers(position change.Position) bool {
+	return s.running() || position < s.Ended
+}
 
 func (s *topicState) find(name change.Namespace) *collection {
 	if i := slices.IndexFunc(s.Collections, func(c *collection) bool { return c.Source == name }); i >= 0 {
@@ -64,7 +66,7 @@ func (s *topicState) find(name change.Namespace) *collection {
 	return nil
 }
 
-func (s *topicState) meet(name change.Namespace, renames Renames) *collection {
+func (s *topicState) findOrAdd(name change.Namespace, renames Renames) *collection {
 	c := s.find(name)
 	if c == nil {
 		c = &collection{Source: name, Target: renames.Of(name)}
@@ -74,89 +76,115 @@ func (s *topicState) meet(name change.Namespace, renames Renames) *collection {
 }
 
 // forgetAudit prepares for an audit topic that lacks the stored offset, or is another.
-// No offset of the old one may make a copy seem to follow a loss.
+// No offset of the old one may make a snapshot seem to follow a loss.
 func (s *topicState) forgetAudit() {
-	s.Audit, s.AuditLost, s.Gap, s.Expired = 0, true, nil, nil
+	s.Audit = 0
+	s.AuditLost = true
+	s.Gap = nil
+	s.Expired = nil
 	for _, c := range s.Collections {
-		c.Copy.Offset = -1
+		c.Snapshot.Offset = -1
 	}
 }
 
-// copiedSince reports whether the latest copy began after the audit topic had reached an offset.
-func (c *collection) copiedSince(audit int64) bool {
-	return c.Copy.Began != "" && c.Copy.Offset >= audit
+// fold takes an audit entry, which may be a replay.
+func (s *topicState) fold(e entry, renames Renames) {
+	s.findOrAdd(e.Namespace, renames).fold(e)
+	if e.Type == change.AuditCopy || e.Type == string(change.Create) {
+		s.AuditLost = false
+	}
 }
 
-// outlives reports whether the collection can be right although records are lost.
+// snapshotSince reports whether the latest snapshot began after the audit topic had reached an offset.
+func (c *collection) snapshotSince(audit int64) bool {
+	return c.Snapshot.Began != "" && c.Snapshot.Offset >= audit
+}
+
+// survivesGap reports whether the collection can be right although records are lost.
 // They lie below bound, and were missed when the audit topic ended at noticed.
-func (c *collection) outlives(bound change.Position, noticed int64) bool {
-	return max(c.Floor, c.Copy.Began) >= bound || c.copiedSince(noticed)
+func (c *collection) survivesGap(bound change.Position, noticed int64) bool {
+	return max(c.Cutoff, c.Snapshot.Began) >= bound || c.snapshotSince(noticed)
 }
 
-// restart empties the collection as of a position.
-func (c *collection) restart(at change.Position) {
-	if at > c.Floor {
-		c.Floor, c.Doomed = at, c.Open
+// truncate empties the collection as of a position.
+func (c *collection) truncate(at change.Position) {
+	if at > c.Cutoff {
+		c.Cutoff = at
+		c.NeedsDrop = c.Owned
 	}
 }
 
-// vanish is a drop, or a rename from or to the name.
-func (c *collection) vanish(at change.Position, arrival bool) {
-	if at > c.Floor {
-		c.restart(at)
-		c.Exists, c.Definition, c.Copy = false, definition{}, copyState{Due: arrival}
-	}
-}
-
-// obey takes a record that has summoned the collection.
-func (c *collection) obey(r *record) {
-	if r.position <= c.Floor {
+// drop takes a drop, or a rename from or to the name.
+func (c *collection) drop(at change.Position, renamedTo bool) {
+	if at <= c.Cutoff {
 		return
 	}
-	switch c.UUID = cmp.Or(c.UUID, string(change.UUID([]byte(r.position)))); {
+	c.truncate(at)
+	c.Exists = false
+	c.Definition = definition{}
+	c.Snapshot = snapshotState{Due: renamedTo}
+}
+
+// foldRecord takes a record that needs the collection created or dropped.
+func (c *collection) foldRecord(r *record) {
+	if r.position <= c.Cutoff {
+		return
+	}
+	c.UUID = cmp.Or(c.UUID, string(change.UUID([]byte(r.position))))
+	switch {
 	case r.op.OnDocument():
 		c.Exists = true
-	case c.Copy.Began > r.position: // the audit topic has already described its successor
-		c.restart(r.position)
+	case c.Snapshot.Began > r.position: // the audit topic has already described its successor
+		c.truncate(r.position)
 	default:
-		c.vanish(r.position, r.arrival)
+		c.drop(r.position, r.renamedTo)
 	}
 }
 
 // fold takes an audit entry, which may be a replay.
 func (c *collection) fold(e entry) {
-	if e.Position <= max(c.Seen, c.Floor) {
+	if e.Position <= max(c.LastAudit, c.Cutoff) {
 		return
 	}
-	c.Seen, c.UUID = e.Position, cmp.Or(string(change.UUID([]byte(e.Position))), c.UUID)
+	c.LastAudit = e.Position
+	c.UUID = cmp.Or(string(change.UUID([]byte(e.Position))), c.UUID)
 	switch change.Op(e.Type) {
 	case change.Drop, change.Rename:
-		c.vanish(e.Position, (&change.Event{Raw: e.event}).To() == c.Source)
+		c.drop(e.Position, (&change.Event{Raw: e.event}).To() == c.Source)
 	case change.AuditCopy:
-		c.beginCopy(e)
+		c.beginSnapshot(e)
 	case change.AuditCopied:
-		c.Copy.Ended, c.Copy.Due = e.Position, false
+		c.Snapshot.Ended = e.Position
+		c.Snapshot.Due = false
 	case change.Create:
-		if !c.Exists || c.Definition.Options == nil {
-			// Documents can overtake this entry, and land in a collection that cannot be altered to match.
-			if c.Exists, c.Definition.Options = true, without(e.details(), "idIndex"); len(fixedOptions(c.Definition.Options)) > 0 {
-				c.restart(e.Position)
-			}
-			c.Definition.noteValidator()
-		}
+		c.create(e)
 	default:
 		c.Definition.alter(change.Op(e.Type), e.details())
 	}
 }
 
-// beginCopy starts afresh, since deletes may have been lost, unless the bridge says that none was.
-func (c *collection) beginCopy(e entry) {
-	if !isSet(e.event, "unbroken") || c.Lost {
-		c.restart(e.Position)
+func (c *collection) create(e entry) {
+	if c.Exists && c.Definition.Options != nil {
+		return
+	}
+	c.Exists = true
+	c.Definition.Options = without(e.details(), "idIndex")
+	c.Definition.noteValidator()
+	// Documents can overtake this entry, and land in a collection that cannot be altered to match.
+	if fixedOptions(c.Definition.Options) != "" {
+		c.truncate(e.Position)
+	}
+}
+
+// beginSnapshot starts afresh, since deletes may have been lost, unless the bridge says that none was.
+func (c *collection) beginSnapshot(e entry) {
+	if !isSet(e.event, "unbroken") || c.TargetLost {
+		c.truncate(e.Position)
 	}
 	uuid, _ := e.event.Lookup("uuid").StringValueOK()
 	encoding, _ := e.event.Lookup("encoding").StringValueOK()
-	c.Exists, c.UUID = true, cmp.Or(uuid, c.UUID)
-	c.Copy = copyState{Began: e.Position, Offset: e.offset, Encoding: encoding}
+	c.Exists = true
+	c.UUID = cmp.Or(uuid, c.UUID)
+	c.Snapshot = snapshotState{Began: e.Position, Offset: e.offset, Encoding: encoding}
 	c.Definition.replace(subdocument(e.event, "options"), documents(e.event.Lookup("indexes")))
 }

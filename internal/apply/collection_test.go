@@ -29,12 +29,12 @@ func TestAnAuditEntryEmptiesTheTargetOnlyWhenItMust(t *testing.T) {
 		"the copy after that":           {[]entry{unbroken, event("copy", 30)}, 30},
 		"a second create":               {[]entry{event("create", 20)}, 10},
 	} {
-		got := collection{Source: change.Namespace{Database: "a", Collection: "b"}, Floor: at(10), Exists: true, Open: true}
+		got := collection{Source: change.Namespace{Database: "a", Collection: "b"}, Cutoff: at(10), Exists: true, Owned: true}
 		for _, e := range c.entries {
 			got.fold(e)
 		}
-		if got.Floor != at(c.floor) || got.Doomed != (c.floor > 10) {
-			t.Errorf("%s: floor %s, doomed %t", name, got.Floor, got.Doomed)
+		if got.Cutoff != at(c.floor) || got.NeedsDrop != (c.floor > 10) {
+			t.Errorf("%s: floor %s, doomed %t", name, got.Cutoff, got.NeedsDrop)
 		}
 	}
 }

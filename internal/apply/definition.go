@@ -21,7 +21,7 @@ type definition struct {
 }
 
 // The options that collMod can change, apart from expiry.
-var looseOptions = []string{"validator", "validationLevel", "validationAction", "changeStreamPreAndPostImages"}
+var alterableOptions = []string{"validator", "validationLevel", "validationAction", "changeStreamPreAndPostImages"}
 
 const expiry = "expireAfterSeconds"
 
@@ -42,7 +42,7 @@ func (d *definition) noteValidator() {
 	d.Validated = d.Validated || d.Options.Lookup("validator").Type != 0
 }
 
-// replace takes what a copy has listed.
+// replace takes what a snapshot has listed.
 func (d *definition) replace(options bsoncore.Document, indexes []bsoncore.Document) {
 	if options != nil {
 		if d.Validated && options.Lookup("validator").Type == 0 {
@@ -75,7 +75,7 @@ func (d *definition) alter(op change.Op, details bsoncore.Document) {
 		return
 	}
 	for name, value := range rawbson.Fields(details) {
-		if slices.Contains(looseOptions, string(name)) || string(name) == expiry {
+		if slices.Contains(alterableOptions, string(name)) || string(name) == expiry {
 			d.Options = with(d.Options, string(name), value)
 		}
 	}
@@ -110,7 +110,8 @@ func (d *definition) addIndex(index bsoncore.Document) {
 	} else if old := d.Indexes[at]; heldBack(old) == heldBack(index) && old.Lookup("key").Equal(index.Lookup("key")) {
 		d.Indexes[at] = index
 	} else {
-		d.Indexes[at], d.Stale = index, append(d.Stale, nameOf(index))
+		d.Indexes[at] = index
+		d.Stale = append(d.Stale, nameOf(index))
 	}
 }
 
@@ -121,7 +122,7 @@ func (d *definition) dropIndex(name string) {
 	d.Stale = append(d.Stale, name)
 }
 
-// heldBack reports whether an index would fight the replay: by deleting
+// heldBack reports whether an index would interfere with the replay: by deleting
 // documents, or by refusing a state that partitions pass through at their own pace.
 func heldBack(index bsoncore.Document) bool {
 	return isSet(index, "unique") || index.Lookup(expiry).Type != 0

@@ -2,26 +2,17 @@ package apply
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"tailrace/internal/broker"
+	"tailrace/internal/supervise"
 )
 
-const (
-	// grace is how long a trouble lasts before it is logged and costs readiness.
-	grace    = 2 * time.Second
-	logAgain = 30 * time.Second
-	// longWait is how long a request may go unanswered before that counts as a trouble.
-	longWait = 10 * time.Second
-	// largeBacklog is the number of records from which progress is shown.
-	largeBacklog = 20_000
-)
+// largeBacklog is the number of records from which progress is shown.
+const largeBacklog = 20_000
 
 // Report is how a topic is doing. Its owner stores one on the target every second or so.
 type Report struct {
@@ -47,194 +38,140 @@ type Report struct {
 	Retries int64 `bson:"retries"`
 }
 
-// An activity is something that retries by itself.
-type activity struct {
-	partition int
-	what      string
-}
-
-var settling = activity{what: "settling"}
-
-type trouble struct {
-	cause         error
-	since, logged time.Time
-}
-
-// monitor gathers what a worker's goroutines know of its health.
+// monitor gathers what a worker's goroutines know of its health and progress.
 type monitor struct {
-	log *slog.Logger
+	log    *slog.Logger
+	health *supervise.Health
+	// sessions fails with each session that does. One that only fails again must not look
+	// like a recovery, so the streak ends with a commit or with nothing left to do.
+	sessions *supervise.Activity
 
-	mu          sync.Mutex
-	report      Report
-	troubles    map[activity]*trouble
-	parked      *fault
-	parkedAt    time.Time
-	unbuilt     string // why indexes are missing
-	lanes       []laneStatus
-	backlogFrom int64 // the sum of the offsets at which a large backlog began, or -1
-	counted     struct {
-		at      time.Time
-		records int64
-	}
+	mu           sync.Mutex
+	report       Report
+	parked       *parkError
+	parkedAt     time.Time
+	indexProblem string
+	partitions   []partitionStatus
+	backlogFrom  int64     // the sum of the offsets at which a large backlog began, or -1
+	ratedAt      time.Time // when the rate was last worked out
+	ratedRecords int64     // and the number of records then
 }
 
-type laneStatus struct {
+type partitionStatus struct {
 	offset, end int64
 	fresh       time.Time // all that was sent before this is applied
 }
 
-func newMonitor(log *slog.Logger, topic, owner string) *monitor {
-	m := &monitor{log: log, report: Report{Topic: topic, Owner: owner, Starting: true}, troubles: map[activity]*trouble{}, backlogFrom: -1}
-	m.counted.at = time.Now()
-	return m
+func (p partitionStatus) behind() bool { return p.offset < p.end }
+
+func newMonitor(log *slog.Logger, topic string) *monitor {
+	health := supervise.NewHealth(log)
+	return &monitor{log: log, health: health, sessions: health.Activity(),
+		report: Report{Topic: topic, Owner: supervise.Name(), Starting: true}, backlogFrom: -1, ratedAt: time.Now()}
 }
 
-func (m *monitor) update(edit func()) {
+// park keeps the first error while it stands, although other partitions may come to theirs sooner.
+func (m *monitor) park(stop *parkError) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	edit()
-}
-
-// watching returns a context under which Kafka calls report their failed attempts.
-func (m *monitor) watching(ctx context.Context, doing activity) context.Context {
-	return broker.WithObserver(ctx, func(cause error) { m.failed(doing, cause) })
-}
-
-func (m *monitor) failed(doing activity, cause error) {
-	m.update(func() {
-		t := cmp.Or(m.troubles[doing], &trouble{since: time.Now()})
-		m.troubles[doing], t.cause = t, cause
-		if m.report.Retries++; time.Since(t.since) >= grace && time.Since(t.logged) >= logAgain {
-			t.logged = time.Now()
-			m.log.Warn("retrying", "cause", cause.Error())
-		}
-	})
-}
-
-// waiting makes a trouble of a wait that is not done soon. The wait itself goes
-// on, since the outcome of a write that is cut short is unknown.
-func (m *monitor) waiting(partition int, what string) (done func()) {
-	doing, began, noted := activity{partition, what}, time.Now(), make(chan struct{})
-	timer := time.AfterFunc(longWait, func() {
-		defer close(noted)
-		cause := fmt.Errorf("%s has been waiting since %s", what, began.UTC().Format(time.RFC3339))
-		m.update(func() { m.troubles[doing] = &trouble{cause: cause, since: began} })
-		m.failed(doing, cause)
-	})
-	return func() {
-		if !timer.Stop() {
-			<-noted
-			m.passed(doing)
-		}
+	old := m.parked
+	if old == nil {
+		m.parkedAt = time.Now()
+	} else if old.message == stop.message || old.at != nil && stop.at != nil && old.at.partition != stop.at.partition {
+		return
 	}
+	m.parked = stop
+	m.log.Error("parked", "reason", string(stop.reason), "cause", stop.message)
 }
 
-func (m *monitor) passed(doing activity) {
-	m.update(func() { m.clear(doing) })
-}
-
-func (m *monitor) clear(doing activity) {
-	if t := m.troubles[doing]; t != nil && !t.logged.IsZero() {
-		m.log.Info("recovered", "after", time.Since(t.since).Round(time.Second).String())
+func (m *monitor) begin(from []progress, spans []broker.Span, advice string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if advice != m.report.Advice && advice != "" {
+		m.log.Warn(advice)
 	}
-	delete(m.troubles, doing)
-}
-
-// park keeps the first fault while it stands, although other partitions may meet theirs sooner.
-func (m *monitor) park(stop *fault) {
-	m.update(func() {
-		clear(m.troubles)
-		old := m.parked
-		if old == nil {
-			m.parkedAt = time.Now()
-		} else if old.message == stop.message || old.at != nil && stop.at != nil && old.at.partition != stop.at.partition {
-			return
+	m.report.Starting = false
+	m.report.Advice = advice
+	m.indexProblem = ""
+	for i, p := range from {
+		if i == len(m.partitions) {
+			m.partitions = append(m.partitions, partitionStatus{fresh: time.Now()})
 		}
-		m.parked = stop
-		m.log.Error("parked", "reason", string(stop.reason), "cause", stop.message)
-	})
-}
-
-func (m *monitor) begin(lanes []*lane, spans []broker.Span, advice string) {
-	m.update(func() {
-		if advice != m.report.Advice && advice != "" {
-			m.log.Warn(advice)
-		}
-		m.report.Starting, m.report.Advice, m.unbuilt = false, advice, ""
-		for i, l := range lanes {
-			if i == len(m.lanes) {
-				m.lanes = append(m.lanes, laneStatus{fresh: time.Now()})
-			}
-			m.lanes[i].offset, m.lanes[i].end = l.Offset, spans[i].End
-		}
-		m.lanes = m.lanes[:len(lanes)]
-		maps.DeleteFunc(m.troubles, func(doing activity, _ *trouble) bool { return doing != settling })
-		m.recover()
-	})
-}
-
-// recover needs mu. A session that only fails again must not look like a recovery,
-// so a trouble ends with a commit or with nothing left to do, and a park with its record.
-func (m *monitor) recover() {
-	if !slices.ContainsFunc(m.lanes, laneStatus.behind) {
-		m.clear(settling)
+		m.partitions[i].offset = p.Offset
+		m.partitions[i].end = spans[i].End
 	}
-	if stop := m.parked; stop != nil && (stop.at == nil || stop.at.partition >= len(m.lanes) || m.lanes[stop.at.partition].offset > stop.at.offset) {
+	m.partitions = m.partitions[:len(from)]
+	if !slices.ContainsFunc(m.partitions, partitionStatus.behind) {
+		m.sessions.Passed()
+	}
+	m.unpark()
+}
+
+// unpark needs mu. It ends a park whose record has been passed, or that has none.
+func (m *monitor) unpark() {
+	if m.parked == nil {
+		return
+	}
+	if at := m.parked.at; at == nil || at.partition >= len(m.partitions) || m.partitions[at.partition].offset > at.offset {
 		m.parked = nil
 		m.log.Info("no longer parked")
 	}
 }
 
-func (l laneStatus) behind() bool { return l.offset < l.end }
-
+// holding notes when the oldest record that a partition has yet to apply was sent.
 func (m *monitor) holding(partition int, sent time.Time) {
-	m.update(func() {
-		l := &m.lanes[partition]
-		l.fresh, l.end = sent, max(l.end, l.offset+1)
-	})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p := &m.partitions[partition]
+	p.fresh = sent
+	p.end = max(p.end, p.offset+1)
 }
 
 // drained notes that a partition had nothing past offset.
 func (m *monitor) drained(partition int, offset int64) {
-	m.update(func() {
-		if l := &m.lanes[partition]; l.offset == offset {
-			l.fresh = time.Now()
-		}
-	})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if p := &m.partitions[partition]; p.offset == offset {
+		p.fresh = time.Now()
+	}
 }
 
 func (m *monitor) applied(partition int, next int64, records []*record) {
-	m.update(func() {
-		for _, r := range records {
-			m.report.Records, m.report.Bytes = m.report.Records+1, m.report.Bytes+int64(r.size())
-		}
-		l := &m.lanes[partition]
-		if l.offset, m.report.Committed = next, time.Now(); !l.behind() {
-			l.fresh = time.Now()
-		}
-		m.clear(settling)
-		m.recover()
-	})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.report.Records += int64(len(records))
+	for _, r := range records {
+		m.report.Bytes += int64(r.size())
+	}
+	m.report.Committed = time.Now()
+	p := &m.partitions[partition]
+	p.offset = next
+	if !p.behind() {
+		p.fresh = time.Now()
+	}
+	m.sessions.Passed()
+	m.unpark()
 }
 
 func (m *monitor) measure(spans []broker.Span) {
-	m.update(func() {
-		for i := range min(len(spans), len(m.lanes)) {
-			m.lanes[i].end = spans[i].End
-		}
-	})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for i := range min(len(spans), len(m.partitions)) {
+		m.partitions[i].end = spans[i].End
+	}
 }
 
-func (m *monitor) busy() (busy bool) {
-	m.update(func() { busy = m.report.Rate > 0 || slices.ContainsFunc(m.lanes, laneStatus.behind) })
-	return busy
+func (m *monitor) busy() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.report.Rate > 0 || slices.ContainsFunc(m.partitions, partitionStatus.behind)
 }
 
 func (m *monitor) reached(spans []broker.Span) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for i, span := range spans {
-		if i >= len(m.lanes) || m.lanes[i].offset < span.End {
+		if i >= len(m.partitions) || m.partitions[i].offset < span.End {
 			return false
 		}
 	}
@@ -242,50 +179,81 @@ func (m *monitor) reached(spans []broker.Span) bool {
 }
 
 func (m *monitor) indexed(err error) {
-	m.update(func() {
-		before := m.unbuilt
-		if m.unbuilt = ""; err != nil {
-			if m.unbuilt = "an index of the source is missing, and is tried again: " + err.Error(); m.unbuilt != before {
-				m.log.Error(m.unbuilt)
-			}
-		}
-	})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	problem := ""
+	if err != nil {
+		problem = "an index of the source is missing, and is tried again: " + err.Error()
+	}
+	if problem != "" && problem != m.indexProblem {
+		m.log.Error(problem)
+	}
+	m.indexProblem = problem
 }
 
 func (m *monitor) status() Report {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := time.Now()
-	if elapsed := now.Sub(m.counted.at); elapsed >= time.Second {
-		m.report.Rate = float64(m.report.Records-m.counted.records) / elapsed.Seconds()
-		m.counted.at, m.counted.records = now, m.report.Records
+	if elapsed := now.Sub(m.ratedAt); elapsed >= time.Second {
+		m.report.Rate = float64(m.report.Records-m.ratedRecords) / elapsed.Seconds()
+		m.ratedAt = now
+		m.ratedRecords = m.report.Records
 	}
 	report := m.report
-	report.Time, report.Advice = now, cmp.Or(m.unbuilt, report.Advice)
-	var offsets, backlog int64
-	for _, l := range m.lanes {
-		lag := now.Sub(l.fresh)
-		if !l.behind() { // a quiet partition says so only now and then
-			lag -= idleWait + time.Second
-		}
-		report.Lag, offsets, backlog = max(report.Lag, lag.Seconds()), offsets+l.offset, backlog+max(0, l.end-l.offset)
-	}
-	if backlog == 0 || offsets < m.backlogFrom {
-		m.backlogFrom = -1
-	} else if backlog >= largeBacklog && m.backlogFrom < 0 {
-		m.backlogFrom = offsets
-	}
-	if m.backlogFrom >= 0 {
-		report.Done, report.Total = offsets-m.backlogFrom, offsets-m.backlogFrom+backlog
-	}
-	for _, t := range m.troubles {
-		if report.Starting || now.Sub(t.since) >= grace {
-			report.Problem = max(report.Problem, t.cause.Error())
-		}
-	}
+	report.Time = now
+	report.Advice = cmp.Or(m.indexProblem, report.Advice)
+	report.Retries = m.health.Retries()
+	report.Problem = problem(m.health, report.Starting)
+	report.Lag = m.lag(now).Seconds()
+	report.Done, report.Total = m.backlog()
 	if m.parked != nil {
-		report.Starting, report.Reason, report.Problem = false, string(m.parked.reason), m.parked.message
+		report.Starting = false
+		report.Reason = string(m.parked.reason)
+		report.Problem = m.parked.message
 		report.Lag = max(report.Lag, now.Sub(m.parkedAt).Seconds())
 	}
 	return report
+}
+
+// problem returns what is failing, if anything is. During a start, that is told at once.
+func problem(health *supervise.Health, starting bool) string {
+	age := supervise.Grace
+	if starting {
+		age = 0
+	}
+	if cause := health.Problem(age); cause != nil {
+		return cause.Error()
+	}
+	return ""
+}
+
+// lag needs mu.
+func (m *monitor) lag(now time.Time) (longest time.Duration) {
+	for _, p := range m.partitions {
+		lag := now.Sub(p.fresh)
+		if !p.behind() { // a quiet partition says so only now and then
+			lag -= idleWait + time.Second
+		}
+		longest = max(longest, lag)
+	}
+	return longest
+}
+
+// backlog needs mu. It returns the progress through a large backlog, or zeros.
+func (m *monitor) backlog() (done, total int64) {
+	var offsets, left int64
+	for _, p := range m.partitions {
+		offsets += p.offset
+		left += max(0, p.end-p.offset)
+	}
+	if left == 0 || offsets < m.backlogFrom {
+		m.backlogFrom = -1
+	} else if left >= largeBacklog && m.backlogFrom < 0 {
+		m.backlogFrom = offsets
+	}
+	if m.backlogFrom < 0 {
+		return 0, 0
+	}
+	return offsets - m.backlogFrom, offsets - m.backlogFrom + left
 }

@@ -15,37 +15,38 @@ import (
 
 // The limits of one transaction. A larger document goes alone.
 const (
-	mostRecords = 8192
-	mostBytes   = 3 << 20
-	firstLoads  = 8 // until the documents' size is known
+	maxRecords = 8192
+	maxBytes   = 3 << 20
+	firstLoads = 8 // until the documents' size is known
 )
 
-var errMisfit = errors.New("the delta does not fit")
+var errMismatch = errors.New("the delta does not fit")
 
-// manner is how a plan may write.
-type manner struct {
-	// careful assumes nothing of the target: each document is deleted and inserted.
-	careful       bool
-	loads         int
-	excusedBefore int64
+// writeOptions say how a plan may write.
+type writeOptions struct {
+	// overwrite assumes nothing of the target: each document is deleted and inserted.
+	overwrite      bool
+	loads          int
+	snapshotBefore int64
 }
 
-// A plan is the records of one transaction, gathered by collection and
+// A transactionPlan is the records of one transaction, gathered by collection and
 // document. Each document gets one write, so their order is free. It does no I/O.
-type plan struct {
+type transactionPlan struct {
 	parts []*part
 	taken int // of the records that it was offered
 }
 
+// A part is a plan's records of one collection.
 type part struct {
-	manner
-	*collection
-	histories []*history
-	byKey     map[string]*history
+	options    writeOptions
+	collection *collection
+	documents  []*documentChanges
+	byKey      map[string]*documentChanges
 }
 
-// A history is what happens to one document.
-type history struct {
+// documentChanges is what happens to one document.
+type documentChanges struct {
 	first   change.Op
 	records []*record // since the last that needs nothing before it
 	// Either of these means that the records depend on the stored document.
@@ -55,17 +56,20 @@ type history struct {
 }
 
 // newPlan takes as many of the first records as fit.
-func newPlan(records []*record, how manner) *plan {
-	p, size, loads := &plan{}, 0, 0
+func newPlan(records []*record, how writeOptions) *transactionPlan {
+	p, size, loads := &transactionPlan{}, 0, 0
 	for _, r := range records {
-		if size += r.size(); p.taken > 0 && (size > mostBytes || loads >= how.loads) {
+		size += r.size()
+		if p.taken > 0 && (size > maxBytes || loads >= how.loads) {
 			break
 		}
 		at := slices.IndexFunc(p.parts, func(part *part) bool { return part.collection == r.collection })
 		if at < 0 {
-			at, p.parts = len(p.parts), append(p.parts, &part{manner: how, collection: r.collection, byKey: map[string]*history{}})
+			at = len(p.parts)
+			p.parts = append(p.parts, &part{options: how, collection: r.collection, byKey: map[string]*documentChanges{}})
 		}
-		if p.taken++; p.parts[at].add(r) {
+		p.taken++
+		if p.parts[at].add(r) {
 			loads++
 		}
 	}
@@ -74,28 +78,33 @@ func newPlan(records []*record, how manner) *plan {
 
 // add reports whether another document has to be read.
 func (p *part) add(r *record) (loads bool) {
-	h := p.byKey[string(r.key)]
-	known := h != nil
+	d := p.byKey[string(r.key)]
+	known := d != nil
 	if !known {
-		h = &history{first: r.op}
-		p.byKey[string(r.key)], p.histories = h, append(p.histories, h)
+		d = &documentChanges{first: r.op}
+		p.byKey[string(r.key)] = d
+		p.documents = append(p.documents, d)
 	}
 	switch {
-	case r.delta == nil && !r.conditional() && !p.mayHaveDouble(r):
-		h.records, h.operators, h.load = append(h.records[:0], r), nil, false
+	case r.delta == nil && !r.conditional() && !p.mayHaveEqualID(r):
+		d.records = append(d.records[:0], r)
+		d.operators = nil
+		d.load = false
 		return false
-	case known && h.operators == nil:
-		h.records = append(h.records, r)
+	case known && d.operators == nil:
+		d.records = append(d.records, r)
 		return false
 	default:
 		var plain bool
-		if !known && r.delta != nil && !r.conditional() && !p.careful && !p.mayHaveDouble(r) {
-			h.operators, plain = delta.AppendOperators(nil, r.delta)
+		if !known && r.delta != nil && !r.conditional() && !p.options.overwrite && !p.mayHaveEqualID(r) {
+			d.operators, plain = delta.AppendOperators(nil, r.delta)
 		}
-		if h.records, h.load = append(h.records, r), !plain; !plain {
-			h.operators = nil
+		d.records = append(d.records, r)
+		d.load = !plain
+		if d.load {
+			d.operators = nil
 		}
-		return h.load
+		return d.load
 	}
 }
 
@@ -105,34 +114,34 @@ func (r *record) conditional() bool {
 	return r.shardKey != nil && r.op != change.Insert && r.op != change.Snapshot
 }
 
-// mayHaveDouble reports whether a collation can make a record's _id equal to one with another key.
-func (p *part) mayHaveDouble(r *record) bool {
+// mayHaveEqualID reports whether a collation can make a record's _id equal to one with another key.
+func (p *part) mayHaveEqualID(r *record) bool {
 	textual := r.id.Type == bsoncore.TypeString || r.id.Type == bsoncore.TypeSymbol || r.id.Type == bsoncore.TypeEmbeddedDocument
-	return textual && p.Definition.collated()
+	return textual && p.collection.Definition.collated()
 }
 
-func (h *history) id() bsoncore.Value { return h.records[0].id }
+func (d *documentChanges) id() bsoncore.Value { return d.records[0].id }
 
-// excused reports whether a copy will overwrite whatever a record does.
-func (p *part) excused(r *record) bool {
-	return p.Copy.covers(r.position) || r.offset < p.excusedBefore
+// awaitsSnapshot reports whether a snapshot will overwrite whatever a record does.
+func (p *part) awaitsSnapshot(r *record) bool {
+	return p.collection.Snapshot.covers(r.position) || r.offset < p.options.snapshotBefore
 }
 
-// outcome returns the document after its history, or nil if there is none.
-func (p *part) outcome(h *history) (bsoncore.Document, error) {
-	document := h.stored
-	for _, r := range h.records {
+// outcome returns the document after its changes, or nil if there is none.
+func (p *part) outcome(d *documentChanges) (bsoncore.Document, error) {
+	document := d.stored
+	for _, r := range d.records {
 		switch {
 		case document != nil && r.conditional() && !format.HasKey(document, r.shardKey):
 		case r.delta == nil:
 			document = r.document
-		case document == nil && !p.excused(r):
-			return nil, fmt.Errorf("%w: %s on the target has no such document", errMisfit, p.Target)
+		case document == nil && !p.awaitsSnapshot(r):
+			return nil, fmt.Errorf("%w: %s on the target has no such document", errMismatch, p.collection.Target)
 		case document != nil:
 			if changed, err := delta.Apply(document, r.delta); err == nil {
 				document = changed
-			} else if !p.excused(r) && !r.lookedGone {
-				return nil, fmt.Errorf("%w the document in %s: %w (TAILRACE_FULL_DOCUMENT at the source does without deltas)", errMisfit, p.Target, err)
+			} else if !p.awaitsSnapshot(r) && !r.lookupFailed {
+				return nil, fmt.Errorf("%w the document in %s: %w (TAILRACE_FULL_DOCUMENT at the source does without deltas)", errMismatch, p.collection.Target, err)
 			}
 		}
 	}
@@ -144,7 +153,7 @@ type writes struct {
 	deletes    []bsoncore.Value
 	updates    []update
 	inserts    []bsoncore.Document
-	strict     bool // an update that finds no document is a misfit
+	strict     bool // an update that finds no document is a mismatch
 	emptyStamp bool // a document has Timestamp(0, 0), for which the server would put the time
 }
 
@@ -154,30 +163,33 @@ type update struct {
 	upsert bool
 }
 
-// writes needs the stored documents of the histories that load.
+// writes needs the stored documents of the changes that load.
 func (p *part) writes() (w writes, err error) {
-	for _, h := range p.histories {
-		if h.operators != nil {
-			w.updates, w.strict = append(w.updates, update{id: h.id(), change: h.operators}), w.strict || !p.excused(h.records[0])
+	for _, d := range p.documents {
+		if d.operators != nil {
+			w.updates = append(w.updates, update{id: d.id(), change: d.operators})
+			w.strict = w.strict || !p.awaitsSnapshot(d.records[0])
 			continue
 		}
-		document, err := p.outcome(h)
+		document, err := p.outcome(d)
 		if err != nil {
 			return w, err
 		}
-		absent := h.load && h.stored == nil
+		absent := d.load && d.stored == nil
 		if document == nil {
 			if !absent {
-				w.deletes = append(w.deletes, h.id())
+				w.deletes = append(w.deletes, d.id())
 			}
 			continue
 		}
-		dollar, emptyStamp := oddities(document)
-		switch w.emptyStamp = w.emptyStamp || emptyStamp; {
-		case absent || !h.load && h.first == change.Insert && !p.careful:
+		dollar, emptyStamp := specialFields(document)
+		w.emptyStamp = w.emptyStamp || emptyStamp
+		switch {
+		case absent || !d.load && d.first == change.Insert && !p.options.overwrite:
 			w.inserts = append(w.inserts, document)
-		case h.first == change.Snapshot || p.careful || dollar:
-			w.deletes, w.inserts = append(w.deletes, h.id()), append(w.inserts, document)
+		case d.first == change.Snapshot || p.options.overwrite || dollar:
+			w.deletes = append(w.deletes, d.id())
+			w.inserts = append(w.inserts, document)
 		default:
 			w.updates = append(w.updates, update{id: document.Lookup("_id"), change: document, upsert: true})
 		}
@@ -185,8 +197,8 @@ func (p *part) writes() (w writes, err error) {
 	return w, nil
 }
 
-// oddities looks at the top level, where only an insert takes a name with a $.
-func oddities(document bsoncore.Document) (dollar, emptyStamp bool) {
+// specialFields looks at the top level, where only an insert takes a name with a $.
+func specialFields(document bsoncore.Document) (dollar, emptyStamp bool) {
 	for name, value := range rawbson.Fields(document) {
 		dollar = dollar || len(name) > 0 && name[0] == '$'
 		emptyStamp = emptyStamp || value.Type == bsoncore.TypeTimestamp && [8]byte(value.Data) == [8]byte{}

@@ -19,7 +19,7 @@ import (
 
 // A record is one change, from a topic in the event or the document format.
 type record struct {
-	place
+	recordID
 	sent      time.Time
 	key       []byte
 	op        change.Op
@@ -29,12 +29,12 @@ type record struct {
 	reference bool
 
 	// What decode finds in the body.
-	id         bsoncore.Value
-	document   bsoncore.Document // the whole of it, or else
-	delta      bsoncore.Document
-	shardKey   bsoncore.Document // the documentKey, if it has more than _id
-	lookedGone bool              // a lookup found no document, so an earlier one may have been ahead of the delta
-	arrival    bool              // a rename gave the collection this name
+	id           bsoncore.Value
+	document     bsoncore.Document // the whole of it, or else
+	delta        bsoncore.Document
+	shardKey     bsoncore.Document // the documentKey, if it has more than _id
+	lookupFailed bool              // a lookup found no document, so an earlier one may have been ahead of the delta
+	renamedTo    bool              // a rename gave the collection this name
 
 	collection *collection
 }
@@ -46,13 +46,16 @@ type decoder struct {
 	namespace change.Namespace // of header
 }
 
-const useTyped = "publish the collection with TAILRACE_FORMAT=event or document, TAILRACE_ENCODING=bson or canonical, and TAILRACE_KEY=id"
+const useTypedEncoding = "publish the collection with TAILRACE_FORMAT=event or document, TAILRACE_ENCODING=bson or canonical, and TAILRACE_KEY=id"
 
 var errForeign = errors.New("the record was not written by Tailrace in the event or the document format")
 
 // label reads the headers, which is enough to tell a replay.
 func (d *decoder) label(r *record, from *broker.Record) error {
-	r.offset, r.sent, r.key, r.body = from.Offset, from.Time, from.Key, from.Value
+	r.offset = from.Offset
+	r.sent = from.Time
+	r.key = from.Key
+	r.body = from.Value
 	var position []byte
 	for _, header := range from.Headers {
 		switch header.Key {
@@ -74,7 +77,7 @@ func (d *decoder) label(r *record, from *broker.Record) error {
 	}
 	known := r.op.OnDocument() || r.op == change.Drop || r.op == change.Rename
 	if !known || r.namespace.Database == "" || r.namespace.Collection == "" || r.position.UnmarshalText(position) != nil {
-		return r.blame(badRecord, errForeign, useTyped)
+		return r.parkError(badRecord, errForeign, useTypedEncoding)
 	}
 	return nil
 }
@@ -82,11 +85,12 @@ func (d *decoder) label(r *record, from *broker.Record) error {
 // decode reads the body of a labelled record.
 func (d *decoder) decode(r *record) error {
 	if r.reference {
-		return r.blame(badRecord, errors.New("the record is a reference to a value that was too large for the topic"), "raise the topic's max.message.bytes")
+		return r.parkError(badRecord, errors.New("the record is a reference to a value that was too large for the topic"), "raise the topic's max.message.bytes")
 	}
 	err := d.parse(r)
-	if r.body = nil; err != nil {
-		return r.blame(badRecord, err, useTyped)
+	r.body = nil
+	if err != nil {
+		return r.parkError(badRecord, err, useTypedEncoding)
 	}
 	return nil
 }
@@ -101,7 +105,8 @@ func (d *decoder) parse(r *record) error {
 	}
 	// An event's _id is its token, which no key holds.
 	if id := value.Lookup("_id"); id.Type != 0 && r.op.OnDocument() && r.op != change.Delete && d.isKey(r.key, id) {
-		r.id, r.document = id, value
+		r.id = id
+		r.document = value
 		return nil
 	}
 	var event change.Event
@@ -109,14 +114,15 @@ func (d *decoder) parse(r *record) error {
 		return errors.New("the value is neither a change event nor the document that the key names")
 	}
 	if !r.op.OnDocument() {
-		r.arrival = r.op == change.Rename && event.To() == r.namespace
+		r.renamedTo = r.op == change.Rename && event.To() == r.namespace
 		return nil
 	}
 	return d.event(r, &event)
 }
 
 func (d *decoder) event(r *record, event *change.Event) error {
-	if r.id = event.ID(); r.id.Type == 0 {
+	r.id = event.ID()
+	if r.id.Type == 0 {
 		return errors.New("the event has no documentKey")
 	}
 	if event.Sharded() {
@@ -133,7 +139,8 @@ func (d *decoder) event(r *record, event *change.Event) error {
 	case event.Document.Lookup("_id").Type != 0:
 		r.document = event.Document
 	case r.op == change.Update && event.Delta != nil:
-		r.delta, r.lookedGone = event.Delta, event.Raw.Lookup("fullDocument").Type == bsoncore.TypeNull
+		r.delta = event.Delta
+		r.lookupFailed = event.Raw.Lookup("fullDocument").Type == bsoncore.TypeNull
 	default:
 		return errors.New("the event has neither a whole document nor a delta")
 	}

@@ -44,7 +44,7 @@ func TestARecordThatCannotBeExactIsRefused(t *testing.T) {
 			value = []byte(bad.value)
 		}
 		_, err := read(bad.op, []byte(bad.key), value)
-		if stop, ok := errors.AsType[*fault](err); !ok || !strings.Contains(stop.message, bad.want) {
+		if stop, ok := errors.AsType[*parkError](err); !ok || !strings.Contains(stop.message, bad.want) {
 			t.Errorf("%v: %v", bad, err)
 		}
 	}
@@ -67,8 +67,8 @@ func FuzzRecord(f *testing.F) {
 		if err != nil || !r.op.OnDocument() {
 			return
 		}
-		part := newPlan([]*record{r}, manner{}).parts[0]
-		part.histories[0].stored = stored
+		part := newPlan([]*record{r}, writeOptions{}).parts[0]
+		part.documents[0].stored = stored
 		w, err := part.writes()
 		if err == nil && len(w.deletes)+len(w.updates)+len(w.inserts) == 0 {
 			t.Fatal("the record makes no write")

@@ -3,185 +3,176 @@ package apply
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
+	"go.mongodb.org/mongo-driver/v2/mongo"
 	"golang.org/x/sync/errgroup"
 
-	"tailrace/internal/broker"
-	"tailrace/internal/change"
+	"tailrace/internal/supervise"
 )
 
-// A session is a time during which a topic's collections and partitions stay as they are.
+// A session runs a reader and a writer for each partition, for as long as its
+// view of the topic holds. No field changes while it runs.
 type session struct {
-	*worker
-	state topicState
-	open  map[change.Namespace]*collection
-	began time.Time
-	spans []broker.Span          // as it began
-	logID string                 // Kafka's id of the topic
-	uuids map[*collection]string // of the target's collections
-	life  time.Duration          // of a tombstone, or 0
-	lanes []*lane
+	clients      clients
+	skip         RecordIDs
+	log          *slog.Logger
+	monitor      *monitor
+	acknowledged func(time.Duration)
+
+	claim        claim
+	view         *topicView
+	from         []progress       // by partition
+	transactions []*mongo.Session // likewise
 }
 
-func (s *session) run(ctx context.Context, previous error) error {
-	defer func() {
-		for _, l := range s.lanes {
-			l.close(ctx)
-		}
-	}()
-	if err := s.begin(s.monitor.watching(ctx, settling), previous); err != nil {
-		return err
-	}
+// run always returns the error that ended the session.
+func (s *session) run(ctx context.Context) error {
+	s.monitor.begin(s.from, s.view.topic.spans, s.advice())
 	running, ctx := errgroup.WithContext(ctx)
-	for _, l := range s.lanes {
-		batches, from := make(chan batch), l.progress
-		running.Go(func() error { return l.read(ctx, batches, from) })
-		running.Go(func() error { return l.write(ctx, batches) })
+	for partition, from := range s.from {
+		r := &reader{topic: s.view.topic.name, partition: partition, kafka: s.clients.kafka, budget: s.clients.budget, monitor: s.monitor,
+			filter: newRecordFilter(s.view, partition, from, s.skip, s.log)}
+		w := &writer{view: s.view, partition: partition, kafka: s.clients.kafka, target: s.clients.target, claim: s.claim,
+			transactions: s.transactions[partition], monitor: s.monitor, writing: s.monitor.health.Activity(), progress: from, loads: firstLoads}
+		batches := make(chan batch)
+		running.Go(func() error { return r.run(ctx, from.Offset, batches) })
+		running.Go(func() error { return s.applyBatches(ctx, w, batches) })
 	}
+	indexes := indexBuilder{view: s.view, target: s.clients.target, monitor: s.monitor, log: s.log}
+	running.Go(func() error { return indexes.run(ctx) })
 	running.Go(func() error { return s.watch(ctx) })
-	running.Go(func() error { return s.keepCurrent(ctx) })
-	running.Go(func() error { s.buildIndexes(ctx); return nil })
+	running.Go(func() error { return s.saveCaughtUp(ctx) })
 	return running.Wait()
 }
 
-func (s *session) begin(ctx context.Context, previous error) (err error) {
-	defer s.monitor.waiting(0, "taking the topic up on the target")()
-	if err := s.syncAudit(ctx, time.Now()); err != nil {
-		return err
+func (s *session) close(ctx context.Context) {
+	ctx, cancel := detached(ctx)
+	defer cancel()
+	for _, transactions := range s.transactions {
+		transactions.EndSession(ctx)
 	}
-	if s.census().partitions[s.topic] > 0 {
-		if s.logID, err = s.kafka.TopicID(ctx, s.topic); err != nil {
-			return err
-		}
-		if s.spans, err = s.kafka.Spans(ctx, s.topic); err != nil {
-			return err
-		}
-		if s.life, err = s.tombstoneLife(ctx); err != nil {
-			return err
-		}
-	} else if entries, _ := s.audit.after(s.topic, 0); len(entries) == 0 {
-		return fmt.Errorf("topic %s does not exist: start `tailrace run` at the source, or correct TAILRACE_APPLY_TOPICS", s.topic)
-	}
-	if err := s.claim(ctx); err != nil {
-		return err
-	}
-	if err := s.settle(ctx, previous); err != nil {
-		return err
-	}
-	s.open = map[change.Namespace]*collection{}
-	for _, c := range s.state.Collections {
-		s.open[c.Source] = c
-	}
-	s.monitor.begin(s.lanes, s.spans, s.advice())
-	return nil
 }
 
-func (s *session) claim(ctx context.Context) error {
-	claimed, err := s.store.claimTopic(ctx, s.topic, s.epoch)
-	if err != nil {
-		return err
-	}
-	s.epoch = claimed.Epoch
-	if s.state, err = claimed.state(s.topic); err != nil {
-		return err
-	}
-	for partition := range s.spans {
-		l, err := s.newLane(partition)
-		if err != nil {
-			return err
-		}
-		s.lanes = append(s.lanes, l)
-		if l.progress, err = s.store.claimPartition(ctx, s.topic, partition, s.epoch, l.transactions.ID()); err != nil {
-			return err
+func (s *session) applyBatches(ctx context.Context, w *writer, batches <-chan batch) error {
+	defer w.writing.Passed()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case b := <-batches:
+			err := s.applyBatch(ctx, w, b)
+			s.clients.budget.Give(b.weight)
+			if err != nil {
+				return err
+			}
 		}
 	}
-	if len(s.lanes) == 0 {
-		return nil
+}
+
+func (s *session) applyBatch(ctx context.Context, w *writer, b batch) error {
+	if len(b.records) > 0 {
+		s.monitor.holding(w.partition, b.records[0].sent)
+	} else if stop, ok := errors.AsType[*parkError](b.stop); ok {
+		s.monitor.holding(w.partition, stop.sent)
 	}
-	// A predecessor could commit until now, beyond the ends that we saw.
-	if s.spans, err = s.kafka.Spans(ctx, s.topic); err == nil && len(s.spans) != len(s.lanes) {
-		return errNews
+	// The bridge writes an audit record before the records that depend on it.
+	if err := s.clients.audit.sync(w.writing.Observe(ctx), b.read); err != nil {
+		return err
 	}
-	return err
+	if s.outdated() {
+		return errTopicChanged
+	}
+	if err := w.apply(ctx, b.records, b.next); err != nil {
+		return err
+	}
+	if len(b.records) > 0 {
+		s.acknowledged(time.Since(b.read))
+	}
+	return b.stop
 }
 
 func (s *session) advice() string {
-	for _, c := range s.state.Collections {
-		if c.Copy.Due {
-			return fmt.Sprintf("a rename has brought %s documents that are not in the topic yet: unless a copy begins, run `tailrace snapshot %[1]s` at the source", c.Source)
+	for _, c := range s.view.state.Collections {
+		if c.Snapshot.Due {
+			return fmt.Sprintf("a rename has brought %s documents that are not in the topic yet: unless a snapshot begins, run `tailrace snapshot %[1]s` at the source", c.Source)
 		}
 	}
 	switch {
-	case s.state.AuditLost && s.audited():
+	case s.view.state.AuditLost && s.view.audited:
 		return auditLost
-	case !s.audited() && s.audit.topic != "":
-		return fmt.Sprintf("there is no topic %s, so indexes and options do not follow: set TAILRACE_APPLY_AUDIT_TOPIC to the bridge's, or to off", s.audit.topic)
+	case !s.view.audited && s.clients.audit.topic != "":
+		return fmt.Sprintf("there is no topic %s, so indexes and options do not follow: set TAILRACE_APPLY_AUDIT_TOPIC to the bridge's, or to off", s.clients.audit.topic)
 	}
 	return ""
 }
 
 const auditLost = "the audit topic no longer holds records that were not read, so indexes and options may differ: run `tailrace snapshot` at the source"
 
-// outdated returns errNews if the session no longer fits its topic.
-func (s *session) outdated() error {
-	entries, _ := s.audit.after(s.topic, s.state.Audit)
-	if len(entries) > 0 || s.audited() && s.audit.identity() != s.state.AuditLog || s.census().partitions[s.topic] > len(s.lanes) {
-		return errNews
-	}
-	return nil
+// outdated reports whether the view no longer fits the topic.
+func (s *session) outdated() bool {
+	topic, audit := s.view.topic.name, s.clients.audit
+	entries, _ := audit.after(topic, s.view.state.Audit)
+	return len(entries) > 0 || audit.exists() != s.view.audited || s.view.audited && audit.topicID() != s.view.state.AuditID ||
+		s.clients.topics.list().partitions[topic] > len(s.from)
 }
 
-// watch ends the session at news, and measures the backlog while there is one.
+// watch ends the session when the topic changes, and measures the backlog while there is one.
 func (s *session) watch(ctx context.Context) error {
-	audited, measured := s.audited(), time.Now()
-	for ; ctx.Err() == nil; sleep(ctx, pollInterval/2) {
-		if err := s.outdated(); err != nil || s.audited() != audited {
-			return errNews
+	kafka, topic, measured := s.clients.kafka, s.view.topic, time.Now()
+	for ; ctx.Err() == nil; supervise.Sleep(ctx, pollInterval/2) {
+		if s.outdated() {
+			return errTopicChanged
 		}
 		if time.Since(measured) > time.Second && s.monitor.busy() {
-			if id, err := s.kafka.TopicID(ctx, s.topic); err == nil && id != s.logID {
-				return errNews
+			if id, err := kafka.TopicID(ctx, topic.name); err == nil && id != topic.id {
+				return errTopicChanged
 			}
-			if spans, err := s.kafka.Spans(ctx, s.topic); err == nil { // the lanes report a failure
+			if spans, err := kafka.Spans(ctx, topic.name); err == nil { // the readers report a failure
 				s.monitor.measure(spans)
 			}
 			measured = time.Now()
 		}
 	}
-	return nil
+	return ctx.Err()
 }
 
-// keepCurrent stores now and then how far the logs have been read, so that a
+// saveCaughtUp stores now and then how far the topics have been read, so that a
 // long quiet time does not look like a long absence.
-func (s *session) keepCurrent(ctx context.Context) (err error) {
-	state, asked, spans := s.state, s.began, s.spans
-	interval := min(cmp.Or(s.life/8, time.Hour), time.Hour)
+func (s *session) saveCaughtUp(ctx context.Context) (err error) {
+	topic, state := s.view.topic, s.view.state
+	asked, spans := topic.asOf, topic.spans
+	interval := min(cmp.Or(topic.deleteRetention/8, time.Hour), time.Hour)
 	pause := func() time.Duration {
-		if s.life > 0 && state.Current.Before(s.began) { // it began behind, and may not last for long
+		if topic.deleteRetention > 0 && state.CaughtUp.Before(topic.asOf) { // it began behind, and may not last for long
 			return pollInterval
 		}
 		return max(interval, pollInterval)
 	}
-	for sleep(ctx, pause()); ctx.Err() == nil; sleep(ctx, pause()) {
+	for supervise.Sleep(ctx, pause()); ctx.Err() == nil; supervise.Sleep(ctx, pause()) {
 		if !s.monitor.reached(spans) {
-			if s.outlived(state.Current) {
-				return errNews
+			if topic.mayHaveLostTombstones(state.CaughtUp) {
+				return errTopicChanged
 			}
 			continue
 		}
-		if entries, next := s.audit.after(s.topic, state.Audit); len(entries) == 0 {
+		if entries, next := s.clients.audit.after(topic.name, state.Audit); len(entries) == 0 {
 			state.Audit = max(state.Audit, next)
 		}
-		state.Current = asked
-		if err := s.store.saveTopic(ctx, s.topic, s.epoch, &state); err != nil {
+		state.CaughtUp = asked
+		if err := s.claim.saveState(ctx, &state); err != nil {
 			return err
 		}
-		if asked = time.Now(); len(spans) > 0 {
-			if spans, err = s.kafka.Spans(ctx, s.topic); err != nil {
-				return err
-			}
+		asked = time.Now()
+		if len(spans) == 0 {
+			continue
+		}
+		spans, err = s.clients.kafka.Spans(ctx, topic.name)
+		if err != nil {
+			return err
 		}
 	}
 	return nil

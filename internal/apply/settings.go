@@ -2,6 +2,7 @@ package apply
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path"
@@ -25,7 +26,7 @@ type Settings struct {
 	Rename     Renames        `env:"APPLY_RENAME"`
 	AuditTopic string         `env:"APPLY_AUDIT_TOPIC"`
 	Existing   Existing       `env:"APPLY_EXISTING" envDefault:"refuse"`
-	Skip       Places         `env:"APPLY_SKIP"`
+	Skip       RecordIDs      `env:"APPLY_SKIP"`
 }
 
 // Set reports whether there is a target.
@@ -70,11 +71,16 @@ func (s Settings) Connect(appName string) (*mongodb.Client, error) {
 		return nil, setting.Invalid("APPLY_URI", errors.New("remove readPreference: only the primary knows what has been applied"))
 	}
 	client, err := mongodb.Connect(mongodb.Settings{URI: setting.Secret(uri)}, appName)
-	return client, blameTarget(err)
+	return client, asTargetError(err)
 }
 
-// blameTarget lays on APPLY_URI what package source lays on MONGO_URI.
-func blameTarget(err error) error {
+// InspectTarget learns what the target is, and refuses one that apply cannot use.
+func InspectTarget(ctx context.Context, to *mongodb.Client) error {
+	return asTargetError(to.Inspect(ctx))
+}
+
+// asTargetError names APPLY_URI in an error that names MONGO_URI.
+func asTargetError(err error) error {
 	if bad, ok := errors.AsType[*setting.Error](err); ok {
 		return setting.Invalid("APPLY_URI", fmt.Errorf("the target needs transactions, so it must be a replica set or a mongos, like a source: %w", bad.Err))
 	}
@@ -107,6 +113,8 @@ func (t Topics) Match(topic string) bool {
 func (t Topics) names() []string {
 	return slices.DeleteFunc(slices.Clone(t), func(topic string) bool { return strings.Contains(topic, "*") })
 }
+
+func (t Topics) hasPattern() bool { return len(t.names()) < len(t) }
 
 // Renames gives collections other names on the target.
 type Renames []rename
@@ -179,33 +187,33 @@ func (e *Existing) UnmarshalText(text []byte) error {
 	return setting.Choose(e, text, Refuse, Replace, Keep)
 }
 
-// A place is one offset of one partition.
-type place struct {
+// A recordID is one offset of one partition.
+type recordID struct {
 	topic     string
 	partition int
 	offset    int64
 }
 
-func (p place) String() string { return fmt.Sprintf("%s:%d:%d", p.topic, p.partition, p.offset) }
+func (p recordID) String() string { return fmt.Sprintf("%s:%d:%d", p.topic, p.partition, p.offset) }
 
-// Places is a list of topic:partition:offset.
-type Places []place
+// RecordIDs is a list of topic:partition:offset.
+type RecordIDs []recordID
 
-var placeText = regexp.MustCompile(`^([A-Za-z0-9._-]+)\s*:\s*(\d{1,9})\s*:\s*(\d{1,18})$`)
+var recordIDText = regexp.MustCompile(`^([A-Za-z0-9._-]+)\s*:\s*(\d{1,9})\s*:\s*(\d{1,18})$`)
 
 // UnmarshalText implements encoding.TextUnmarshaler.
-func (p *Places) UnmarshalText(text []byte) error {
+func (p *RecordIDs) UnmarshalText(text []byte) error {
 	var items setting.List
 	err := items.UnmarshalText(text)
 	*p = nil
 	for _, item := range items {
-		parts := placeText.FindStringSubmatch(item)
+		parts := recordIDText.FindStringSubmatch(item)
 		if parts == nil {
 			return fmt.Errorf("%q is not topic:partition:offset, such as shop.orders:0:1234", item)
 		}
 		partition, _ := strconv.Atoi(parts[2])
 		offset, _ := strconv.ParseInt(parts[3], 10, 64)
-		*p = append(*p, place{parts[1], partition, offset})
+		*p = append(*p, recordID{parts[1], partition, offset})
 	}
 	return err
 }

@@ -33,7 +33,7 @@ func TestABadSettingIsRefused(t *testing.T) {
 		{new(Renames), "shop.*=copy.all", "both sides"},
 		{new(Renames), "shop.*=admin.*", "internal"},
 		{new(Topics), "shop.[a-z]", "not a topic"},
-		{new(Places), "shop.orders:12", "topic:partition:offset"},
+		{new(RecordIDs), "shop.orders:12", "topic:partition:offset"},
 		{new(Existing), "yes", "refuse, replace, keep"},
 	} {
 		if err := bad.into.UnmarshalText([]byte(bad.text)); err == nil || !strings.Contains(err.Error(), bad.want) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -14,6 +15,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 )
 
 // store is what one name keeps in the target's database _tailrace.
@@ -21,14 +23,20 @@ import (
 // Each session raises its topic's epoch and stamps every partition with it.
 // Every later write names that epoch, so it fails once there is a successor.
 type store struct {
-	name                                 string
-	topics, partitions, targets, reports *mongo.Collection
+	client *mongodb.Client
+	name   string
 }
 
-func newStore(client *mongo.Client, name string) store {
-	own := client.Database(change.OwnDatabase, options.Database().SetWriteConcern(writeconcern.Majority()))
-	return store{name, own.Collection("topics"), own.Collection("partitions"), own.Collection("targets"),
-		own.Collection("reports", options.Collection().SetWriteConcern(writeconcern.W1()))}
+// The store's collections. The names of their fields never change.
+const (
+	topicsCollection     = "topics"     // topicDocument
+	partitionsCollection = "partitions" // partitionOwner and progress
+	targetsCollection    = "targets"    // reservation
+	reportsCollection    = "reports"    // Report
+)
+
+func (s store) collection(name string) *mongo.Collection {
+	return s.client.Driver().Database(change.OwnDatabase, options.Database().SetWriteConcern(writeconcern.Majority())).Collection(name)
 }
 
 func (s store) id(topic string) string { return s.name + "/" + topic }
@@ -42,11 +50,11 @@ func (s store) all() bson.M {
 	return bson.M{"_id": bson.M{"$gte": s.id(""), "$lt": s.id("\x7f")}}
 }
 
-func stored(err error) error {
+func storeError(err error) error {
 	if err == nil || errors.Is(err, errFenced) {
 		return err
 	}
-	return fmt.Errorf("use the target's database %s: %w", change.OwnDatabase, tidy(err, change.Namespace{Database: change.OwnDatabase}))
+	return fmt.Errorf("use the target's database %s: %w", change.OwnDatabase, commandError(err, change.Namespace{Database: change.OwnDatabase}))
 }
 
 const stateVersion = 1
@@ -67,52 +75,76 @@ func (d topicDocument) state(topic string) (state topicState, err error) {
 	return state, nil
 }
 
+// A claim is one session's right to write a topic's state and progress.
+type claim struct {
+	store store
+	topic string
+	epoch int64
+}
+
 // claimTopic raises the epoch, from a known one unless that is 0.
-func (s store) claimTopic(ctx context.Context, topic string, known int64) (claimed topicDocument, err error) {
+func (s store) claimTopic(ctx context.Context, topic string, known int64) (_ claim, document topicDocument, err error) {
 	filter := bson.M{"_id": s.id(topic)}
 	if known != 0 {
 		filter["epoch"] = known
 	}
-	err = s.topics.FindOneAndUpdate(ctx, filter, bson.M{"$inc": bson.M{"epoch": int64(1)}},
-		options.FindOneAndUpdate().SetUpsert(known == 0).SetReturnDocument(options.After)).Decode(&claimed)
+	err = s.collection(topicsCollection).FindOneAndUpdate(ctx, filter, bson.M{"$inc": bson.M{"epoch": int64(1)}},
+		options.FindOneAndUpdate().SetUpsert(known == 0).SetReturnDocument(options.After)).Decode(&document)
 	if errors.Is(err, mongo.ErrNoDocuments) {
 		err = errFenced
 	}
-	return claimed, stored(err)
+	return claim{s, topic, document.Epoch}, document, storeError(err)
 }
 
-func (s store) saveTopic(ctx context.Context, topic string, epoch int64, state *topicState) error {
+func (c claim) saveState(ctx context.Context, state *topicState) error {
 	text, err := json.Marshal(state)
 	if err != nil {
 		return err
 	}
-	return fenced(s.topics.UpdateOne(ctx, bson.M{"_id": s.id(topic), "epoch": epoch}, bson.M{"$set": bson.M{"version": stateVersion, "state": string(text)}}))
+	return c.updateTopic(ctx, bson.M{"$set": bson.M{"version": stateVersion, "state": string(text)}})
+}
+
+func (c claim) updateTopic(ctx context.Context, update bson.M) error {
+	return fenced(c.store.collection(topicsCollection).UpdateOne(ctx, bson.M{"_id": c.store.id(c.topic), "epoch": c.epoch}, update))
 }
 
 func fenced(result *mongo.UpdateResult, err error) error {
 	if err == nil && result.MatchedCount == 0 {
 		return errFenced
 	}
-	return stored(err)
+	return storeError(err)
 }
 
 // progress is how far a partition has been applied.
 type progress struct {
-	Log    string `bson:"log"`    // Kafka's id of the topic; "" before the first commit
-	Offset int64  `bson:"offset"` // the next to read
-	Marks  []mark `bson:"marks"`  // one for each collection
+	TopicID string        `bson:"log"`    // Kafka's id of the topic; "" before the first commit
+	Offset  int64         `bson:"offset"` // the next to read
+	Applied []lastApplied `bson:"marks"`  // one for each collection
 }
 
-// A mark is the highest position applied, below which a record is a replay.
-type mark struct {
+// lastApplied is the highest position applied, below which a record is a replay.
+type lastApplied struct {
 	Namespace string `bson:"namespace"`
 	Position  string `bson:"position"`
-	Floor     string `bson:"floor"` // the collection's at that time
+	Cutoff    string `bson:"floor"` // the collection's at that time
 }
 
-func (m mark) namespace() (name change.Namespace) {
-	_ = name.UnmarshalText([]byte(m.Namespace))
+func (l lastApplied) namespace() (name change.Namespace) {
+	_ = name.UnmarshalText([]byte(l.Namespace))
 	return name
+}
+
+// after returns the progress that records make.
+func (p progress) after(records []*record, next int64) progress {
+	reached := progress{Offset: next, Applied: slices.Clone(p.Applied)}
+	for i, r := range records {
+		if i+1 < len(records) && records[i+1].collection == r.collection {
+			continue
+		}
+		latest := lastApplied{r.namespace.String(), string(r.position.Storable()), string(r.collection.Cutoff)}
+		reached.Applied = append(slices.DeleteFunc(reached.Applied, func(l lastApplied) bool { return l.Namespace == latest.Namespace }), latest)
+	}
+	return reached
 }
 
 // partitionOwner is stored in one document with the partition's progress.
@@ -124,42 +156,43 @@ type partitionOwner struct {
 // claimPartition stamps a partition, and notes the session in which it will be
 // written. The open transaction of a killed or frozen owner would block that
 // for a minute, so after a moment that owner's session is ended.
-func (s store) claimPartition(ctx context.Context, topic string, partition int, epoch int64, session bson.Raw) (claimed progress, err error) {
+func (c claim) claimPartition(ctx context.Context, partition int, session bson.Raw) (claimed progress, err error) {
 	const moment, longest, codeTimedOut, codeDuplicate = 500, 16_000, 50, 11000
-	id := s.partitionID(topic, partition)
+	s, id, epoch := c.store, c.store.partitionID(c.topic, partition), c.epoch
 	for limit := moment; ; limit = min(2*limit, longest) { // a slow server must get through too
-		command := bson.D{{Key: "findAndModify", Value: s.partitions.Name()}, {Key: "query", Value: bson.M{"_id": id, "epoch": bson.M{"$lte": epoch}}},
+		command := bson.D{{Key: "findAndModify", Value: partitionsCollection}, {Key: "query", Value: bson.M{"_id": id, "epoch": bson.M{"$lte": epoch}}},
 			{Key: "update", Value: bson.M{"$set": partitionOwner{epoch, session}}}, {Key: "upsert", Value: true},
 			// The time limit would cover a wait for a majority too. The next save of the topic does that for this write.
 			{Key: "maxTimeMS", Value: limit}, {Key: "writeConcern", Value: bson.M{"w": 1}}}
 		var reply struct{ Value progress }
-		err := s.partitions.Database().RunCommand(ctx, command).Decode(&reply)
+		err := s.collection(partitionsCollection).Database().RunCommand(ctx, command).Decode(&reply)
 		if hasCode(err, codeDuplicate) {
 			return claimed, errFenced
 		}
 		if !hasCode(err, codeTimedOut) {
-			return reply.Value, stored(err)
+			return reply.Value, storeError(err)
 		}
-		if err := s.evict(ctx, id, epoch); err != nil {
-			return claimed, stored(err)
+		if err := s.killSession(ctx, id, epoch); err != nil {
+			return claimed, storeError(err)
 		}
 	}
 }
 
-func (s store) evict(ctx context.Context, id string, epoch int64) error {
+func (s store) killSession(ctx context.Context, id string, epoch int64) error {
 	var owner partitionOwner
-	err := s.partitions.FindOne(ctx, bson.M{"_id": id, "epoch": bson.M{"$lt": epoch}}).Decode(&owner)
+	err := s.collection(partitionsCollection).FindOne(ctx, bson.M{"_id": id, "epoch": bson.M{"$lt": epoch}}).Decode(&owner)
 	if errors.Is(err, mongo.ErrNoDocuments) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	return s.partitions.Database().Client().Database("admin").RunCommand(ctx, bson.D{{Key: "killSessions", Value: []bson.Raw{owner.Session}}}).Err()
+	return s.client.Driver().Database("admin").RunCommand(ctx, bson.D{{Key: "killSessions", Value: []bson.Raw{owner.Session}}}).Err()
 }
 
-func (s store) savePartition(ctx context.Context, topic string, partition int, epoch int64, reached progress) error {
-	return fenced(s.partitions.UpdateOne(ctx, bson.M{"_id": s.partitionID(topic, partition), "epoch": epoch}, bson.M{"$set": reached}))
+func (c claim) savePartition(ctx context.Context, partition int, reached progress) error {
+	filter := bson.M{"_id": c.store.partitionID(c.topic, partition), "epoch": c.epoch}
+	return fenced(c.store.collection(partitionsCollection).UpdateOne(ctx, filter, bson.M{"$set": reached}))
 }
 
 // A reservation names the source of a target collection.
@@ -170,22 +203,22 @@ type reservation struct {
 // reserve gives a target collection to a source collection, and returns the one that has it.
 func (s store) reserve(ctx context.Context, c *collection) (string, error) {
 	var holder reservation
-	err := s.targets.FindOneAndUpdate(ctx, bson.M{"_id": s.id(c.Target.String())}, bson.M{"$setOnInsert": reservation{c.Source.String()}},
+	err := s.collection(targetsCollection).FindOneAndUpdate(ctx, bson.M{"_id": s.id(c.Target.String())}, bson.M{"$setOnInsert": reservation{c.Source.String()}},
 		options.FindOneAndUpdate().SetUpsert(true).SetReturnDocument(options.After)).Decode(&holder)
-	return holder.Source, stored(err)
+	return holder.Source, storeError(err)
 }
 
 // peek reads a topic's state and offsets without claiming them.
 func (s store) peek(ctx context.Context, topic string, partitions int) (state topicState, offsets []int64, err error) {
 	durable := options.Collection().SetReadConcern(readconcern.Majority())
 	var document topicDocument
-	if err := s.topics.Clone(durable).FindOne(ctx, bson.M{"_id": s.id(topic)}).Decode(&document); err != nil && !errors.Is(err, mongo.ErrNoDocuments) {
-		return state, nil, stored(err)
+	if err := s.collection(topicsCollection).Clone(durable).FindOne(ctx, bson.M{"_id": s.id(topic)}).Decode(&document); err != nil && !errors.Is(err, mongo.ErrNoDocuments) {
+		return state, nil, storeError(err)
 	}
 	for partition := range partitions {
 		var reached progress
-		if err := s.partitions.Clone(durable).FindOne(ctx, bson.M{"_id": s.partitionID(topic, partition)}).Decode(&reached); err != nil && !errors.Is(err, mongo.ErrNoDocuments) {
-			return state, nil, stored(err)
+		if err := s.collection(partitionsCollection).Clone(durable).FindOne(ctx, bson.M{"_id": s.partitionID(topic, partition)}).Decode(&reached); err != nil && !errors.Is(err, mongo.ErrNoDocuments) {
+			return state, nil, storeError(err)
 		}
 		offsets = append(offsets, reached.Offset)
 	}
@@ -203,14 +236,14 @@ func (s store) saveReports(ctx context.Context, reports []Report) error {
 	for _, report := range reports {
 		writes = append(writes, mongo.NewReplaceOneModel().SetFilter(bson.M{"_id": s.id(report.Topic)}).SetReplacement(report).SetUpsert(true))
 	}
-	_, err := s.reports.BulkWrite(ctx, writes)
-	return stored(err)
+	_, err := s.collection(reportsCollection).Clone(options.Collection().SetWriteConcern(writeconcern.W1())).BulkWrite(ctx, writes)
+	return storeError(err)
 }
 
 func (s store) loadReports(ctx context.Context) (reports []Report, err error) {
-	cursor, err := s.reports.Find(ctx, s.all())
+	cursor, err := s.collection(reportsCollection).Find(ctx, s.all())
 	if err == nil {
 		err = cursor.All(ctx, &reports)
 	}
-	return reports, stored(err)
+	return reports, storeError(err)
 }

@@ -3,7 +3,6 @@ package apply
 import (
 	"bytes"
 	"encoding/json"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -11,8 +10,6 @@ import (
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-
-	bridge "tailrace/connector/plan"
 )
 
 // storedSamples returns the documents of one collection of the database
@@ -111,12 +108,11 @@ func TestGroupOfTheFirstReleaseIsJoined(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	a := &Applier{settings: settings, common: bridge.Settings{Name: "shop"}, audit: &auditLog{topic: "shop.audit"}, log: slog.Default()}
-	member := a.member()
+	member := settings.member("shop")
 	if member.Name != "shop:apply" || member.Plan != "b3d20fe023834c45" || len(member.Units) != 17 || !slices.Equal(member.Units[:2], []string{"shop.orders", "*0"}) {
 		t.Errorf("the member is %+v", member)
 	}
-	if unit := a.unitOf("logs.web"); unit != "*2" {
+	if unit := settings.unitOf("logs.web"); unit != "*2" {
 		t.Errorf("logs.web belongs to %s", unit)
 	}
 }

@@ -12,25 +12,36 @@ import (
 
 	"tailrace/internal/change"
 	"tailrace/internal/format/rawbson"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
 )
 
 // target is the cluster that is written to.
-type target struct{ source.Reader }
-
-func (t target) collection(name change.Namespace) *mongo.Collection {
-	return t.Driver().Database(name.Database).Collection(name.Collection)
+type target struct {
+	client  *mongodb.Client
+	catalog source.Reader // only lists its collections and indexes
 }
 
-// ddl runs a command on a collection, and waits for a majority.
-func (t target) ddl(ctx context.Context, verb string, on change.Namespace, fields ...bson.E) error {
+func (t target) sharded() bool { return t.client.Server.Sharded }
+
+func (t target) describe(ctx context.Context, name change.Namespace) (source.Info, error) {
+	return t.catalog.Describe(ctx, name)
+}
+
+func (t target) collection(name change.Namespace) *mongo.Collection {
+	return t.client.Driver().Database(name.Database).Collection(name.Collection)
+}
+
+// run runs a command on a collection, and waits for a majority.
+func (t target) run(ctx context.Context, verb string, on change.Namespace, fields ...bson.E) error {
 	database, command := on.Database, bson.D{{Key: verb, Value: on.Collection}}
 	if verb == "shardCollection" {
-		database, command[0].Value = "admin", on.String()
+		database = "admin"
+		command[0].Value = on.String()
 	}
 	command = append(append(command, fields...), bson.E{Key: "writeConcern", Value: bson.M{"w": "majority"}})
-	if err := t.Driver().Database(database).RunCommand(ctx, command).Err(); err != nil {
-		return fmt.Errorf("%s %s on the target: %w", verb, on, tidy(err, on))
+	if err := t.client.Driver().Database(database).RunCommand(ctx, command).Err(); err != nil {
+		return fmt.Errorf("%s %s on the target: %w", verb, on, commandError(err, on))
 	}
 	return nil
 }
@@ -44,7 +55,7 @@ func (t target) holdsData(ctx context.Context, name change.Namespace) (bool, err
 	if errors.Is(err, mongo.ErrNoDocuments) {
 		return false, nil
 	}
-	return true, tidy(err, name)
+	return true, commandError(err, name)
 }
 
 // create makes a collection, and shards it as its predecessor on the target was.
@@ -54,27 +65,27 @@ func (t target) create(ctx context.Context, c *collection, info source.Info) err
 		for name, value := range rawbson.Fields(without(c.Definition.Options, expiry)) {
 			options = append(options, field(string(name), value))
 		}
-		if err := t.ddl(ctx, "create", c.Target, options...); err != nil && !hasCode(err, codeExists) {
+		if err := t.run(ctx, "create", c.Target, options...); err != nil && !hasCode(err, codeExists) {
 			return err
 		}
 	}
 	if c.ShardKey == nil || info.ShardKey != nil {
 		return nil
 	}
-	return t.ddl(ctx, "shardCollection", c.Target, field("key", rawbson.Document(c.ShardKey)), bson.E{Key: "collation", Value: simpleCollation})
+	return t.run(ctx, "shardCollection", c.Target, field("key", rawbson.Document(c.ShardKey)), bson.E{Key: "collation", Value: simpleCollation})
 }
 
 var simpleCollation = bson.M{"locale": "simple"}
 
 func (t target) shardKey(ctx context.Context, name change.Namespace) ([]byte, error) {
-	entry, err := t.Driver().Database("config").Collection("collections").FindOne(ctx, bson.M{"_id": name.String()}).Raw()
+	entry, err := t.client.Driver().Database("config").Collection("collections").FindOne(ctx, bson.M{"_id": name.String()}).Raw()
 	return subdocument(bsoncore.Document(entry), "key"), err
 }
 
 // byUUID returns a UUID as commands take it, unless the target is MongoDB 5.0, which takes none.
 func (t target) byUUID(text string) (_ bson.Binary, known bool) {
 	uuid, _ := hex.DecodeString(text)
-	return bson.Binary{Subtype: bson.TypeBinaryUUID, Data: uuid}, t.Server.Major >= 6 && len(uuid) > 0
+	return bson.Binary{Subtype: bson.TypeBinaryUUID, Data: uuid}, t.client.Server.Major >= 6 && len(uuid) > 0
 }
 
 // drop names the UUID, so that the request of a replaced instance cannot hit
@@ -84,16 +95,16 @@ func (t target) drop(ctx context.Context, name change.Namespace, info source.Inf
 	if uuid, known := t.byUUID(info.UUID); known {
 		fence = append(fence, bson.E{Key: "collectionUUID", Value: uuid})
 	}
-	if err := t.ddl(ctx, "drop", name, fence...); !hasCode(err, codeNoNamespace, codeOtherUUID) {
+	if err := t.run(ctx, "drop", name, fence...); !hasCode(err, codeNoNamespace, codeOtherUUID) {
 		return err
 	}
 	return nil
 }
 
-// loosen does what later documents may depend on: it sets options, and drops indexes.
-func (t target) loosen(ctx context.Context, c *collection, info source.Info) error {
+// alter does what later documents may depend on: it sets options, and drops indexes.
+func (t target) alter(ctx context.Context, c *collection, info source.Info) error {
 	var changes []bson.E
-	for _, name := range looseOptions {
+	for _, name := range alterableOptions {
 		want, have := c.Definition.Options.Lookup(name), bsoncore.Document(info.Options).Lookup(name)
 		// The server forgets an empty validator, and images that are off.
 		inner, isDocument := want.DocumentOK()
@@ -103,12 +114,12 @@ func (t target) loosen(ctx context.Context, c *collection, info source.Info) err
 		}
 	}
 	if changes != nil {
-		if err := t.ddl(ctx, "collMod", c.Target, changes...); err != nil {
+		if err := t.run(ctx, "collMod", c.Target, changes...); err != nil {
 			return err
 		}
 	}
 	for _, name := range c.Definition.Stale {
-		if err := t.ddl(ctx, "dropIndexes", c.Target, bson.E{Key: "index", Value: name}); err != nil && !hasCode(err, codeNoIndex) {
+		if err := t.run(ctx, "dropIndexes", c.Target, bson.E{Key: "index", Value: name}); err != nil && !hasCode(err, codeNoIndex) {
 			return err
 		}
 	}
@@ -118,7 +129,7 @@ func (t target) loosen(ctx context.Context, c *collection, info source.Info) err
 // build makes the indexes that the target lacks, and returns their names. With
 // all it also does what is held back while changes are applied.
 func (t target) build(ctx context.Context, c *collection, all bool) (built []string, err error) {
-	present, err := t.Indexes(ctx, c.Target)
+	present, err := t.catalog.Indexes(ctx, c.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -129,11 +140,12 @@ func (t target) build(ctx context.Context, c *collection, all bool) (built []str
 		case heldBack(index) && !all:
 			continue
 		case at < 0 || heldBack(index) && !heldBack(present[at]): // the server explains that conflict
-			if err = t.createIndex(ctx, c, index); err == nil {
+			err = t.createIndex(ctx, c, index)
+			if err == nil {
 				built = append(built, name)
 			}
 		case isSet(present[at], "hidden") != hidden:
-			err = t.ddl(ctx, "collMod", c.Target, bson.E{Key: "index", Value: bson.M{"name": name, "hidden": hidden}})
+			err = t.run(ctx, "collMod", c.Target, bson.E{Key: "index", Value: bson.M{"name": name, "hidden": hidden}})
 		default:
 			continue
 		}
@@ -142,7 +154,7 @@ func (t target) build(ctx context.Context, c *collection, all bool) (built []str
 		}
 	}
 	if seconds := c.Definition.Options.Lookup(expiry); all && seconds.IsNumber() {
-		failures = append(failures, t.ddl(ctx, "collMod", c.Target, field(expiry, seconds)))
+		failures = append(failures, t.run(ctx, "collMod", c.Target, field(expiry, seconds)))
 	}
 	return built, errors.Join(failures...)
 }
@@ -153,5 +165,5 @@ func (t target) createIndex(ctx context.Context, c *collection, index bsoncore.D
 		simple, _ := bson.Marshal(simpleCollation)
 		index = with(index, "collation", rawbson.Document(simple))
 	}
-	return t.ddl(ctx, "createIndexes", c.Target, bson.E{Key: "indexes", Value: []bson.Raw{bson.Raw(index)}})
+	return t.run(ctx, "createIndexes", c.Target, bson.E{Key: "indexes", Value: []bson.Raw{bson.Raw(index)}})
 }

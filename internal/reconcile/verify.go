@@ -44,7 +44,7 @@ func (v *Verifier) Progress() (done, total int64) {
 // Verify makes as many passes as the keys need.
 func (v *Verifier) Verify(ctx context.Context) (*Report, error) {
 	defer v.total.Store(0)
-	p := &pass{Verifier: v, report: newReport(v.Collection.Namespace, v.Topic),
+	p := &pass{verifier: v, report: newReport(v.Collection.Namespace, v.Topic),
 		comparison: newComparison(v.Partitions, v.Budget), digests: newDigester(v.Collection.Format.Encoding)}
 	for more := true; more; more = p.comparison.nextSlice() {
 		for _, step := range []func(context.Context) error{p.begin, p.readTopic, p.readCollection, p.dismissInFlight, p.conclude} {
@@ -53,7 +53,8 @@ func (v *Verifier) Verify(ctx context.Context) (*Report, error) {
 			}
 		}
 	}
-	if p.report.Equal = p.report.Differences() == 0; p.report.Equal {
+	p.report.Equal = p.report.Differences() == 0
+	if p.report.Equal {
 		p.report.Unsettled = ""
 	}
 	return p.report, nil
@@ -61,7 +62,7 @@ func (v *Verifier) Verify(ctx context.Context) (*Report, error) {
 
 // pass compares the keys of one slice.
 type pass struct {
-	*Verifier
+	verifier *Verifier
 	report   *Report
 	digests  digester
 	ends     []int64 // of the partitions, as the pass began
@@ -72,25 +73,28 @@ type pass struct {
 }
 
 func (p *pass) begin(ctx context.Context) error {
-	spans, err := p.Kafka.Spans(ctx, p.Topic)
+	spans, err := p.verifier.Kafka.Spans(ctx, p.verifier.Topic)
 	if err != nil {
 		return err
 	}
 	// Asking the shards also brings a mongos's clock up to the records that end there.
-	p.estimate, err = retry(ctx, func() (int64, error) { return p.Collection.Reader.Count(ctx, p.Collection.Namespace) })
-	p.done.Store(0)
-	p.total.Store(p.estimate)
-	p.ends, p.hopeless, p.report.Documents = nil, false, 0
+	p.estimate, err = retry(ctx, func() (int64, error) { return p.verifier.Collection.Reader.Count(ctx, p.verifier.Collection.Namespace) })
+	p.verifier.done.Store(0)
+	p.verifier.total.Store(p.estimate)
+	p.ends = nil
+	p.hopeless = false
+	p.report.Documents = 0
 	for _, span := range spans {
 		p.ends = append(p.ends, span.End)
-		p.total.Add(span.End - span.Start)
+		p.verifier.total.Add(span.End - span.Start)
 	}
 	return err
 }
 
 func (p *pass) readTopic(ctx context.Context) error {
 	return p.eachRecord(ctx, nil, p.ends, func(partition int, record *broker.Record) error {
-		if p.done.Add(1); record.Value == nil {
+		p.verifier.done.Add(1)
+		if record.Value == nil {
 			p.comparison.forget(partition, record.Key)
 		} else {
 			p.comparison.record(partition, record.Key, p.digests.read(record))
@@ -101,10 +105,10 @@ func (p *pass) readTopic(ctx context.Context) error {
 
 func (p *pass) readCollection(ctx context.Context) error {
 	// Compaction and markers leave offsets without records, which are now known.
-	p.total.Store(p.done.Load() + p.estimate)
-	return p.Collection.scan(ctx, p.estimate, func(document bsoncore.Document, record *format.Record) error {
+	p.verifier.total.Store(p.verifier.done.Load() + p.estimate)
+	return p.verifier.Collection.scan(ctx, p.estimate, func(document bsoncore.Document, record *format.Record) error {
 		whole, reference := p.digests.encoded(record), p.digests.reference(len(record.Value))
-		p.done.Add(1)
+		p.verifier.done.Add(1)
 		p.report.Documents++
 		p.comparison.document(record.Key, func() []byte { return source.IDDocument(source.ID(document)) }, whole, reference)
 		if p.hopeless || !p.comparison.crowded() {
@@ -125,9 +129,9 @@ func (p *pass) dismissInFlight(ctx context.Context) error {
 		if p.comparison.equal() {
 			break
 		}
-		now, err := retry(ctx, func() (bson.Timestamp, error) { return p.Collection.Reader.Now(ctx) })
+		now, err := retry(ctx, func() (bson.Timestamp, error) { return p.verifier.Collection.Reader.Now(ctx) })
 		if err == nil && p.report.Unsettled == "" {
-			p.report.Unsettled, err = p.Bridge.AwaitPublished(ctx, now)
+			p.report.Unsettled, err = p.verifier.Bridge.AwaitPublished(ctx, now)
 		}
 		if err == nil {
 			err = p.eachLaterKey(ctx, p.comparison.forget)
@@ -166,7 +170,7 @@ func (p *pass) conclude(ctx context.Context) error {
 
 // eachLaterKey visits the keys of the records that have arrived since the pass began.
 func (p *pass) eachLaterKey(ctx context.Context, visit func(partition int, key []byte)) error {
-	spans, err := p.Kafka.Spans(ctx, p.Topic)
+	spans, err := p.verifier.Kafka.Spans(ctx, p.verifier.Topic)
 	if err != nil {
 		return err
 	}
@@ -191,7 +195,7 @@ func (p *pass) eachRecord(ctx context.Context, from, to []int64, visit func(part
 	scans.SetLimit(2) // one waits for the broker while the other decodes; each may hold the largest record twice
 	for partition := range to {
 		scans.Go(func() error {
-			return p.Kafka.Scan(ctx, p.Topic, partition, from[partition], to[partition], func(record *broker.Record) error {
+			return p.verifier.Kafka.Scan(ctx, p.verifier.Topic, partition, from[partition], to[partition], func(record *broker.Record) error {
 				if record.Key == nil {
 					return nil
 				}

@@ -15,21 +15,18 @@ import (
 	"tailrace/internal/source"
 )
 
-// errCrowded ends a transaction whose documents have turned out too large for one.
-var errCrowded = errors.New("too many bytes for one transaction")
+// errTooLarge ends a transaction whose documents have turned out too large for one.
+var errTooLarge = errors.New("too many bytes for one transaction")
 
-// writePart sends commands built from raw BSON, which the driver only copies.
-func (l *lane) writePart(ctx context.Context, p *part) error {
-	if err := l.load(ctx, p); err != nil {
-		return err
-	}
+// write sends commands built from raw BSON, which the driver only copies. uuid is the target collection's.
+func (t target) write(ctx context.Context, p *part, uuid string) error {
 	w, err := p.writes()
 	if err != nil {
 		return err
 	}
 	if len(w.deletes) > 0 {
 		statement := bsoncore.NewDocumentBuilder().AppendDocument("q", source.IDIn(w.deletes)).AppendInt32("limit", 0).Build()
-		if _, err := l.send(ctx, p, command("delete", p, "deletes", []bsoncore.Document{statement}, len(statement), appendWhole)); err != nil {
+		if _, err := t.send(ctx, p.collection, uuid, command("delete", p, "deletes", []bsoncore.Document{statement}, len(statement), appendWhole)); err != nil {
 			return err
 		}
 	}
@@ -38,12 +35,12 @@ func (l *lane) writePart(ctx context.Context, p *part) error {
 		for _, u := range w.updates {
 			size += len(u.id.Data) + len(u.change) + 40
 		}
-		found, err := l.send(ctx, p, w.permit(p, command("update", p, "updates", w.updates, size, appendUpdate)))
+		found, err := t.send(ctx, p.collection, uuid, w.permit(p, command("update", p, "updates", w.updates, size, appendUpdate)))
 		if err != nil {
 			return err
 		}
 		if w.strict && found < int64(len(w.updates)) {
-			return errMisfit // a careful attempt finds out which
+			return errMismatch // an attempt that overwrites finds out which
 		}
 	}
 	if len(w.inserts) > 0 {
@@ -51,7 +48,7 @@ func (l *lane) writePart(ctx context.Context, p *part) error {
 		for _, document := range w.inserts {
 			size += len(document)
 		}
-		_, err = l.send(ctx, p, w.permit(p, command("insert", p, "documents", w.inserts, size, appendWhole)))
+		_, err = t.send(ctx, p.collection, uuid, w.permit(p, command("insert", p, "documents", w.inserts, size, appendWhole)))
 	}
 	return err
 }
@@ -59,7 +56,7 @@ func (l *lane) writePart(ctx context.Context, p *part) error {
 // command returns an unfinished write command, whose items take about size bytes.
 func command[Item any](verb string, p *part, list string, items []Item, size int, add func([]byte, Item) []byte) []byte {
 	_, dst := bsoncore.AppendDocumentStart(make([]byte, 0, size+8*len(items)+512))
-	dst = bsoncore.AppendStringElement(dst, verb, p.Target.Collection)
+	dst = bsoncore.AppendStringElement(dst, verb, p.collection.Target.Collection)
 	start, dst := bsoncore.AppendArrayElementStart(dst, list)
 	for i, item := range items {
 		dst = add(append(strconv.AppendInt(append(dst, byte(bsoncore.TypeEmbeddedDocument)), int64(i), 10), 0), item)
@@ -73,7 +70,8 @@ func appendUpdate(dst []byte, u update) []byte {
 	start, dst := bsoncore.AppendDocumentStart(dst)
 	filter, dst := bsoncore.AppendDocumentElementStart(dst, "q")
 	dst = rawbson.End(bsoncore.AppendValueElement(dst, "_id", u.id), filter)
-	if dst = bsoncore.AppendDocumentElement(dst, "u", u.change); u.upsert {
+	dst = bsoncore.AppendDocumentElement(dst, "u", u.change)
+	if u.upsert {
 		dst = bsoncore.AppendBooleanElement(dst, "upsert", true)
 	}
 	return rawbson.End(dst, start)
@@ -82,7 +80,7 @@ func appendUpdate(dst []byte, u update) []byte {
 // permit has the target take documents as they are. Both flags are sent only
 // where needed: one takes a privilege, and older servers lack the other.
 func (w writes) permit(p *part, command []byte) []byte {
-	if p.Definition.Validated {
+	if p.collection.Definition.Validated {
 		command = bsoncore.AppendBooleanElement(command, "bypassDocumentValidation", true)
 	}
 	if w.emptyStamp {
@@ -93,50 +91,53 @@ func (w writes) permit(p *part, command []byte) []byte {
 
 // send finishes a command, and returns how many documents it found or made.
 // Without the UUID, a write would make a dropped collection anew.
-func (l *lane) send(ctx context.Context, p *part, command []byte) (int64, error) {
-	if uuid, known := l.target.byUUID(l.uuids[p.collection]); known {
+func (t target) send(ctx context.Context, c *collection, uuid string, command []byte) (int64, error) {
+	if uuid, known := t.byUUID(uuid); known {
 		command = bsoncore.AppendBinaryElement(command, "collectionUUID", uuid.Subtype, uuid.Data)
 	}
-	reply, err := l.target.Driver().Database(p.Target.Database).RunCommand(ctx, bson.Raw(rawbson.End(command, 0))).Raw()
+	reply, err := t.client.Driver().Database(c.Target.Database).RunCommand(ctx, bson.Raw(rawbson.End(command, 0))).Raw()
 	if hasCode(err, codeOtherUUID) {
-		return 0, displaced{p.Source}
+		return 0, targetReplaced{c.Source}
 	}
 	count, _ := reply.Lookup("n").AsInt64OK()
-	return count, tidy(err, p.Target)
+	return count, commandError(err, c.Target)
 }
 
-// load reads the stored documents that histories depend on, and learns how many make a transaction.
-func (l *lane) load(ctx context.Context, p *part) error {
+// load reads the stored documents that a part's changes depend on. It returns how
+// many to read for a transaction from now on, in the place of limit.
+func (t target) load(ctx context.Context, p *part, limit int) (int, error) {
 	var ids []bsoncore.Value
-	wanted := map[string]*history{}
-	for _, h := range p.histories {
-		if h.load {
-			ids, wanted[string(format.AppendIdentity(nil, h.id()))] = append(ids, h.id()), h
+	wanted := map[string]*documentChanges{}
+	for _, d := range p.documents {
+		if d.load {
+			d.stored = nil // the transaction may be a repeat
+			ids = append(ids, d.id())
+			wanted[string(format.AppendIdentity(nil, d.id()))] = d
 		}
 	}
 	if len(ids) == 0 {
-		return nil
+		return limit, nil
 	}
-	cursor, err := l.target.collection(p.Target).Find(ctx, bson.Raw(source.IDIn(ids)), options.Find().SetBatchSize(int32(len(ids)+1)))
+	name := p.collection.Target
+	cursor, err := t.collection(name).Find(ctx, bson.Raw(source.IDIn(ids)), options.Find().SetBatchSize(int32(len(ids)+1)))
 	if err != nil {
-		return tidy(err, p.Target)
+		return limit, commandError(err, name)
 	}
 	defer func() { _ = cursor.Close(ctx) }()
 	size, identity := 1, []byte(nil)
 	for cursor.Next(ctx) {
 		document := bsoncore.Document(cursor.Current) // the driver never reuses a reply
-		if size += len(document); size > 2*mostBytes && len(ids) > 1 {
-			l.loads = min(len(ids)/2, max(1, mostBytes/len(document)))
-			return errCrowded
+		size += len(document)
+		if size > 2*maxBytes && len(ids) > 1 {
+			return min(len(ids)/2, max(1, maxBytes/len(document))), errTooLarge
 		}
 		identity = format.AppendIdentity(identity[:0], document.Lookup("_id"))
-		h := wanted[string(identity)]
-		if h == nil {
-			return fmt.Errorf("%w: the collation of %s holds its _id equal to the stored %.200s, and the two keys have no order "+
-				"unless the topic has one partition", errMisfit, p.Target, identity)
+		d := wanted[string(identity)]
+		if d == nil {
+			return limit, fmt.Errorf("%w: the collation of %s holds its _id equal to the stored %.200s, and the two keys have no order "+
+				"unless the topic has one partition", errMismatch, name, identity)
 		}
-		h.stored = document
+		d.stored = document
 	}
-	l.loads = max(1, min(len(ids)*mostBytes/size, 8*max(l.loads, len(ids)), mostRecords))
-	return tidy(cursor.Err(), p.Target)
+	return max(1, min(len(ids)*maxBytes/size, 8*max(limit, len(ids)), maxRecords)), commandError(cursor.Err(), name)
 }

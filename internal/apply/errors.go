@@ -12,37 +12,37 @@ import (
 	"tailrace/internal/mongodb"
 )
 
-// A reason is the kind of fault for which a topic is parked.
+// A reason is the kind of error for which a topic is parked.
 type reason string
 
 const (
 	refused   reason = "refused" // the target collection is not ours to write
 	badRecord reason = "bad-record"
 	gap       reason = "gap"
-	misfit    reason = "misfit"
+	mismatch  reason = "misfit"
 	rejected  reason = "rejected"
 )
 
-// A fault parks a topic until a later attempt gets past it.
-type fault struct {
+// A parkError parks a topic until a later attempt gets past it.
+type parkError struct {
 	reason  reason
 	message string
 
 	// These are set where one record is at fault and, for the last two, says so.
-	at        *place
+	at        *recordID
 	sent      time.Time
 	namespace change.Namespace
 	position  change.Position
 }
 
-func (f *fault) Error() string { return f.message }
+func (f *parkError) Error() string { return f.message }
 
 func refusal(format string, values ...any) error {
-	return &fault{reason: refused, message: fmt.Sprintf(format, values...)}
+	return &parkError{reason: refused, message: fmt.Sprintf(format, values...)}
 }
 
-// blame returns the fault of a record. The remedy may be empty.
-func (r *record) blame(why reason, cause error, remedy string) *fault {
+// parkError returns the error that parks the topic at a record. The remedy may be empty.
+func (r *record) parkError(why reason, cause error, remedy string) *parkError {
 	remedies := []string{}
 	if remedy != "" {
 		remedies = append(remedies, remedy)
@@ -50,29 +50,34 @@ func (r *record) blame(why reason, cause error, remedy string) *fault {
 	if r.position != "" {
 		remedies = append(remedies, fmt.Sprintf("`tailrace snapshot %s` at the source has the collection copied again", r.namespace))
 	}
-	remedies = append(remedies, fmt.Sprintf("TAILRACE_APPLY_SKIP=%s passes over this record", r.place))
-	return &fault{reason: why, at: new(r.place), sent: r.sent, namespace: r.namespace, position: r.position,
+	remedies = append(remedies, fmt.Sprintf("TAILRACE_APPLY_SKIP=%s passes over this record", r.recordID))
+	return &parkError{reason: why, at: new(r.recordID), sent: r.sent, namespace: r.namespace, position: r.position,
 		message: fmt.Sprintf("topic %s, partition %d, offset %d, key %.200s: %v; %s",
 			r.topic, r.partition, r.offset, strings.ToValidUTF8(string(r.key), "\uFFFD"), cause, strings.Join(remedies, "; "))}
 }
 
 var (
 	errFenced = errors.New("another instance has taken the topic")
-	// errNews ends a session whose collections or partitions are out of date.
-	errNews = errors.New("the topic has changed")
+	// errTopicChanged ends a session whose collections or partitions are out of date.
+	errTopicChanged = errors.New("the topic has changed")
 )
 
-// A summons ends a session at a record that needs a collection created or dropped.
-type summons struct{ *record }
+// needsDDL ends a session at a record that needs a collection created or dropped.
+type needsDDL struct{ record *record }
 
-func (summons) Error() string { return errNews.Error() }
-func (summons) Unwrap() error { return errNews }
+func (needsDDL) Error() string { return errTopicChanged.Error() }
+func (needsDDL) Unwrap() error { return errTopicChanged }
 
-// displaced ends a session whose target collection is no longer the one that it began with.
-type displaced struct{ source change.Namespace }
+// targetReplaced ends a session whose target collection is no longer the one that it began with.
+type targetReplaced struct{ source change.Namespace }
 
-func (d displaced) Error() string {
-	return fmt.Sprintf("the target of %s has been dropped or replaced", d.source)
+func (t targetReplaced) Error() string {
+	return fmt.Sprintf("the target of %s has been dropped or replaced", t.source)
+}
+
+func isMismatch(err error) bool {
+	stop, parks := errors.AsType[*parkError](err)
+	return parks && stop.reason == mismatch
 }
 
 // The server's error codes that change what we do.
@@ -105,18 +110,20 @@ func isRejection(err error) bool {
 	return mongodb.Rejected(err) && !transient(err) && !hasCode(err, backgroundOperation, buildAborted, writeConcernTimeout, lockBusy, conflict)
 }
 
-// tidy gives a failed write the form of a failed command, and cuts off the
+// commandError gives a failed write the form of a failed command, and cuts off the
 // documents that the server's messages go on to quote.
-func tidy(err error, on change.Namespace) error {
+func commandError(err error, on change.Namespace) error {
 	answer, answered := errors.AsType[mongo.CommandError](err)
 	if written, ok := errors.AsType[mongo.WriteException](err); ok && len(written.WriteErrors) > 0 {
 		first := written.WriteErrors[0]
-		answer, answered = mongo.CommandError{Code: int32(first.Code), Message: first.Message, Labels: written.Labels}, true
+		answer = mongo.CommandError{Code: int32(first.Code), Message: first.Message, Labels: written.Labels}
+		answered = true
 	}
 	if !answered {
 		return err
 	}
-	if answer.Message, _, _ = strings.Cut(answer.Message, "{"); mongodb.Unauthorized(answer) {
+	answer.Message, _, _ = strings.Cut(answer.Message, "{")
+	if mongodb.Unauthorized(answer) {
 		answer.Message = fmt.Sprintf("grant the target's user readWrite and dbAdmin on the database %s", on.Database)
 	}
 	answer.Message = strings.TrimRight(answer.Message, ": ")

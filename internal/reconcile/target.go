@@ -1,8 +1,7 @@
-package apply
+package reconcile
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,46 +16,47 @@ import (
 	"tailrace/internal/change"
 	"tailrace/internal/format"
 	"tailrace/internal/mongodb"
-	"tailrace/internal/reconcile"
 	"tailrace/internal/source"
+	"tailrace/internal/supervise"
 )
 
 const (
 	pageRows     = 1000
-	mostSuspects = 100_000
-	namedKeys    = 10
+	maxSuspects  = 100_000
+	recheckPause = 250 * time.Millisecond
 )
 
-// Verifier compares a collection with its counterpart on the target, byte for
+// TargetVerifier compares a collection with its counterpart on the target, byte for
 // byte, and writes nothing. A document that differs may only be in flight, so
 // it is compared again for as long as such documents keep being cleared.
-type Verifier struct {
-	Source, Target *mongodb.Client
-	Namespace      change.Namespace
-	Rename         Renames
-	// Patience is how long differences must stand to count.
-	Patience time.Duration
+type TargetVerifier struct {
+	Source, Target  *mongodb.Client // both inspected
+	Namespace       change.Namespace
+	TargetNamespace change.Namespace
+	// Timeout is how long differences must stand to count.
+	Timeout time.Duration
 
 	done, total atomic.Int64
 	suspects    []bsoncore.Value
-	report      reconcile.Report
+	report      Report
 }
 
 // Progress returns how many documents have been read, of about how many.
-func (v *Verifier) Progress() (done, total int64) {
+func (v *TargetVerifier) Progress() (done, total int64) {
 	return v.done.Load(), max(v.total.Load(), v.done.Load())
 }
 
 // Verify returns a report without a topic.
-func (v *Verifier) Verify(ctx context.Context) (*reconcile.Report, error) {
-	from, to := target{source.NewReader(v.Source, "")}.collection(v.Namespace), target{source.NewReader(v.Target, "")}.collection(v.Rename.Of(v.Namespace))
-	none := reconcile.Keys{First: []string{}}
-	v.report = reconcile.Report{Namespace: v.Namespace, Missing: none, Stale: none, Extra: none}
+func (v *TargetVerifier) Verify(ctx context.Context) (*Report, error) {
+	from := v.Source.Driver().Database(v.Namespace.Database).Collection(v.Namespace.Collection)
+	to := v.Target.Driver().Database(v.TargetNamespace.Database).Collection(v.TargetNamespace.Collection)
+	v.report = *newReport(v.Namespace, "")
 	if err := v.prepare(ctx, from, to); err != nil {
 		return nil, err
 	}
 	err := v.scan(ctx, from, to, bson.D{}, func(document, other bsoncore.Document) {
-		if v.report.Documents++; !bytes.Equal(document, other) {
+		v.report.Documents++
+		if !bytes.Equal(document, other) {
 			v.suspect(document, other)
 		}
 	})
@@ -76,10 +76,7 @@ func (v *Verifier) Verify(ctx context.Context) (*reconcile.Report, error) {
 }
 
 // prepare refuses a comparison that could only be equal.
-func (v *Verifier) prepare(ctx context.Context, sides ...*mongo.Collection) error {
-	if err := cmp.Or(v.Source.Inspect(ctx), blameTarget(v.Target.Inspect(ctx))); err != nil {
-		return err
-	}
+func (v *TargetVerifier) prepare(ctx context.Context, sides ...*mongo.Collection) error {
 	var kinds string
 	for i, client := range []*mongodb.Client{v.Source, v.Target} {
 		info, err := source.NewReader(client, "tailrace verify").Describe(ctx, change.Namespace{Database: sides[i].Database().Name(), Collection: sides[i].Name()})
@@ -96,14 +93,14 @@ func (v *Verifier) prepare(ctx context.Context, sides ...*mongo.Collection) erro
 	if kinds == "" {
 		return fmt.Errorf("neither the source nor the target has a collection %s", v.Namespace)
 	}
-	if relation, _ := relate(ctx, v.Source, v.Target); relation == sameCluster && v.Rename.Of(v.Namespace) == v.Namespace {
+	if same, _ := mongodb.SameCluster(ctx, v.Source, v.Target); same && v.TargetNamespace == v.Namespace {
 		return fmt.Errorf("%s would be compared with itself: TAILRACE_APPLY_URI and TAILRACE_MONGO_URI name one cluster", v.Namespace)
 	}
 	return nil
 }
 
 // scan shows each document of one side with that of the other side, or nil.
-func (v *Verifier) scan(ctx context.Context, side, other *mongo.Collection, fields bson.D, visit func(document, other bsoncore.Document)) error {
+func (v *TargetVerifier) scan(ctx context.Context, side, other *mongo.Collection, fields bson.D, visit func(document, other bsoncore.Document)) error {
 	cursor, err := side.Find(ctx, bson.D{}, options.Find().SetProjection(fields).SetBatchSize(pageRows))
 	if err != nil {
 		return err
@@ -113,7 +110,9 @@ func (v *Verifier) scan(ctx context.Context, side, other *mongo.Collection, fiel
 	var ids []bsoncore.Value
 	for cursor.Next(ctx) {
 		document := bsoncore.Document(cursor.Current)
-		if page, ids = append(page, document), append(ids, source.ID(document)); cursor.RemainingBatchLength() > 0 {
+		page = append(page, document)
+		ids = append(ids, source.ID(document))
+		if cursor.RemainingBatchLength() > 0 {
 			continue
 		}
 		found, err := lookUp(ctx, other, ids, fields)
@@ -149,8 +148,8 @@ func lookUp(ctx context.Context, side *mongo.Collection, ids []bsoncore.Value, f
 }
 
 // suspect notes a difference to look at again or, once there are too many, counts it.
-func (v *Verifier) suspect(ours, theirs bsoncore.Document) {
-	if len(v.suspects) >= mostSuspects {
+func (v *TargetVerifier) suspect(ours, theirs bsoncore.Document) {
+	if len(v.suspects) >= maxSuspects {
 		v.count(ours, theirs)
 		return
 	}
@@ -162,24 +161,26 @@ func (v *Verifier) suspect(ours, theirs bsoncore.Document) {
 	v.suspects = append(v.suspects, id)
 }
 
-func (v *Verifier) count(ours, theirs bsoncore.Document) {
+func (v *TargetVerifier) count(ours, theirs bsoncore.Document) {
 	kind := &v.report.Stale
 	if theirs == nil {
 		kind = &v.report.Missing
 	} else if ours == nil {
-		kind, ours = &v.report.Extra, theirs
+		kind = &v.report.Extra
+		ours = theirs
 	}
-	if kind.Count++; len(kind.First) < namedKeys {
+	kind.Count++
+	if len(kind.First) < firstKeys {
 		kind.First = append(kind.First, string(format.AppendKey(nil, source.ID(ours))))
 	}
 }
 
 // recheck clears each suspect that it finds equal, and counts the rest.
-func (v *Verifier) recheck(ctx context.Context, from, to *mongo.Collection) error {
+func (v *TargetVerifier) recheck(ctx context.Context, from, to *mongo.Collection) error {
 	const perLookup = 100
 	for cleared, last := time.Now(), false; len(v.suspects) > 0 && !last; {
-		sleep(ctx, pollInterval/2)
-		last = time.Since(cleared) > v.Patience
+		supervise.Sleep(ctx, recheckPause)
+		last = time.Since(cleared) > v.Timeout
 		var left []bsoncore.Value
 		for ids := range slices.Chunk(v.suspects, perLookup) {
 			ours, err := lookUp(ctx, from, ids, bson.D{})
@@ -193,7 +194,10 @@ func (v *Verifier) recheck(ctx context.Context, from, to *mongo.Collection) erro
 			for i, id := range ids {
 				if bytes.Equal(ours[i], theirs[i]) {
 					cleared = time.Now()
-				} else if left = append(left, id); last {
+					continue
+				}
+				left = append(left, id)
+				if last {
 					v.count(ours[i], theirs[i])
 				}
 			}

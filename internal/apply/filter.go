@@ -1,0 +1,75 @@
+package apply
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"tailrace/internal/apply/canonical"
+	"tailrace/internal/broker"
+	"tailrace/internal/change"
+	"tailrace/internal/format"
+)
+
+// A recordFilter tells which of a partition's records are to be applied. It does no I/O.
+type recordFilter struct {
+	view      *topicView
+	partition int
+	skip      RecordIDs
+	log       *slog.Logger
+	highest   map[change.Namespace]change.Position // a record that is not above it is a replay
+}
+
+func newRecordFilter(view *topicView, partition int, from progress, skip RecordIDs, log *slog.Logger) *recordFilter {
+	f := &recordFilter{view: view, partition: partition, skip: skip, log: log, highest: map[change.Namespace]change.Position{}}
+	for _, last := range from.Applied {
+		f.highest[last.namespace()] = change.Position(last.Position)
+	}
+	return f
+}
+
+// fill puts records into a batch, up to the first that ends the session. It returns the bytes that it looked at.
+func (f *recordFilter) fill(b *batch, fetched []broker.Record) (size int) {
+	var decoder decoder
+	records := make([]record, len(fetched))
+	for i := range fetched {
+		r := &records[i]
+		r.topic = f.view.topic.name
+		r.partition = f.partition
+		size += len(fetched[i].Value)
+		wanted, err := f.take(&decoder, r, &fetched[i])
+		if err != nil {
+			b.next = r.offset
+			b.stop = err
+			break
+		}
+		if wanted {
+			b.records = append(b.records, r)
+		}
+	}
+	return size
+}
+
+func (f *recordFilter) take(decoder *decoder, r *record, from *broker.Record) (wanted bool, err error) {
+	err = decoder.label(r, from)
+	if slices.Contains(f.skip, r.recordID) {
+		f.log.Warn("passing over a record, as TAILRACE_APPLY_SKIP says", "partition", r.partition, "offset", r.offset)
+		return false, nil
+	}
+	c := f.view.collections[r.namespace]
+	if err != nil || r.position <= f.highest[r.namespace] || c != nil && r.position <= c.Cutoff {
+		return false, err
+	}
+	if err := decoder.decode(r); err != nil {
+		return false, err
+	}
+	switch {
+	case c == nil || !r.op.OnDocument() || !c.Owned && r.op != change.Delete:
+		return false, needsDDL{r}
+	case r.op == change.Snapshot && c.Snapshot.Encoding == string(format.Plain): // its dates pass for strings
+		return false, r.parkError(badRecord, fmt.Errorf("the collection was copied in the plain encoding, so %w", canonical.ErrLostTypes), useTypedEncoding)
+	}
+	r.collection = c
+	f.highest[r.namespace] = r.position
+	return c.Owned, nil
+}

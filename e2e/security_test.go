@@ -43,6 +43,7 @@ func TestSecuredKafkaIsReachedWithEachMechanism(t *testing.T) {
 	k.run(t, "sessions expire exactly once", func(s *harness.Scenario) { k.sessionsExpire(s, "exactly-once") })
 	k.run(t, "one topic of a transaction is denied", k.oneTopicIsDenied)
 	k.run(t, "apply only reads", k.applyOnlyReads)
+	k.run(t, "the token comes from a file", k.tokenComesFromAFile)
 	k.run(t, "the password is rotated", k.passwordIsRotated)
 	k.run(t, "certificates are rotated", k.certificatesAreRotated)
 }

@@ -82,8 +82,8 @@ func appendField(bytes, field []byte) []byte {
 	return append(binary.AppendVarint(bytes, int64(len(field))), field...)
 }
 
-// split releases a batch of several records, and returns its halves.
-func (b *batch) split() []*batch {
+// halves returns copies of the two halves of a batch of several records.
+func (b *batch) halves() []*batch {
 	halves := []*batch{newBatch(b.size() / 2), newBatch(b.size() / 2)}
 	records := b.plain.bytes[recordsStart:]
 	for index := range b.count {
@@ -93,7 +93,6 @@ func (b *batch) split() []*batch {
 		half := halves[2*index/b.count]
 		half.plain.bytes = append(half.begin(len(payload)), payload...)
 	}
-	b.release()
 	return halves
 }
 
@@ -104,7 +103,8 @@ func (b *batch) pack(with compressor, limit int) int {
 		packed := newBatchBuffer(b.size() / 2)
 		err := with.compress(packed, b.plain.bytes[recordsStart:])
 		if err == nil && len(packed.bytes)-prefixSize <= max(limit, b.size()) {
-			b.packed, b.attributes = packed, protocol.Attributes(with.code)
+			b.packed = packed
+			b.attributes = protocol.Attributes(with.code)
 		} else {
 			packed.release()
 		}
@@ -112,8 +112,10 @@ func (b *batch) pack(with compressor, limit int) int {
 	if b.packed == nil {
 		b.packed = b.plain
 	}
-	return len(b.packed.bytes) - prefixSize
+	return b.packedSize()
 }
+
+func (b *batch) packedSize() int { return len(b.packed.bytes) - prefixSize }
 
 // stamp writes the header of a packed batch, and returns it as a request carries it.
 func (b *batch) stamp(who identity, sequence int32, flags protocol.Attributes, now time.Time) []byte {
@@ -141,5 +143,6 @@ func (b *batch) release() {
 		b.packed.release()
 	}
 	b.plain.release()
-	b.plain, b.packed = nil, nil
+	b.plain = nil
+	b.packed = nil
 }

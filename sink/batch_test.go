@@ -77,23 +77,23 @@ func TestBatchesKeepEveryRecordWithinTheTopicsLimit(t *testing.T) {
 		topic := &Topic{Name: "t", MaxBytes: rapid.IntRange(100, 40000).Draw(t, "limit")}
 		records := rapid.SliceOfN(anyRecord, 1, 200).Draw(t, "records")
 		compressor := compressors[rapid.SampledFrom(codecs).Draw(t, "codec")]
-		parcel := NewRecordSet()
-		defer parcel.release()
+		set := NewRecordSet()
+		defer set.release()
 		for _, r := range records {
-			parcel.Add(topic, 0, r.Key, r.Value, r.Headers)
+			set.Add(topic, 0, r.Key, r.Value, r.Headers)
 		}
-		lane, size := parcel.lanes[0], 0
-		for _, batch := range lane.batches {
+		queue, size := set.queues[0], 0
+		for _, batch := range queue.batches {
 			size += batch.size() - headerSize
 		}
-		if size != parcel.Size() || len(records) != parcel.Len() {
-			t.Fatalf("%d records in %d bytes are counted as %d in %d", len(records), size, parcel.Len(), parcel.Size())
+		if size != set.Size() || len(records) != set.Len() {
+			t.Fatalf("%d records in %d bytes are counted as %d in %d", len(records), size, set.Len(), set.Size())
 		}
-		if lane.batches[0].count > 1 && rapid.Bool().Draw(t, "split") {
-			lane.batches = append(lane.batches[0].split(), lane.batches[1:]...)
+		if queue.batches[0].count > 1 && rapid.Bool().Draw(t, "split") {
+			queue.split()
 		}
 		var got []record
-		for _, batch := range lane.batches {
+		for _, batch := range queue.batches {
 			packed := batch.pack(compressor, topic.MaxBytes)
 			got = append(got, unpack(t, batch.stamp(identity{1, 2}, 3, 0, time.Now()))...)
 			last := got[len(got)-1]
@@ -190,24 +190,24 @@ func events(count int) (records []record) {
 	return records
 }
 
-// BenchmarkParcel is all that the sink does for a record before the network.
-func BenchmarkParcel(b *testing.B) {
+// BenchmarkRecordSet is all that the sink does for a record before the network.
+func BenchmarkRecordSet(b *testing.B) {
 	records, topic := events(1200), &Topic{Name: "shop.orders", MaxBytes: 64 << 20}
 	for _, codec := range codecs {
 		b.Run(string(codec), func(b *testing.B) {
 			b.ReportAllocs()
 			var plain, packed int
 			for b.Loop() {
-				parcel := NewRecordSet()
+				set := NewRecordSet()
 				for _, r := range records {
-					parcel.Add(topic, Partition(r.Key, 4), r.Key, r.Value, r.Headers)
+					set.Add(topic, Partition(r.Key, 4), r.Key, r.Value, r.Headers)
 				}
-				for _, lane := range parcel.lanes {
-					packed += lane.batches[0].pack(compressors[codec], lane.limit)
-					lane.batches[0].stamp(identity{}, 0, 0, time.Now())
+				for _, queue := range set.queues {
+					packed += queue.batches[0].pack(compressors[codec], queue.limit)
+					queue.batches[0].stamp(identity{}, 0, 0, time.Now())
 				}
-				plain += parcel.Size()
-				parcel.release()
+				plain += set.Size()
+				set.release()
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(records)), "ns/record")
 			b.ReportMetric(float64(plain)/float64(b.N*len(records)), "B/record")

@@ -46,7 +46,9 @@ func (b *buffer) reserve(n int) {
 		return
 	}
 	larger := newBuffer(max(len(b.bytes)+n, 2*len(b.bytes)))
-	b.bytes, larger.bytes = append(larger.bytes, b.bytes...), b.bytes
+	smaller := b.bytes
+	b.bytes = append(larger.bytes, smaller...)
+	larger.bytes = smaller
 	larger.release()
 }
 

@@ -23,11 +23,11 @@ func TestTransactionSurvivesTheDeathOfItsCoordinatorAndLeader(t *testing.T) {
 	f := newFixtureOn(t, cluster.Brokers())
 	wide, p := f.topic("wide", 3), f.open() // each broker leads one partition
 	send := func(value string) {
-		parcel := NewRecordSet()
+		set := NewRecordSet()
 		for partition := range 3 {
-			parcel.Add(wide, partition, nil, []byte(value), nil)
+			set.Add(wide, partition, nil, []byte(value), nil)
 		}
-		f.must(p.Send(f.ctx, parcel))
+		f.must(p.Send(f.ctx, set))
 	}
 	send("before")
 	transaction := f.begin(p, "across")
@@ -65,7 +65,7 @@ func TestProducerOutlastsExpiredIDsAndExhaustedEpochs(t *testing.T) {
 		"transactional.id.expiration.ms":                             "8000",
 		"transaction.remove.expired.transaction.cleanup.interval.ms": "500",
 	}})
-	ageIDs(t, cluster, map[string]int16{"swept": lateEpoch - 2, "unswept": lateEpoch - 2, "transactions": finalEpoch - 3})
+	ageIDs(t, cluster, map[string]int16{"fenced": lateEpoch - 2, "unfenced": lateEpoch - 2, "transactions": finalEpoch - 3})
 	run := func(id string, test func(*fixture)) {
 		t.Run(id, func(t *testing.T) {
 			t.Parallel()
@@ -74,8 +74,8 @@ func TestProducerOutlastsExpiredIDsAndExhaustedEpochs(t *testing.T) {
 			test(f)
 		})
 	}
-	run("swept", func(f *fixture) { lastEpochStillFences(f, true) })
-	run("unswept", func(f *fixture) { lastEpochStillFences(f, false) })
+	run("fenced", func(f *fixture) { lastEpochStillFences(f, true) })
+	run("unfenced", func(f *fixture) { lastEpochStillFences(f, false) })
 	run("transactions", transactionsPassTheFinalEpoch)
 	run("expired", expiredIDEndsItsOwner)
 }
@@ -96,7 +96,7 @@ func ageIDs(t *testing.T, cluster *stack.Kafka, epochs map[string]int16) {
 	harness.Must(t, cluster.Nodes[0].Start(t.Context()))
 }
 
-func lastEpochStillFences(f *fixture, callerSweeps bool) {
+func lastEpochStillFences(f *fixture, callerFences bool) {
 	old := f.open()
 	f.must(f.send(old, "old"))
 	f.begin(old, "open at the takeover, which costs a further epoch")
@@ -104,7 +104,7 @@ func lastEpochStillFences(f *fixture, callerSweeps bool) {
 	if old.MustFencePartitions() || !successor.MustFencePartitions() {
 		f.T.Fatalf("the epochs are %d and %d", old.epoch.Load().number, successor.epoch.Load().number)
 	}
-	if callerSweeps {
+	if callerFences {
 		f.must(successor.FencePartitions(f.ctx, map[string]int{f.data.Name: 2}))
 	}
 	f.must(f.send(successor, "new"))

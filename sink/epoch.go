@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -14,6 +15,9 @@ const (
 	// only older epochs of the same producer id, so whoever writes them needs a
 	// successor that still gets this id. A takeover can use up several epochs.
 	lateEpoch = finalEpoch - 64
+
+	// rememberedFor is far below any sensible producer.id.expiration.ms, which is a day by default.
+	rememberedFor = 10 * time.Second
 )
 
 // An identity is what a broker knows a producer by.
@@ -29,18 +33,21 @@ var nobody = identity{-1, -1}
 type epoch struct {
 	identity
 
-	open     atomic.Bool // the coordinator may have a transaction open
-	straying atomic.Bool // a transaction's request may still arrive, and would join the next (KIP-890)
-	retired  atomic.Bool // nothing more may be sent: it is being replaced, or a sequence is unknown
+	open        atomic.Bool // the coordinator may have a transaction open
+	lateRequest atomic.Bool // a transaction's request may still arrive, and would join the next (KIP-890)
+	retired     atomic.Bool // nothing more may be sent: it is being replaced, or a sequence is unknown
 
-	mu        sync.Mutex
-	sequences sequences
+	mu           sync.Mutex
+	sequences    sequences
+	acknowledged map[destination]time.Time // the latest batch
 }
 
-func newEpoch(who identity) *epoch { return &epoch{identity: who, sequences: sequences{}} }
+func newEpoch(who identity) *epoch {
+	return &epoch{identity: who, sequences: sequences{}, acknowledged: map[destination]time.Time{}}
+}
 
 func (e *epoch) fitForTransaction() bool {
-	return !e.open.Load() && !e.straying.Load() && !e.retired.Load()
+	return !e.open.Load() && !e.lateRequest.Load() && !e.retired.Load()
 }
 
 func (e *epoch) sequence(to destination) int32 {
@@ -53,13 +60,23 @@ func (e *epoch) acknowledge(to destination, records int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.sequences.advance(to, records)
+	e.acknowledged[to] = time.Now()
+}
+
+// knownTo reports whether a partition surely remembers the epoch's sequence.
+func (e *epoch) knownTo(partition destination) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return time.Since(e.acknowledged[partition]) < rememberedFor
 }
 
 // sequences holds the number of each partition's next record. It moves only on
 // an acknowledgement, so a retry repeats its number and a refusal leaves no gap.
 type sequences map[destination]int32
 
-// advance goes from MaxInt32 to 0, as the broker does.
-func (s sequences) advance(to destination, records int) {
-	s[to] = int32((int64(s[to]) + int64(records)) & math.MaxInt32)
+func (s sequences) advance(to destination, records int) { s[to] = sequenceAfter(s[to], records) }
+
+// sequenceAfter goes from MaxInt32 to 0, as the broker does.
+func sequenceAfter(sequence int32, records int) int32 {
+	return int32((int64(sequence) + int64(records)) & math.MaxInt32)
 }

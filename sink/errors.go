@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/segmentio/kafka-go"
+
+	"tailrace/internal/broker"
 )
 
 var (
@@ -55,11 +57,47 @@ func (r refusals) err() error {
 	return &RefusedError{r}
 }
 
-func tooLarge(partition, size int) error {
-	if size > largestBatch {
+func exceedsRequest(size int) error {
+	if size > broker.LargestBatch {
 		return fmt.Errorf("%w: it takes %d bytes, more than the 100 MiB of a Kafka request; compress it or leave fields out", ErrTooLarge, size)
 	}
+	return fmt.Errorf("%w: it takes %d bytes, and a request of that size is above TAILRACE_KAFKA_MAX_REQUEST or makes the broker hang up; "+
+		"raise that setting or the broker's socket.request.max.bytes, or leave fields out", ErrTooLarge, size)
+}
+
+func exceedsTopic(partition, size int) error {
 	return fmt.Errorf("%w: it takes %d bytes in partition %d; raise the topic's max.message.bytes (and segment.bytes) above that", ErrTooLarge, size, partition)
+}
+
+func tooLargeForTopic(err error) bool {
+	return errors.Is(err, kafka.MessageSizeTooLarge) || errors.Is(err, kafka.RecordListTooLarge)
+}
+
+// refusalOf returns a partition's fault with its remedy, or nil if a retry may pass.
+func refusalOf(topic string, fault error) error {
+	switch code, _ := errors.AsType[kafka.Error](fault); code {
+	case kafka.TopicAuthorizationFailed:
+		return broker.Denied("Write", "topic", topic)
+	case kafka.ClusterAuthorizationFailed:
+		return broker.DeniedIdempotence()
+	case kafka.InvalidRecord, kafka.InvalidTopic:
+		return fmt.Errorf("%w; change the topic's settings or choose another topic", fault)
+	case kafka.UnsupportedCompressionType:
+		return fmt.Errorf("%w; choose another TAILRACE_COMPRESSION, such as gzip", fault)
+	case kafka.UnsupportedForMessageFormat:
+		return fmt.Errorf("%w; raise the topic's message.format.version to 0.11 or later, or set TAILRACE_COMPRESSION=gzip where a service takes no other", fault)
+	case kafka.UnsupportedVersion:
+		return fmt.Errorf("%w; the topic must take idempotent and transactional writes, so choose one of another kind", fault)
+	case kafka.PolicyViolation:
+		return fmt.Errorf("%w; ask the cluster's operator to allow these records, or choose another topic", fault)
+	default:
+		return nil
+	}
+}
+
+// notWritten reports whether a broker's answer proves that it did not append the batch.
+func notWritten(result error) bool {
+	return endsEpoch(result) || tooLargeForTopic(result) || refusalOf("", result) != nil
 }
 
 // endsEpoch reports whether a broker said that the epoch, its sequences or its

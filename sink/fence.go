@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	"tailrace/internal/broker"
 )
 
 // MustFencePartitions reports whether the producer id is about to change. Writes under the
 // next one fence nobody, so a caller whose predecessor may still be running
-// calls FencePartitions with all its topics before it sends. Send itself sweeps only the
+// calls FencePartitions with all its topics before it sends. Send itself fences only the
 // topics that it knows of.
 func (p *Producer) MustFencePartitions() bool { return p.epoch.Load().number >= lateEpoch }
 
@@ -18,19 +19,19 @@ func (p *Producer) MustFencePartitions() bool { return p.epoch.Load().number >= 
 // partition counts, and returns once the markers are written. It ends any open
 // transaction. A topic that no longer exists needs no fence.
 func (p *Producer) FencePartitions(ctx context.Context, topics map[string]int) error {
-	return p.inTurn(ctx, func() error { return p.sweep(ctx, topics) })
+	return p.inTurn(ctx, func() error { return p.fence(ctx, topics) })
 }
 
-// sweep needs the turn.
-func (p *Producer) sweep(ctx context.Context, topics map[string]int) error {
+// fence needs the turn.
+func (p *Producer) fence(ctx context.Context, topics map[string]int) error {
 	counts := map[string]int{}
 	if p.MustFencePartitions() {
-		all, err := p.client.PartitionCounts(ctx)
+		written, err := p.client.Lookup(ctx, slices.Collect(maps.Keys(p.written))...)
 		if err != nil {
 			return err
 		}
-		for topic := range p.written {
-			counts[topic] = all[topic]
+		for _, topic := range written {
+			counts[topic.Name] = topic.Partitions
 		}
 	}
 	maps.Copy(counts, topics)

@@ -32,7 +32,7 @@ func newFixture(t *testing.T) *fixture {
 	return newFixtureOn(t, harness.SharedBrokers(t))
 }
 
-func newFixtureOn(t *testing.T, brokers []string) *fixture {
+func newFixtureOn(t testing.TB, brokers []string) *fixture {
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	t.Cleanup(cancel)
 	client := harness.NewKafkaClient(t, brokers)
@@ -72,30 +72,30 @@ func (f *fixture) openBehindProxy() (*Producer, *harness.KafkaProxy) {
 	return f.openWith(proxy.Brokers, LZ4), proxy
 }
 
-// parcelOf puts each value in partition 0.
-func parcelOf(topic *Topic, values ...string) *RecordSet {
-	parcel := NewRecordSet()
+// recordsOf puts each value in partition 0.
+func recordsOf(topic *Topic, values ...string) *RecordSet {
+	set := NewRecordSet()
 	for _, value := range values {
-		parcel.Add(topic, 0, []byte("key"), []byte(value), nil)
+		set.Add(topic, 0, []byte("key"), []byte(value), nil)
 	}
-	return parcel
+	return set
 }
 
 func (f *fixture) send(p *Producer, values ...string) error {
-	return p.Send(f.ctx, parcelOf(f.data, values...))
+	return p.Send(f.ctx, recordsOf(f.data, values...))
 }
 
 // begin leaves a transaction open with one checkpoint in it.
 func (f *fixture) begin(p *Producer, mark string) *Transaction {
 	f.T.Helper()
 	transaction := p.Begin()
-	f.must(transaction.Send(f.ctx, parcelOf(f.marks, mark)))
+	f.must(transaction.Send(f.ctx, recordsOf(f.marks, mark)))
 	return transaction
 }
 
 func (f *fixture) commit(p *Producer, mark string) error {
 	transaction := p.Begin()
-	if err := transaction.Send(f.ctx, parcelOf(f.marks, mark)); err != nil {
+	if err := transaction.Send(f.ctx, recordsOf(f.marks, mark)); err != nil {
 		return err
 	}
 	return transaction.Commit(f.ctx)

@@ -1,8 +1,8 @@
 // Package sink writes records to Kafka in order and once.
 //
-// A partition has one batch in flight, and a batch keeps its producer id, epoch
-// and sequence until the broker has answered for it, so no retry duplicates or
-// reorders. Only Open takes a transactional id from another producer. Every
+// A partition has up to five batches in flight, and a record keeps its producer
+// id, epoch and sequence until the broker has answered for it, so no retry
+// duplicates or reorders. Only Open takes a transactional id from another producer. Every
 // later epoch is asked for with the current one, which the coordinator refuses
 // once there is a successor.
 package sink
@@ -33,6 +33,7 @@ type Producer struct {
 	id          string
 	compressor  compressor
 	epoch       atomic.Pointer[epoch]
+	throttle    throttleTracker
 
 	// turn is held to send plain batches and to change the epoch, because a batch
 	// sent again under a new epoch would not be known for a duplicate.
@@ -59,23 +60,23 @@ func Open(ctx context.Context, client *broker.Client, id string, codec Codec) (*
 	return p, nil
 }
 
-// Send writes a parcel as plain idempotent batches, and returns when all of it
-// is acknowledged. It retries until ctx ends. It consumes the parcel.
-func (p *Producer) Send(ctx context.Context, parcel *RecordSet) error {
-	defer parcel.release()
-	if len(parcel.lanes) == 0 {
+// Send writes a record set as plain idempotent batches, and returns when all of it
+// is acknowledged. It retries until ctx ends. It consumes the record set.
+func (p *Producer) Send(ctx context.Context, set *RecordSet) error {
+	defer set.release()
+	if len(set.queues) == 0 {
 		return nil
 	}
 	return p.inTurn(ctx, func() error {
-		for _, lane := range parcel.lanes {
-			p.written[lane.topic] = true
+		for _, queue := range set.queues {
+			p.written[queue.topic] = true
 		}
 		refused := refusals{}
 		return broker.Retry(ctx, func() error {
 			if err := p.prepareForPlain(ctx); err != nil {
 				return backoff.Permanent(err)
 			}
-			err := (&delivery{producer: p, epoch: p.epoch.Load(), lanes: parcel.lanes, refused: refused}).run(ctx)
+			err := (&sender{producer: p, epoch: p.epoch.Load(), queues: set.queues, refused: refused}).run(ctx)
 			if endsEpoch(err) {
 				return broker.Routine(err)
 			}
@@ -110,7 +111,7 @@ func (p *Producer) prepareForPlain(ctx context.Context) error {
 		}
 	}
 	if p.MustFencePartitions() {
-		return p.sweep(ctx, nil)
+		return p.fence(ctx, nil)
 	}
 	return nil
 }

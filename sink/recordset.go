@@ -2,14 +2,8 @@ package sink
 
 import "tailrace/internal/broker"
 
-const (
-	// batchTarget ends a batch even where the topic takes more: consumers fetch whole batches.
-	batchTarget = 2 << 20
-
-	// largestBatch leaves room in the 100 MiB request that a broker takes by
-	// default. It answers a larger one only by hanging up.
-	largestBatch = 100<<20 - 4<<10
-)
+// batchTarget ends a batch even where the topic takes more: consumers fetch whole batches.
+const batchTarget = 2 << 20
 
 // Topic is a topic and its max.message.bytes.
 type Topic struct {
@@ -17,104 +11,86 @@ type Topic struct {
 	MaxBytes int
 }
 
-func (t *Topic) limit() int { return min(t.MaxBytes, largestBatch) }
+func (t *Topic) limit() int { return min(t.MaxBytes, broker.LargestBatch) }
 
 // Fits reports whether the topic takes the record even if it does not compress.
 func (t *Topic) Fits(key, value []byte, headers []broker.Header) bool {
 	return headerSize+recordSize(0, payloadSize(key, value, headers)) <= t.limit()
 }
 
-type destination struct {
-	topic     string
-	partition int
-}
-
-// A lane is the batches that a parcel still has to deliver to one partition, in order.
-type lane struct {
-	destination
-	limit   int // bytes of a batch
-	batches []*batch
-	doubted bool  // the first batch may have been written by an attempt that failed
-	stalled error // the partition's refusal of the epoch or the sequence
-}
-
 // RecordSet collects records for any topics and partitions, already in the form in
 // which they are sent. It serves for one Send.
 type RecordSet struct {
-	lanes       []*lane
-	index       map[destination]*lane
+	queues      []*partitionQueue
+	index       map[destination]*partitionQueue
 	size, count int
-	forecast    Forecast // for the lanes yet to be opened
+	forecast    Forecast // for the queues yet to be opened
 }
 
-// A Forecast is how a parcel's bytes were spread. The next parcel of a busy
+// A Forecast is how a record set's bytes were spread. The next record set of a busy
 // stream is much the same, and need not grow its batches by copying them.
-type Forecast struct{ lanes, bytesEach int }
+type Forecast struct{ queues, bytesEach int }
 
-// Forecast returns the parcel's own shape.
-func (p *RecordSet) Forecast() Forecast { return Forecast{len(p.lanes), p.size / max(1, len(p.lanes))} }
+// Forecast returns the record set's own shape.
+func (s *RecordSet) Forecast() Forecast {
+	return Forecast{len(s.queues), s.size / max(1, len(s.queues))}
+}
 
-// NewRecordSet returns an empty parcel.
+// NewRecordSet returns an empty record set.
 func NewRecordSet() *RecordSet { return Forecast{}.NewRecordSet() }
 
-// NewRecordSet returns an empty parcel with room for one of that shape.
+// NewRecordSet returns an empty record set with room for one of that shape.
 func (f Forecast) NewRecordSet() *RecordSet {
-	return &RecordSet{index: map[destination]*lane{}, forecast: f}
+	return &RecordSet{index: map[destination]*partitionQueue{}, forecast: f}
 }
 
-// Add copies a record into the parcel. A nil key or value is null.
-func (p *RecordSet) Add(topic *Topic, partition int, key, value []byte, headers []broker.Header) {
+// Add copies a record into the record set. A nil key or value is null.
+func (s *RecordSet) Add(topic *Topic, partition int, key, value []byte, headers []broker.Header) {
 	payload := payloadSize(key, value, headers)
-	batch := p.batchFor(p.lane(topic, partition), payload)
-	p.size += recordSize(batch.count, payload)
-	p.count++
+	batch := s.batchFor(s.queue(topic, partition), payload)
+	s.size += recordSize(batch.count, payload)
+	s.count++
 	batch.add(payload, key, value, headers)
 }
 
 // Size returns the bytes that were added, before compression.
-func (p *RecordSet) Size() int { return p.size }
+func (s *RecordSet) Size() int { return s.size }
 
 // Len returns the number of records that were added.
-func (p *RecordSet) Len() int { return p.count }
+func (s *RecordSet) Len() int { return s.count }
 
-func (p *RecordSet) lane(topic *Topic, partition int) *lane {
+func (s *RecordSet) queue(topic *Topic, partition int) *partitionQueue {
 	to := destination{topic.Name, partition}
-	found := p.index[to]
+	found := s.index[to]
 	if found == nil {
-		found = &lane{destination: to, limit: topic.limit()}
-		p.index[to] = found
-		p.lanes = append(p.lanes, found)
+		found = &partitionQueue{destination: to, limit: topic.limit()}
+		s.index[to] = found
+		s.queues = append(s.queues, found)
 	}
 	return found
 }
 
-func (p *RecordSet) batchFor(l *lane, payload int) *batch {
-	if len(l.batches) > 0 {
-		last := l.batches[len(l.batches)-1]
-		if last.size()+recordSize(last.count, payload) <= min(l.limit, batchTarget) {
+func (s *RecordSet) batchFor(q *partitionQueue, payload int) *batch {
+	if len(q.batches) > 0 {
+		last := q.batches[len(q.batches)-1]
+		if last.size()+recordSize(last.count, payload) <= min(q.limit, batchTarget) {
 			return last
 		}
 	}
 	room := recordSize(0, payload)
-	if p.forecast.lanes > 0 {
-		p.forecast.lanes--
-		room = max(room, min(p.forecast.bytesEach*9/8, batchTarget))
+	if s.forecast.queues > 0 {
+		s.forecast.queues--
+		room = max(room, min(s.forecast.bytesEach*9/8, batchTarget))
 	}
-	l.batches = append(l.batches, newBatch(room))
-	return l.batches[len(l.batches)-1]
+	q.batches = append(q.batches, newBatch(room))
+	return q.batches[len(q.batches)-1]
 }
 
 // release frees what was not delivered.
-func (p *RecordSet) release() {
-	for _, lane := range p.lanes {
-		lane.discard()
+func (s *RecordSet) release() {
+	for _, queue := range s.queues {
+		queue.discard()
 	}
-	p.lanes, p.index = nil, nil
-}
-
-func (l *lane) discard() {
-	for _, batch := range l.batches {
-		batch.release()
-	}
-	l.batches = nil
+	s.queues = nil
+	s.index = nil
 }

@@ -26,11 +26,11 @@ func TestEveryCodecKeepsNullApartFromEmpty(t *testing.T) {
 		record{Key: []byte("k"), Headers: []broker.Header{{Key: "null"}, {Key: "", Value: []byte{}}}})
 	reader, began := f.Reader(f.data.Name), time.Now().Truncate(time.Millisecond)
 	for i, codec := range codecs {
-		parcel := NewRecordSet()
+		set := NewRecordSet()
 		for _, r := range records {
-			parcel.Add(f.data, 1, r.Key, r.Value, r.Headers)
+			set.Add(f.data, 1, r.Key, r.Value, r.Headers)
 		}
-		f.must(f.openWith(f.Brokers, codec).Send(f.ctx, parcel))
+		f.must(f.openWith(f.Brokers, codec).Send(f.ctx, set))
 		var got []record
 		for _, r := range reader.Await((i + 1) * len(records))[i*len(records):] {
 			if r.Partition != 1 || r.Attrs.CompressionType() != uint8(compressors[codec].code) || r.Timestamp.Before(began) {
@@ -53,10 +53,10 @@ func TestALeadersPartitionsShareOneRequest(t *testing.T) {
 			requests.Add(1)
 		}
 	})
-	parcel := parcelOf(f.data, "a")
-	parcel.Add(f.marks, 0, nil, []byte("b"), nil)
-	parcel.Add(f.data, 1, nil, []byte("a"), nil)
-	f.must(p.Send(f.ctx, parcel))
+	set := recordsOf(f.data, "a")
+	set.Add(f.marks, 0, nil, []byte("b"), nil)
+	set.Add(f.data, 1, nil, []byte("a"), nil)
+	f.must(p.Send(f.ctx, set))
 	f.holds(f.data, "a", "a")
 	f.holds(f.marks, "b")
 	if requests.Load() != 1 {
@@ -100,7 +100,7 @@ func TestSilentNetworkIsNamedAndOutlasted(t *testing.T) {
 	proxy.Silence()
 	causes := make(chan error, 100)
 	ctx := broker.WithObserver(f.ctx, func(cause error) { causes <- cause })
-	sent := inBackground(func() error { return p.Send(ctx, parcelOf(f.data, "during")) })
+	sent := inBackground(func() error { return p.Send(ctx, recordsOf(f.data, "during")) })
 	select {
 	case cause := <-causes:
 		if !strings.Contains(cause.Error(), "no answer") {
@@ -120,7 +120,7 @@ func TestAbandonedSendDoesNotSwallowTheNext(t *testing.T) {
 	p, proxy := f.openBehindProxy()
 	held := proxy.Hold(harness.Produce(f.data.Name))
 	ctx, abandon := context.WithCancel(f.ctx)
-	sent := inBackground(func() error { return p.Send(ctx, parcelOf(f.data, "abandoned")) })
+	sent := inBackground(func() error { return p.Send(ctx, recordsOf(f.data, "abandoned")) })
 	held.Await()
 	abandon()
 	f.fails(<-sent, context.Canceled)
@@ -133,7 +133,7 @@ func TestRefusalsSpareTheOtherTopicsAndTheProducer(t *testing.T) {
 	f := newFixture(t)
 	p := f.open()
 	compacted, deleted := f.topic("compacted", 1, "cleanup.policy=compact"), f.topic("deleted", 1)
-	f.must(p.Send(f.ctx, parcelOf(deleted, "known")))
+	f.must(p.Send(f.ctx, recordsOf(deleted, "known")))
 	_, err := f.Admin.DeleteTopic(f.ctx, deleted.Name)
 	f.must(err)
 	harness.Eventually(t, "the topic is gone", func() error {
@@ -143,11 +143,11 @@ func TestRefusalsSpareTheOtherTopicsAndTheProducer(t *testing.T) {
 		return nil
 	})
 
-	parcel := parcelOf(f.data, "before", string(noise(1, 2<<20)), "after")
-	parcel.Add(compacted, 0, nil, []byte("no key"), nil)
-	parcel.Add(deleted, 0, nil, []byte("nowhere"), nil)
-	parcel.Add(f.marks, 0, nil, []byte("neighbour"), nil)
-	refusal, _ := errors.AsType[*RefusedError](p.Send(f.ctx, parcel))
+	set := recordsOf(f.data, "before", string(noise(1, 2<<20)), "after")
+	set.Add(compacted, 0, nil, []byte("no key"), nil)
+	set.Add(deleted, 0, nil, []byte("nowhere"), nil)
+	set.Add(f.marks, 0, nil, []byte("neighbour"), nil)
+	refusal, _ := errors.AsType[*RefusedError](p.Send(f.ctx, set))
 	if refusal == nil || len(refusal.Topics) != 3 {
 		t.Fatalf("got %v", refusal)
 	}
@@ -166,9 +166,9 @@ func TestRefusalsSpareTheOtherTopicsAndTheProducer(t *testing.T) {
 
 func TestBatchPastTheRequestLimitIsRefusedWithoutSending(t *testing.T) {
 	f := newFixture(t)
-	parcel := NewRecordSet()
-	parcel.Add(&Topic{Name: f.data.Name, MaxBytes: 1 << 30}, 0, nil, make([]byte, 100<<20), nil)
-	f.fails(f.openWith(f.Brokers, None).Send(f.ctx, parcel), ErrTooLarge)
+	set := NewRecordSet()
+	set.Add(&Topic{Name: f.data.Name, MaxBytes: 1 << 30}, 0, nil, make([]byte, 100<<20), nil)
+	f.fails(f.openWith(f.Brokers, None).Send(f.ctx, set), ErrTooLarge)
 }
 
 func TestTopicWithALowerLimitThanKnownGetsSmallerBatches(t *testing.T) {
@@ -178,7 +178,7 @@ func TestTopicWithALowerLimitThanKnownGetsSmallerBatches(t *testing.T) {
 	for i := range uint64(40) {
 		values = append(values, string(noise(i, 1000)))
 	}
-	f.must(f.open().Send(f.ctx, parcelOf(strict, values...)))
+	f.must(f.open().Send(f.ctx, recordsOf(strict, values...)))
 	f.holds(strict, values...)
 }
 

@@ -32,12 +32,12 @@ func (p *Producer) Begin() *Transaction {
 }
 
 // Send is Producer.Send inside the transaction. Any error but a RefusedError ends it.
-func (t *Transaction) Send(ctx context.Context, parcel *RecordSet) error {
-	defer parcel.release()
-	if t.err != nil || len(parcel.lanes) == 0 {
+func (t *Transaction) Send(ctx context.Context, set *RecordSet) error {
+	defer set.release()
+	if t.err != nil || len(set.queues) == 0 {
 		return t.err
 	}
-	err := t.send(ctx, parcel.lanes)
+	err := t.send(ctx, set.queues)
 	if _, refused := errors.AsType[*RefusedError](err); err != nil && !refused {
 		return t.fail(err)
 	}
@@ -78,7 +78,7 @@ func (t *Transaction) fail(err error) error {
 	return t.err
 }
 
-func (t *Transaction) send(ctx context.Context, lanes []*lane) error {
+func (t *Transaction) send(ctx context.Context, queues []*partitionQueue) error {
 	if err := t.start(ctx); err != nil {
 		return err
 	}
@@ -86,16 +86,16 @@ func (t *Transaction) send(ctx context.Context, lanes []*lane) error {
 		return ErrAborted
 	}
 	var fresh []destination
-	for _, lane := range lanes {
-		if !t.added[lane.destination] {
-			fresh = append(fresh, lane.destination)
+	for _, queue := range queues {
+		if !t.added[queue.destination] {
+			fresh = append(fresh, queue.destination)
 		}
 	}
 	refused := refusals{}
 	if err := t.add(ctx, fresh, refused); err != nil {
 		return err
 	}
-	return (&delivery{producer: t.producer, epoch: t.epoch, transactional: true, lanes: lanes, refused: refused}).run(ctx)
+	return (&sender{producer: t.producer, epoch: t.epoch, transactional: true, queues: queues, refused: refused}).run(ctx)
 }
 
 // start chooses the epoch. It waits for a plain Send only if it needs a new one.
@@ -104,7 +104,8 @@ func (t *Transaction) start(ctx context.Context) error {
 		return nil
 	}
 	p := t.producer
-	if t.epoch = p.epoch.Load(); t.epoch.fitForTransaction() {
+	t.epoch = p.epoch.Load()
+	if t.epoch.fitForTransaction() {
 		return nil
 	}
 	return p.inTurn(ctx, func() error {
@@ -205,7 +206,7 @@ func (p *Producer) endTransaction(ctx context.Context, e *epoch, commit bool) er
 func askCoordinator[Reply protocol.Message](ctx context.Context, p *Producer, e *epoch, request protocol.Message) (Reply, error) {
 	reply, err := broker.Ask[Reply](ctx, p.coordinator, request, 0)
 	if errors.Is(err, broker.ErrUnanswered) {
-		e.straying.Store(true)
+		e.lateRequest.Store(true)
 	}
 	return reply, err
 }

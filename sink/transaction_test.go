@@ -29,9 +29,9 @@ func TestOnlyCommittedTransactionsAreSeen(t *testing.T) {
 func TestRefusalLeavesATransactionUsable(t *testing.T) {
 	f := newFixture(t)
 	transaction := f.begin(f.open(), "mark")
-	parcel := parcelOf(f.data, "small", string(noise(1, 2<<20)))
-	parcel.Add(&Topic{Name: f.Name + ".missing", MaxBytes: 1000}, 0, nil, nil, nil)
-	if refusal, _ := errors.AsType[*RefusedError](transaction.Send(f.ctx, parcel)); refusal == nil || len(refusal.Topics) != 2 {
+	set := recordsOf(f.data, "small", string(noise(1, 2<<20)))
+	set.Add(&Topic{Name: f.Name + ".missing", MaxBytes: 1000}, 0, nil, nil, nil)
+	if refusal, _ := errors.AsType[*RefusedError](transaction.Send(f.ctx, set)); refusal == nil || len(refusal.Topics) != 2 {
 		t.Fatalf("got %v", refusal)
 	}
 	f.must(transaction.Commit(f.ctx))

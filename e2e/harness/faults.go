@@ -32,6 +32,7 @@ type Fault struct {
 	repeats  bool // catches every match until released, not only the first
 	holds    bool // the request waits for Release
 	hangsUp  bool // the client's connection is closed instead of answered
+	discards bool // the broker never gets the request
 	caught   event
 	released event
 	answered event
@@ -54,6 +55,19 @@ func (p *KafkaProxy) Strand(match Match) *Fault {
 // Stall is Hold for every matching request.
 func (p *KafkaProxy) Stall(match Match) *Fault {
 	return p.arm(&Fault{match: match, holds: true, repeats: true})
+}
+
+// Reject closes the connection of every matching request, and keeps it from the broker.
+func (p *KafkaProxy) Reject(match Match) *Fault {
+	return p.arm(&Fault{match: match, discards: true, repeats: true})
+}
+
+// Rewrite lets change edit every later reply of one type, such as *kmsg.ProduceResponse.
+func Rewrite[Reply kmsg.Response](p *KafkaProxy, change func(Reply)) {
+	var kind Reply
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.rewrites[kmsg.Key(kind.Key())] = func(reply kmsg.Response) { change(reply.(Reply)) }
 }
 
 // Observe shows every later request to see.

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,17 +26,19 @@ import (
 type KafkaProxy struct {
 	Brokers []string
 
-	t      testing.TB
-	fronts map[string]*stack.Proxy // by the broker's own address
-	relays sync.WaitGroup
-	mutex  sync.Mutex
-	faults []*Fault
+	t        testing.TB
+	fronts   map[string]*stack.Proxy // by the broker's own address
+	relays   sync.WaitGroup
+	accepted atomic.Int64
+	mutex    sync.Mutex
+	faults   []*Fault
+	rewrites map[kmsg.Key]func(kmsg.Response)
 }
 
 // NewKafkaProxy starts a proxy for a cluster, all of whose brokers must be named.
 func NewKafkaProxy(t testing.TB, brokers []string) *KafkaProxy {
 	t.Helper()
-	p := &KafkaProxy{t: t, fronts: map[string]*stack.Proxy{}}
+	p := &KafkaProxy{t: t, fronts: map[string]*stack.Proxy{}, rewrites: map[kmsg.Key]func(kmsg.Response){}}
 	t.Cleanup(p.relays.Wait)
 	for _, broker := range brokers {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -49,6 +52,9 @@ func NewKafkaProxy(t testing.TB, brokers []string) *KafkaProxy {
 	}
 	return p
 }
+
+// Connections returns how many clients have opened so far.
+func (p *KafkaProxy) Connections() int { return int(p.accepted.Load()) }
 
 // Delay holds every reply back.
 func (p *KafkaProxy) Delay(by time.Duration) {
@@ -81,6 +87,7 @@ func (p *KafkaProxy) accept(listener net.Listener, broker string) {
 		if err != nil {
 			return
 		}
+		p.accepted.Add(1)
 		p.relays.Go(func() { p.relay(client, broker) })
 	}
 }
@@ -111,6 +118,9 @@ func (p *KafkaProxy) exchange(client, broker net.Conn) error {
 	fault := p.trap(request)
 	if fault != nil {
 		defer fault.answered.fire()
+		if fault.discards {
+			return net.ErrClosed
+		}
 		p.hold(fault, client)
 	}
 	if err := writeFrame(broker, frame); err != nil {
@@ -122,7 +132,7 @@ func (p *KafkaProxy) exchange(client, broker net.Conn) error {
 	if fault != nil && fault.hangsUp {
 		return net.ErrClosed
 	}
-	if frame, err = p.readdress(request, frame); err != nil {
+	if frame, err = p.rewrite(request, frame); err != nil {
 		return err
 	}
 	return writeFrame(client, frame)
@@ -141,14 +151,18 @@ func (p *KafkaProxy) hold(fault *Fault, client net.Conn) {
 	}
 }
 
-// readdress rewrites the two replies from which clients learn where brokers are.
-func (p *KafkaProxy) readdress(request kmsg.Request, frame []byte) ([]byte, error) {
-	if key := kmsg.Key(request.Key()); key != kmsg.Metadata && key != kmsg.FindCoordinator {
+// rewrite changes the two replies from which clients learn where brokers are, and those that the test has asked to.
+func (p *KafkaProxy) rewrite(request kmsg.Request, frame []byte) ([]byte, error) {
+	key := kmsg.Key(request.Key())
+	p.mutex.Lock()
+	change := p.rewrites[key]
+	p.mutex.Unlock()
+	if change == nil && key != kmsg.Metadata && key != kmsg.FindCoordinator {
 		return frame, nil
 	}
 	reply, body := request.ResponseKind(), kbin.Reader{Src: frame}
-	body.Int32() // correlation id
-	if reply.IsFlexible() {
+	body.Int32()                                       // correlation id
+	if reply.IsFlexible() && key != kmsg.ApiVersions { // whose reply has the old header in every version
 		kmsg.SkipTags(&body)
 	}
 	if err := reply.ReadFrom(body.Src); err != nil {
@@ -164,6 +178,9 @@ func (p *KafkaProxy) readdress(request kmsg.Request, frame []byte) ([]byte, erro
 		for i := range reply.Coordinators {
 			p.redirect(reply.Coordinators[i].Host, &reply.Coordinators[i].Port)
 		}
+	}
+	if change != nil {
+		change(reply)
 	}
 	header := len(frame) - len(body.Src)
 	return reply.AppendTo(frame[:header:header]), nil

@@ -10,11 +10,11 @@
 package broker
 
 import (
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/segmentio/kafka-go/sasl"
 )
@@ -25,11 +25,12 @@ type Client struct {
 	id        string
 	mechanism sasl.Mechanism // nil without SASL
 	routes    routes
-	census    census
-	answered  atomic.Bool // a request has succeeded, so the settings suit the listener
+	topicList topicList
+	learned   learnedLimits
+	clusterID atomic.Pointer[string] // of the broker that answered first
 
 	mu         sync.Mutex
-	links      map[string]*link // by address
+	pools      map[string]*pool // by address
 	advertised []string         // the brokers of the latest metadata
 }
 
@@ -38,25 +39,31 @@ func New(settings Settings, clientID string) (*Client, error) {
 	if err := settings.Validate(); err != nil {
 		return nil, err
 	}
-	return &Client{settings: settings, id: clientID, mechanism: settings.mechanism(), links: map[string]*link{}}, nil
+	return &Client{settings: settings, id: clientID, mechanism: settings.mechanism(), pools: map[string]*pool{}}, nil
 }
 
 // Close ends the connections, those in use as soon as their calls return.
 func (c *Client) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, link := range c.links {
-		link.transport.CloseIdleConnections()
+	for _, pool := range c.pools {
+		pool.close()
 	}
 }
 
-func (c *Client) link(address string) *link {
+func (c *Client) pool(address string) *pool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.links[address] == nil {
-		c.links[address] = c.newLink(address)
+	if c.pools[address] == nil {
+		c.pools[address] = &pool{address: address, client: c}
 	}
-	return c.links[address]
+	return c.pools[address]
+}
+
+func (c *Client) setAdvertised(brokers map[int32]string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.advertised = slices.Collect(maps.Values(brokers))
 }
 
 // AnyBroker returns the address of a broker for a request that all can answer:
@@ -67,6 +74,5 @@ func (c *Client) AnyBroker() string {
 	addresses := slices.Concat(c.advertised, c.settings.addresses())
 	c.mu.Unlock()
 	rand.Shuffle(len(addresses), func(i, j int) { addresses[i], addresses[j] = addresses[j], addresses[i] })
-	failed := func(address string) time.Time { return time.Unix(0, c.link(address).failedAt.Load()) }
-	return slices.MinFunc(addresses, func(a, b string) int { return failed(a).Compare(failed(b)) })
+	return slices.MinFunc(addresses, func(a, b string) int { return c.pool(a).lastFailure().Compare(c.pool(b).lastFailure()) })
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -102,7 +103,7 @@ func TestEnsureCreatesWhatIsMissingAndNamesEachRefusal(t *testing.T) {
 	if diff := cmp.Diff([]Topic{
 		{Name: f.name + ".old", Partitions: 2, MaxBytes: 5000, CleanupPolicy: "delete"}, created, created,
 		{Name: f.name + ".plain", Partitions: 1, MaxBytes: sizeLimits[0], CleanupPolicy: "delete", New: true},
-	}, topics[:4]); diff != "" {
+	}, topics[:4], cmpopts.IgnoreFields(Topic{}, "ID")); diff != "" {
 		t.Error(diff)
 	}
 	for i, text := range []string{ErrCollides.Error(), "TOPIC_REPLICAS", "not a legal topic name", "retention.ms"} {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/findcoordinator"
@@ -62,7 +63,8 @@ func (c *Coordinator) Find(ctx context.Context) (string, error) {
 }
 
 // Fault is the package's Fault for a code that this coordinator sent. It names
-// a missing ACL, and forgets a coordinator that has moved.
+// a missing ACL, and forgets a coordinator that has moved. A cluster without
+// transactions ends a Retry.
 func (c *Coordinator) Fault(code int16) error {
 	err := Fault(code, "")
 	switch {
@@ -74,6 +76,14 @@ func (c *Coordinator) Fault(code int16) error {
 		c.address.Store(nil)
 		return fmt.Errorf("no broker coordinates %q; if this lasts, check that the cluster has as many brokers as "+
 			"offsets.topic.replication.factor and transaction.state.log.replication.factor ask for: %w", c.key, err)
+	case errors.Is(err, kafka.ClusterAuthorizationFailed):
+		return fmt.Errorf("%w: %w", DeniedIdempotence(), err)
+	case errors.Is(err, kafka.PolicyViolation):
+		return fmt.Errorf("the cluster's policy refuses %q; ask its operator to allow that id, or change TAILRACE_NAME: %w", c.key, err)
+	case deniesTransactions(err) && c.kind == kafka.CoordinatorKeyTypeTransaction:
+		return backoff.Permanent(noTransactions(err))
+	case deniesTransactions(err):
+		return fmt.Errorf("the cluster does not offer the classic group protocol; check group.coordinator.rebalance.protocols: %w", err)
 	default:
 		return err
 	}

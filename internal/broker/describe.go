@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol/describeconfigs"
 )
 
 const (
@@ -20,9 +19,12 @@ const (
 
 // Topic is what the cluster says of a topic.
 type Topic struct {
-	Name          string
-	Partitions    int
-	MaxBytes      int    // max.message.bytes; DefaultMaxBytes when it may not be read
+	Name       string
+	ID         string // changes when the topic is created again; "" where the broker has no topic ids
+	Partitions int
+	// MaxBytes is max.message.bytes, or DefaultMaxBytes when that may not be read.
+	// It is less where a request cannot hold so much.
+	MaxBytes      int
 	CleanupPolicy string // "" when it may not be read
 	New           bool   // Ensure found it missing
 	Err           error  // why the topic cannot be used, with the remedy
@@ -37,18 +39,27 @@ func (c *Client) Describe(ctx context.Context, names ...string) ([]Topic, error)
 	return topics, nil
 }
 
-func (c *Client) describe(ctx context.Context, names []string) ([]Topic, error) {
+// Lookup is Describe in one request, without MaxBytes and CleanupPolicy.
+func (c *Client) Lookup(ctx context.Context, names ...string) ([]Topic, error) {
+	var topics []Topic
+	if err := Retry(ctx, func() (err error) { topics, err = c.lookup(ctx, names); return err }); err != nil {
+		return nil, fmt.Errorf("look up topics: %w", err)
+	}
+	return topics, nil
+}
+
+func (c *Client) lookup(ctx context.Context, names []string) ([]Topic, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
-	view, err := c.layout(ctx, slices.Compact(slices.Sorted(slices.Values(names))))
+	view, err := c.metadata(ctx, slices.Compact(slices.Sorted(slices.Values(names))))
 	if err != nil {
 		return nil, err
 	}
 	topics := make([]Topic, len(names))
 	for i, name := range names {
 		found := view.topics[name]
-		topics[i] = Topic{Name: name, Partitions: len(found.Partitions), MaxBytes: DefaultMaxBytes}
+		topics[i] = Topic{Name: name, ID: found.id, Partitions: len(found.Partitions)}
 		switch kafka.Error(found.ErrorCode) {
 		case 0:
 		case kafka.UnknownTopicOrPartition:
@@ -61,50 +72,31 @@ func (c *Client) describe(ctx context.Context, names []string) ([]Topic, error) 
 			return nil, fmt.Errorf("topic %q: %w", name, Fault(found.ErrorCode, ""))
 		}
 	}
-	return topics, c.readConfigs(ctx, topics)
+	return topics, nil
 }
 
-func (c *Client) readConfigs(ctx context.Context, topics []Topic) error {
-	request := &describeconfigs.Request{}
-	places := map[string][]*Topic{}
-	for i, topic := range topics {
-		if topic.Err != nil {
-			continue
-		}
-		if places[topic.Name] == nil {
-			request.Resources = append(request.Resources, describeconfigs.RequestResource{
-				ResourceType: int8(kafka.ResourceTypeTopic), ResourceName: topic.Name, ConfigNames: []string{maxBytesConfig, cleanupConfig},
-			})
-		}
-		places[topic.Name] = append(places[topic.Name], &topics[i])
-	}
-	if len(places) == 0 {
-		return nil
-	}
-	reply, err := Call[*describeconfigs.Response](ctx, c, c.AnyBroker(), request, 0)
+func (c *Client) describe(ctx context.Context, names []string) ([]Topic, error) {
+	topics, err := c.lookup(ctx, names)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, resource := range reply.Resources {
-		if kafka.Error(resource.ErrorCode) == kafka.UnknownTopicOrPartition { // this broker lags behind the other
-			return fmt.Errorf("topic %q: %w", resource.ResourceName, Fault(resource.ErrorCode, ""))
-		}
-		for _, topic := range places[resource.ResourceName] {
-			topic.configure(resource.ConfigEntries)
+	var existing []string
+	for _, topic := range topics {
+		if topic.Err == nil {
+			existing = append(existing, topic.Name)
 		}
 	}
-	return nil
-}
-
-func (t *Topic) configure(entries []describeconfigs.ResponseConfigEntry) {
-	for _, entry := range entries {
-		switch entry.ConfigName {
-		case cleanupConfig:
-			t.CleanupPolicy = entry.ConfigValue
-		case maxBytesConfig:
-			if limit, err := strconv.Atoi(entry.ConfigValue); err == nil {
-				t.MaxBytes = limit
-			}
-		}
+	configs, err := c.configs(ctx, existing, []string{maxBytesConfig, cleanupConfig})
+	if err != nil {
+		return nil, err
 	}
+	for i, topic := range topics {
+		maxBytes, err := strconv.Atoi(configs[topic.Name][maxBytesConfig].Value)
+		if err != nil {
+			maxBytes = DefaultMaxBytes
+		}
+		topics[i].MaxBytes = min(maxBytes, c.RequestLimits().Target)
+		topics[i].CleanupPolicy = configs[topic.Name][cleanupConfig].Value
+	}
+	return topics, nil
 }

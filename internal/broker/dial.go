@@ -17,9 +17,9 @@ var (
 	errNotKafka = errors.New("what answers there is not a Kafka broker; check TAILRACE_KAFKA_BROKERS")
 )
 
-// dial does TLS itself, because the transport would keep one configuration forever.
-func (s Settings) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+// dial reads the TLS files anew, so that each connection sees rotated ones.
+func (s Settings) dial(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
@@ -52,30 +52,27 @@ func (s Settings) handshake(ctx context.Context, conn net.Conn, address string) 
 }
 
 // screenedConn looks at the first byte that a peer sends. A broker's first reply
-// is short, so its length starts with zero. The library would decode anything
-// else too, and allocate whatever lengths it found there.
+// is short, so its length starts with zero. Anything else would pass for the
+// length of a huge reply.
 type screenedConn struct {
 	net.Conn
 	screened bool
-	refusal  error // repeated, because the library reads on after an error
 }
 
-func (c *screenedConn) Read(into []byte) (n int, err error) {
-	if c.refusal == nil {
-		n, err = c.Conn.Read(into)
+func (c *screenedConn) Read(into []byte) (int, error) {
+	n, err := c.Conn.Read(into)
+	if c.screened || n == 0 {
+		return n, err
 	}
-	if !c.screened && n > 0 {
-		c.screened = true
-		if into[0] == tlsAlert {
-			c.refusal = errWantsTLS
-		} else if into[0] != 0 {
-			c.refusal = errNotKafka
-		}
+	c.screened = true
+	switch into[0] {
+	case 0:
+		return n, err
+	case tlsAlert:
+		return 0, errWantsTLS
+	default:
+		return 0, errNotKafka
 	}
-	if c.refusal != nil {
-		return 0, c.refusal
-	}
-	return n, err
 }
 
 func hungUp(err error) bool {

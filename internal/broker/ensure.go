@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,8 +17,7 @@ import (
 )
 
 const (
-	defaultReplicas = 3
-	createTimeout   = 15 * time.Second
+	createTimeout = 15 * time.Second
 
 	// A controller takes 10,000 partitions in one request. The broker's default
 	// count is unknown here, so a topic that uses it is reckoned generously.
@@ -37,9 +37,9 @@ const LargestMessage = 95 << 20
 type TopicSpec struct {
 	Name       string
 	Partitions int // 0: the broker's default
-	Replicas   int // 0: three, or every broker where there are fewer
+	Replicas   int // 0: three, or one on each broker of a smaller cluster
 	Compacted  bool
-	Config     map[string]string
+	Config     TopicConfig
 }
 
 // Ensure creates those of the topics that are missing, and describes all of
@@ -73,15 +73,17 @@ type creation struct {
 }
 
 type creationProgress struct {
-	limit   int       // index into sizeLimits
-	created time.Time // when the controller said that the topic exists
-	refusal error
+	spec     TopicSpec
+	replicas int
+	limit    int       // index into sizeLimits
+	created  time.Time // when the controller said that the topic exists
+	refusal  error
 }
 
 // advance returns nil when each of topics exists or holds its refusal. Otherwise
 // it asks for the missing ones, and fails so that they are described again.
 func (w creation) advance(ctx context.Context, specs []TopicSpec, topics []Topic) error {
-	var missing []TopicSpec
+	var missing []*creationProgress
 	var awaited error
 	seen := map[string]bool{}
 	for i, spec := range specs {
@@ -89,7 +91,7 @@ func (w creation) advance(ctx context.Context, specs []TopicSpec, topics []Topic
 			continue
 		}
 		if w.progress[spec.Name] == nil {
-			w.progress[spec.Name] = &creationProgress{}
+			w.progress[spec.Name] = &creationProgress{spec: spec, replicas: cmp.Or(spec.Replicas, defaultReplicas)}
 		}
 		progress := w.progress[spec.Name]
 		if progress.refusal != nil {
@@ -98,34 +100,42 @@ func (w creation) advance(ctx context.Context, specs []TopicSpec, topics []Topic
 		}
 		awaited = Routine(fmt.Errorf("topic %q has not appeared yet", spec.Name))
 		if !seen[spec.Name] && time.Since(progress.created) > absenceGrace {
-			missing = append(missing, spec)
+			missing = append(missing, progress)
 		}
 		seen[spec.Name] = true
 	}
 	return cmp.Or(w.create(ctx, missing), awaited)
 }
 
-func (w creation) create(ctx context.Context, specs []TopicSpec) error {
-	if len(specs) == 0 {
+func (w creation) create(ctx context.Context, missing []*creationProgress) error {
+	if len(missing) == 0 {
 		return nil
 	}
-	view, err := w.client.layout(ctx, []string{})
+	view, err := w.client.metadata(ctx, []string{})
 	if err != nil {
 		return err
 	}
-	controller := cmp.Or(view.brokers[view.controller], w.client.AnyBroker())
-	for len(specs) > 0 {
-		request := &createtopics.Request{TimeoutMs: int32(createTimeout.Milliseconds())}
-		for room := partitionsPerRequest; room > 0 && len(specs) > 0; specs = specs[1:] {
-			room -= cmp.Or(specs[0].Partitions, reckonedPartitions)
-			request.Topics = append(request.Topics, specs[0].request(len(view.brokers), sizeLimits[w.progress[specs[0].Name].limit]))
+	whole := map[[2]int]bool{} // the numbers of replicas, as set and as refused, for which the cluster is simply too small
+	for len(missing) > 0 {
+		var topics []createtopics.RequestTopic
+		for room := partitionsPerRequest; room > 0 && len(missing) > 0; missing = missing[1:] {
+			room -= cmp.Or(missing[0].spec.Partitions, reckonedPartitions)
+			topics = append(topics, missing[0].request())
 		}
-		reply, err := Call[*createtopics.Response](ctx, w.client, controller, request, createTimeout)
+		results, err := w.client.createTopics(ctx, view, topics, false)
 		if err != nil {
 			return err
 		}
-		for _, result := range reply.Topics {
-			err = cmp.Or(w.progress[result.Name].record(result), err)
+		for _, result := range results {
+			progress := w.progress[result.Name]
+			asked := [2]int{progress.spec.Replicas, progress.replicas}
+			if kafka.Error(result.ErrorCode) == kafka.InvalidReplicationFactor && !whole[asked] {
+				if err := w.client.checkClusterIsWhole(ctx, progress.spec, progress.replicas); err != nil {
+					return err
+				}
+				whole[asked] = true
+			}
+			err = cmp.Or(progress.record(result), err)
 		}
 		if err != nil {
 			return err
@@ -134,19 +144,49 @@ func (w creation) create(ctx context.Context, specs []TopicSpec) error {
 	return nil
 }
 
-func (s TopicSpec) request(brokers, sizeLimit int) createtopics.RequestTopic {
-	config := map[string]string{}
-	if sizeLimit > 0 {
-		config[maxBytesConfig] = strconv.Itoa(sizeLimit)
+func (c *Client) createTopics(ctx context.Context, view clusterMetadata, topics []createtopics.RequestTopic, validateOnly bool) ([]createtopics.ResponseTopic, error) {
+	request := &createtopics.Request{Topics: topics, TimeoutMs: int32(createTimeout.Milliseconds()), ValidateOnly: validateOnly}
+	reply, err := Call[*createtopics.Response](ctx, c, cmp.Or(view.brokers[view.controller], c.AnyBroker()), request, createTimeout)
+	if err != nil {
+		return nil, err
 	}
-	if s.Compacted {
+	if len(reply.Topics) != len(topics) {
+		return nil, errMalformed
+	}
+	return reply.Topics, nil
+}
+
+// CheckConfig makes one attempt to learn whether the cluster would refuse a missing topic for its Config.
+func (c *Client) CheckConfig(ctx context.Context, spec TopicSpec) (refusal, err error) {
+	view, err := c.metadata(ctx, []string{})
+	if err != nil {
+		return nil, err
+	}
+	trial := creationProgress{spec: spec, replicas: cmp.Or(spec.Replicas, min(defaultReplicas, len(view.brokers))), limit: len(sizeLimits) - 1}
+	results, err := c.createTopics(ctx, view, []createtopics.RequestTopic{trial.request()}, true)
+	if err != nil || !refusesConfig(results[0].ErrorCode) {
+		return nil, err
+	}
+	return Fault(results[0].ErrorCode, results[0].ErrorMessage), nil
+}
+
+func refusesConfig(code int16) bool {
+	return slices.Contains([]kafka.Error{kafka.PolicyViolation, kafka.InvalidConfiguration, kafka.InvalidRequest}, kafka.Error(code))
+}
+
+func (p *creationProgress) request() createtopics.RequestTopic {
+	config := TopicConfig{}
+	if limit := sizeLimits[p.limit]; limit > 0 {
+		config[maxBytesConfig] = strconv.Itoa(limit)
+	}
+	if p.spec.Compacted {
 		config[cleanupConfig] = "compact"
 	}
-	maps.Copy(config, s.Config)
+	maps.Copy(config, p.spec.Config)
 	topic := createtopics.RequestTopic{
-		Name:              s.Name,
-		NumPartitions:     int32(min(cmp.Or(s.Partitions, -1), math.MaxInt32)),
-		ReplicationFactor: int16(min(cmp.Or(s.Replicas, min(defaultReplicas, brokers), -1), math.MaxInt16)),
+		Name:              p.spec.Name,
+		NumPartitions:     int32(min(cmp.Or(p.spec.Partitions, -1), math.MaxInt32)),
+		ReplicationFactor: int16(min(p.replicas, math.MaxInt16)),
 	}
 	for name, value := range config {
 		topic.Configs = append(topic.Configs, createtopics.RequestConfig{Name: name, Value: value})
@@ -157,23 +197,27 @@ func (s TopicSpec) request(brokers, sizeLimit int) createtopics.RequestTopic {
 // record notes the controller's answer, and returns it if it is a passing fault.
 func (p *creationProgress) record(result createtopics.ResponseTopic) error {
 	fault := fmt.Errorf("create topic %q: %w", result.Name, Fault(result.ErrorCode, result.ErrorMessage))
-	switch kafka.Error(result.ErrorCode) {
-	case 0, kafka.TopicAlreadyExists:
+	switch code := kafka.Error(result.ErrorCode); {
+	case code == 0, code == kafka.TopicAlreadyExists:
 		p.created = time.Now()
-	case kafka.PolicyViolation, kafka.InvalidConfiguration, kafka.InvalidRequest:
-		if p.limit++; p.limit == len(sizeLimits) {
-			p.refusal = fmt.Errorf("%w; create it by hand within the cluster's rules", fault)
-		}
-	case kafka.TopicAuthorizationFailed, kafka.ClusterAuthorizationFailed:
+	case refusesConfig(result.ErrorCode) && p.limit+1 < len(sizeLimits):
+		p.limit++
+	case refusesConfig(result.ErrorCode):
+		p.refusal = fmt.Errorf("%w; bring TAILRACE_TOPIC_CONFIG, TAILRACE_TOPIC_PARTITIONS and TAILRACE_TOPIC_REPLICAS "+
+			"within the cluster's rules, or create it by hand", fault)
+	case code == kafka.UnsupportedVersion:
+		p.refusal = fmt.Errorf("%w; this cluster does not create topics on request, so create it by hand", fault)
+	case code == kafka.TopicAuthorizationFailed, code == kafka.ClusterAuthorizationFailed:
 		p.refusal = fmt.Errorf("%w, or create the topic by hand", Denied("Create", "topic", result.Name))
-	case kafka.InvalidTopic:
+	case code == kafka.InvalidTopic && strings.Contains(result.ErrorMessage, "collides"):
+		p.refusal = fmt.Errorf("%w; choose another with TAILRACE_TOPIC: %w", ErrCollides, fault)
+	case code == kafka.InvalidTopic:
 		p.refusal = fault
-		if strings.Contains(result.ErrorMessage, "collides") {
-			p.refusal = fmt.Errorf("%w; choose another with TAILRACE_TOPIC: %w", ErrCollides, fault)
-		}
-	case kafka.InvalidReplicationFactor:
+	case code == kafka.InvalidReplicationFactor && p.spec.Replicas == 0 && p.replicas > 1:
+		p.replicas--
+	case code == kafka.InvalidReplicationFactor:
 		p.refusal = fmt.Errorf("%w; lower TAILRACE_TOPIC_REPLICAS or start more brokers", fault)
-	case kafka.InvalidPartitionNumber:
+	case code == kafka.InvalidPartitionNumber:
 		p.refusal = fmt.Errorf("%w; change TAILRACE_TOPIC_PARTITIONS", fault)
 	default:
 		return fault

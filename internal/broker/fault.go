@@ -8,7 +8,7 @@ import (
 	"github.com/segmentio/kafka-go"
 )
 
-// Faults of a topic that no retry mends.
+// Faults of a topic that no retry fixes.
 var (
 	ErrNoTopic  = errors.New("no such topic")
 	ErrCollides = errors.New("its name collides with another topic's, because Kafka treats . and _ alike")
@@ -53,7 +53,10 @@ func Denied(operation, resource, name string) error {
 	return fmt.Errorf("%w: grant this Kafka user the ACL %s on %s %q", ErrDenied, operation, resource, name)
 }
 
-// Terminal reports whether err is a topic's fault that no retry mends.
+// DeniedIdempotence returns the ErrDenied of a cluster that wants an ACL for idempotent writes, as Kafka did before 2.8.
+func DeniedIdempotence() error { return Denied("IdempotentWrite", "cluster", "kafka-cluster") }
+
+// Terminal reports whether err is a topic's fault that no retry fixes.
 func Terminal(err error) bool {
 	return errors.Is(err, ErrNoTopic) || errors.Is(err, ErrDenied)
 }

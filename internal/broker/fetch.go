@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,14 +10,15 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/fetch"
 )
 
 const (
 	scanBytes = 2 << 20
 	scanWait  = 500 * time.Millisecond
-	// scanPatience is how long a scan waits behind a transaction before that counts as trouble.
-	scanPatience = 10 * time.Second
+	// scanTimeout is how long a scan waits behind a transaction before it reports that.
+	scanTimeout = 10 * time.Second
 )
 
 // OutOfRangeError is an offset outside the log, which runs from Start to End.
@@ -64,8 +66,11 @@ func (c *Client) Scan(ctx context.Context, topic string, partition int, from, to
 			return err
 		}
 		if next > from {
-			from, moved = next, time.Now()
-		} else if time.Since(moved) > scanPatience {
+			from = next
+			moved = time.Now()
+		} else if reader.throttled {
+			moved = time.Now()
+		} else if time.Since(moved) > scanTimeout {
 			report(ctx, fmt.Errorf("an open transaction holds up partition %d of topic %q at offset %d; "+
 				"if it outlasts its timeout, look for it with kafka-transactions.sh list and find-hanging", partition, topic, from))
 		}
@@ -82,12 +87,14 @@ type logReader struct {
 	wait      time.Duration
 	frame     []byte
 	decoder   decoder
+	throttled bool // a quota emptied the last reply
 }
 
 // fetched is a partition's share of a Fetch reply.
 type fetched struct {
-	aborted []abortedTransaction
-	log     []byte
+	throttleMillis int32
+	aborted        []abortedTransaction
+	log            []byte
 }
 
 func (r *logReader) read(ctx context.Context, offset int64, visit func(*Record) error) (next int64, err error) {
@@ -116,23 +123,33 @@ func (r *logReader) fetch(ctx context.Context, offset int64) (fetched, error) {
 		return fetched{}, err
 	}
 	limit := int32(min(max(r.maxBytes, 1), math.MaxInt32))
-	done, err := r.client.link(leader).exchange(ctx, &fetch.Request{
+	request := &fetch.Request{
 		ReplicaID: -1, SessionEpoch: -1, IsolationLevel: int8(kafka.ReadCommitted),
 		MaxWaitTime: int32(r.wait.Milliseconds()), MinBytes: 1, MaxBytes: limit,
 		Topics: []fetch.RequestTopic{{Topic: r.topic, Partitions: []fetch.RequestPartition{{
 			Partition: int32(r.partition), FetchOffset: offset, PartitionMaxBytes: limit,
 			CurrentLeaderEpoch: -1, LogStartOffset: -1,
 		}}}},
-	}, r.wait, r.frame)
+	}
+	var reply fetched
+	var fault error
+	err = r.client.pool(leader).use(ctx, func(conn *connection) error {
+		return conn.roundTrip(ctx, []protocol.Message{request}, r.wait, r.frame, func(raw response) error {
+			r.frame = raw.frame
+			reply, fault = parseFetch(raw.body())
+			conn.mute(reply.throttleMillis)
+			return nil
+		})
+	})
 	if err != nil {
 		return fetched{}, err
 	}
-	r.frame = done.frame
-	reply, err := parseFetch(done.body())
-	if errors.Is(err, kafka.TopicAuthorizationFailed) {
-		err = Denied("Read", "topic", r.topic)
+	r.throttled = reply.throttleMillis > 0
+	Sleep(ctx, time.Duration(reply.throttleMillis)*time.Millisecond)
+	if errors.Is(fault, kafka.TopicAuthorizationFailed) {
+		fault = Denied("Read", "topic", r.topic)
 	}
-	return reply, err
+	return reply, cmp.Or(fault, ctx.Err())
 }
 
 // outOfRange asks for the log's span, which the refusal does not carry.
@@ -152,7 +169,7 @@ func (r *logReader) outOfRange(ctx context.Context, offset int64) error {
 // parseFetch reads a reply of version 10 to a request for one partition.
 func parseFetch(body []byte) (reply fetched, err error) {
 	w := wire{rest: body}
-	w.take(4) // throttle time
+	reply.throttleMillis = w.int32()
 	if err := Fault(int16(w.fixed(2)), ""); err != nil {
 		return reply, err
 	}

@@ -17,36 +17,58 @@ import (
 	"github.com/segmentio/kafka-go/sasl"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+	"golang.org/x/sync/singleflight"
 
 	"tailrace/internal/setting"
 )
 
 const tokenTimeout = 15 * time.Second
 
-var extensionSyntax = regexp.MustCompile(`^[A-Za-z]+=[ -~]+$`) // RFC 7628, section 3.1
+var (
+	extensionSyntax = regexp.MustCompile(`^[A-Za-z]+=[ -~]+$`)    // RFC 7628, section 3.1
+	tokenSyntax     = regexp.MustCompile(`^[A-Za-z0-9._~+/=-]+$`) // RFC 6750, section 2.1
+)
 
 func (s Settings) validateOAuth() error {
 	if s.SASL != OAuthBearer {
-		if s.OAuthTokenURL+s.OAuthAudience != "" || len(s.OAuthScopes)+len(s.OAuthExtensions) > 0 {
+		if s.OAuthTokenURL+s.OAuthTokenFile+s.OAuthAudience != "" || len(s.OAuthScopes)+len(s.OAuthExtensions) > 0 {
 			return setting.Invalid("KAFKA_SASL", errors.New("must be oauthbearer when a TAILRACE_KAFKA_OAUTH_ setting is given"))
 		}
 		return nil
-	}
-	endpoint, err := url.Parse(s.OAuthTokenURL)
-	if err != nil || endpoint.Host == "" || endpoint.User != nil || (endpoint.Scheme != "https" && endpoint.Scheme != "http") {
-		return setting.Invalid("KAFKA_OAUTH_TOKEN_URL", errors.New("oauthbearer needs the http or https address of the token endpoint, without a login in it"))
 	}
 	for _, extension := range s.OAuthExtensions {
 		if !extensionSyntax.MatchString(extension) {
 			return setting.Invalid("KAFKA_OAUTH_EXTENSIONS", fmt.Errorf("%q is not name=value with a name of letters only", extension))
 		}
 	}
+	if s.OAuthTokenFile != "" {
+		if s.OAuthTokenURL+s.OAuthAudience+s.Username+string(s.Password)+s.PasswordFile != "" || len(s.OAuthScopes) > 0 {
+			return setting.Invalid("KAFKA_OAUTH_TOKEN_FILE", errors.New("a token from a file takes no token URL, scopes, audience, user name or password"))
+		}
+		_, err := s.tokenFromFile()
+		return err
+	}
+	endpoint, err := url.Parse(s.OAuthTokenURL)
+	if err != nil || endpoint.Host == "" || endpoint.User != nil || (endpoint.Scheme != "https" && endpoint.Scheme != "http") {
+		return setting.Invalid("KAFKA_OAUTH_TOKEN_URL", errors.New("oauthbearer needs the http or https address of the token endpoint, "+
+			"without a login in it, or else TAILRACE_KAFKA_OAUTH_TOKEN_FILE"))
+	}
 	return nil
 }
 
-// oauth is SASL/OAUTHBEARER (RFC 7628) with tokens from the client credentials grant.
+// tokenFromFile reads the file anew, so that each connection sees a rotated token.
+func (s Settings) tokenFromFile() (string, error) {
+	token, err := setting.Reveal("KAFKA_OAUTH_TOKEN", "", s.OAuthTokenFile)
+	if err == nil && !tokenSyntax.MatchString(token) {
+		err = setting.Invalid("KAFKA_OAUTH_TOKEN_FILE", errors.New("the file must hold one bearer token and nothing else"))
+	}
+	return token, err
+}
+
+// oauth is SASL/OAUTHBEARER (RFC 7628) with tokens from a file or from the client credentials grant.
 type oauth struct {
 	settings Settings
+	fetching singleflight.Group // by secret
 
 	mu     sync.Mutex
 	secret string // that obtained token
@@ -69,30 +91,53 @@ func (o *oauth) Next(_ context.Context, verdict []byte) (bool, []byte, error) {
 	if len(verdict) == 0 {
 		return true, nil, nil
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.token = nil
+	o.remember("", nil)
 	return false, nil, fmt.Errorf("the token was not accepted, %s: %w", verdict, kafka.SASLAuthenticationFailed)
 }
 
 func (o *oauth) currentToken(ctx context.Context) (string, error) {
+	if o.settings.OAuthTokenFile != "" {
+		return o.settings.tokenFromFile()
+	}
 	secret, err := o.settings.password()
 	if err != nil {
 		return "", err
 	}
+	if token := o.reusable(secret); token != "" {
+		return token, nil
+	}
+	fetched := o.fetching.DoChan(secret, func() (any, error) {
+		token, err := o.fetchToken(ctx, secret)
+		o.remember(secret, token)
+		return token, err
+	})
+	select {
+	case result := <-fetched:
+		if result.Err == nil {
+			return result.Val.(*oauth2.Token).AccessToken, nil
+		}
+		err = result.Err
+	case <-ctx.Done():
+		err = errors.New("it has not answered yet")
+	}
+	return "", fmt.Errorf("get a token from TAILRACE_KAFKA_OAUTH_TOKEN_URL: %w", err)
+}
+
+// reusable returns the last token, unless it is about to expire or does not say when it will.
+func (o *oauth) reusable(secret string) string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	// A token that does not say when it expires is not reused.
 	if !o.token.Valid() || o.token.Expiry.IsZero() || secret != o.secret {
-		if err := ctx.Err(); err != nil {
-			return "", err
-		}
-		if o.token, err = o.fetchToken(ctx, secret); err != nil {
-			return "", fmt.Errorf("get a token from TAILRACE_KAFKA_OAUTH_TOKEN_URL: %w", err)
-		}
-		o.secret = secret
+		return ""
 	}
-	return o.token.AccessToken, nil
+	return o.token.AccessToken
+}
+
+func (o *oauth) remember(secret string, token *oauth2.Token) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.secret = secret
+	o.token = token
 }
 
 // fetchToken outlasts the connection that asked, so that the token of a slow

@@ -49,3 +49,17 @@ func TestTokenIsReusedUntilTheSecretChangesOrTheBrokerRefusesIt(t *testing.T) {
 	}
 	presents("new-3")
 }
+
+func TestTokenFileIsReadForEachLogin(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "token")
+	settings := Settings{Brokers: []string{"broker.test"}, SASL: OAuthBearer, OAuthTokenFile: file}
+	mechanism := settings.mechanism()
+	for _, token := range []string{"first.a-b_c", "second.d=="} {
+		if err := errors.Join(os.WriteFile(file, []byte(token+"\n"), 0o600), settings.Validate()); err != nil {
+			t.Fatal(err)
+		}
+		if _, greeting, err := mechanism.Start(t.Context()); string(greeting) != "n,,\x01auth=Bearer "+token+"\x01\x01" {
+			t.Fatalf("%q does not present %s: %v", greeting, token, err)
+		}
+	}
+}

@@ -162,7 +162,8 @@ func (d *decoder) decode(batch logBatch, fields wire) (ok bool) {
 	for i, count := 0, fields.varint(); int64(i) < count && !fields.broken; i++ {
 		header := Header{}
 		// Neighbours mostly have the same header names, so their strings are shared.
-		if name := fields.take(fields.varint()); i < len(previous) && previous[i].Key == string(name) {
+		name := fields.take(fields.varint())
+		if i < len(previous) && previous[i].Key == string(name) {
 			header.Key = previous[i].Key
 		} else {
 			header.Key = string(name)

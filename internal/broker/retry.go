@@ -34,6 +34,14 @@ func (e routineError) Unwrap() error { return e.error }
 // Routine marks a fault that normally passes within moments.
 func Routine(err error) error { return routineError{err} }
 
+// Sleep returns after a time, or as soon as ctx ends.
+func Sleep(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+}
+
 // Retry calls attempt until it returns nil or a backoff.Permanent error, or ctx ends.
 func Retry(ctx context.Context, attempt func() error) error {
 	var pace pacer

@@ -33,7 +33,7 @@ func (c *Client) Leader(ctx context.Context, topic string, partition int) (strin
 	if leader != "" {
 		return leader, nil
 	}
-	if _, err := c.layout(ctx, refresh); err != nil {
+	if _, err := c.metadata(ctx, refresh); err != nil {
 		return "", err
 	}
 	return c.routes.latest(topic).leader(topic, partition)
@@ -72,7 +72,7 @@ func (r *routes) latest(topic string) route {
 	return r.topics[topic]
 }
 
-func (r *routes) learn(view layout) {
+func (r *routes) learn(view clusterMetadata) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.topics == nil {

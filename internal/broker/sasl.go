@@ -47,6 +47,9 @@ func (s Settings) validateSASL() error {
 		}
 		return nil
 	}
+	if s.OAuthTokenFile != "" {
+		return nil
+	}
 	if s.Username == "" {
 		return setting.Invalid("KAFKA_USERNAME", fmt.Errorf("is required with %s", s.SASL))
 	}

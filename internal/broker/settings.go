@@ -14,6 +14,9 @@ import (
 type Settings struct {
 	Brokers setting.List `env:"KAFKA_BROKERS" envDefault:"127.0.0.1:9092"`
 
+	// MaxRequest is the brokers' socket.request.max.bytes, or 0 to find it out.
+	MaxRequest setting.Bytes `env:"KAFKA_MAX_REQUEST"`
+
 	TLS     setting.Bool `env:"KAFKA_TLS" envDefault:"false"`
 	TLSCA   string       `env:"KAFKA_TLS_CA"`
 	TLSCert string       `env:"KAFKA_TLS_CERT"`
@@ -24,6 +27,7 @@ type Settings struct {
 	Password     setting.Secret `env:"KAFKA_PASSWORD"` // with OAuth, the client secret
 	PasswordFile string         `env:"KAFKA_PASSWORD_FILE"`
 
+	OAuthTokenFile  string       `env:"KAFKA_OAUTH_TOKEN_FILE"`
 	OAuthTokenURL   string       `env:"KAFKA_OAUTH_TOKEN_URL"`
 	OAuthScopes     setting.List `env:"KAFKA_OAUTH_SCOPES"`
 	OAuthAudience   string       `env:"KAFKA_OAUTH_AUDIENCE"`
@@ -39,6 +43,9 @@ func (s Settings) Validate() error {
 		if err := checkAddress(address); err != nil {
 			return setting.Invalid("KAFKA_BROKERS", fmt.Errorf("broker %d: %w", i+1, err))
 		}
+	}
+	if s.MaxRequest != 0 && s.MaxRequest < 64_000 {
+		return setting.Invalid("KAFKA_MAX_REQUEST", fmt.Errorf("%s is too small: use 64KiB or more", s.MaxRequest))
 	}
 	if err := s.validateTLS(); err != nil {
 		return err

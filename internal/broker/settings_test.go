@@ -33,7 +33,7 @@ func TestSettingsWorkAsPeopleTypeThem(t *testing.T) {
 
 func TestBadSettingsNameTheVariableAndNoSecret(t *testing.T) {
 	const oauth = "SASL=oauthbearer;USERNAME=u;PASSWORD=hunter2;"
-	for variables, blamed := range map[string]string{
+	for variables, variable := range map[string]string{
 		"BROKERS=,":                                            "BROKERS",
 		"BROKERS=a:1 b:2":                                      "BROKERS",
 		"BROKERS=a:99999":                                      "BROKERS",
@@ -49,13 +49,18 @@ func TestBadSettingsNameTheVariableAndNoSecret(t *testing.T) {
 		"SASL=plain;USERNAME=u":                                "PASSWORD",
 		"SASL=plain;USERNAME=u;PASSWORD_FILE=missing":          "PASSWORD_FILE",
 		"SASL=aws-msk-iam":                                     "TLS",
+		"MAX_REQUEST=1000":                                     "MAX_REQUEST",
+		"OAUTH_TOKEN_FILE=token":                               "SASL",
+		"SASL=oauthbearer;OAUTH_TOKEN_FILE=missing":            "OAUTH_TOKEN_FILE",
+		"SASL=oauthbearer;OAUTH_TOKEN_FILE=settings_test.go":   "OAUTH_TOKEN_FILE",
+		oauth + "OAUTH_TOKEN_FILE=token":                       "OAUTH_TOKEN_FILE",
 		"OAUTH_SCOPES=kafka":                                   "SASL",
 		oauth:                                                  "OAUTH_TOKEN_URL",
 		oauth + "OAUTH_TOKEN_URL=https://u:hunter2@a":          "OAUTH_TOKEN_URL",
 		oauth + "OAUTH_TOKEN_URL=https://a;OAUTH_EXTENSIONS=x": "OAUTH_EXTENSIONS",
 	} {
 		_, err := parse(variables)
-		if bad, ok := errors.AsType[*setting.Error](err); !ok || bad.Variable != "KAFKA_"+blamed || strings.Contains(err.Error(), "hunter2") {
+		if bad, ok := errors.AsType[*setting.Error](err); !ok || bad.Variable != "KAFKA_"+variable || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", variables, err)
 		}
 	}

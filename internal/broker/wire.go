@@ -66,3 +66,16 @@ func (w *wire) skipTags() {
 		w.take(w.uvarint())
 	}
 }
+
+func (w *wire) int32() int32 { return int32(w.fixed(4)) }
+
+func (w *wire) compactString() string { return string(w.take(w.uvarint() - 1)) }
+
+// compactArray reads an array's length, and yields once for each element.
+func (w *wire) compactArray(yield func() bool) {
+	for left := w.uvarint() - 1; left > 0 && !w.broken; left-- {
+		if !yield() {
+			return
+		}
+	}
+}

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/segmentio/kafka-go/protocol"
-	"github.com/segmentio/kafka-go/protocol/apiversions"
 	"github.com/segmentio/kafka-go/protocol/metadata"
 
 	"tailrace/internal/broker"
@@ -19,19 +17,6 @@ func expect(t *testing.T, got findings, level Level, text string) {
 	if len(got) != 1 || got[0].Level != level || !strings.Contains(got[0].Message+" "+got[0].Remedy, text) {
 		t.Errorf("got %+v, want one %s with %q", got, level, text)
 	}
-}
-
-func TestBrokerThatIsTooOldOrTooNewIsAFault(t *testing.T) {
-	offering := func(changed protocol.ApiKey, oldest, newest int16) findings {
-		offers := []apiversions.ApiKeyResponse{{ApiKey: int16(changed), MinVersion: oldest, MaxVersion: newest}}
-		for key := range oldestVersions {
-			offers = append(offers, apiversions.ApiKeyResponse{ApiKey: int16(key), MaxVersion: 99})
-		}
-		return checkProtocol(t.Context(), cluster{nodes: []node{{versions: &apiversions.Response{ApiKeys: offers}}}})
-	}
-	expect(t, offering(protocol.InitProducerId, 0, 4), OK, "every broker")
-	expect(t, offering(protocol.InitProducerId, 0, 1), Fault, "InitProducerId")
-	expect(t, offering(protocol.Produce, 90, 99), Fault, "upgrade Tailrace")
 }
 
 func TestCheckpointTopicWithFewReplicasIsAWarning(t *testing.T) {

@@ -10,20 +10,11 @@ import (
 	"sync"
 
 	"github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol"
-	"github.com/segmentio/kafka-go/protocol/apiversions"
 	"github.com/segmentio/kafka-go/protocol/describeconfigs"
 	"github.com/segmentio/kafka-go/protocol/metadata"
 
 	"tailrace/internal/broker"
 )
-
-// oldestVersions has each request that the bridge makes, with the first version that can do what it needs.
-var oldestVersions = map[protocol.ApiKey]int16{
-	protocol.Produce: 7, protocol.Fetch: 10, protocol.ListOffsets: 1, protocol.Metadata: 4, protocol.FindCoordinator: 1,
-	protocol.InitProducerId: 3, protocol.AddPartitionsToTxn: 0, protocol.EndTxn: 0, protocol.CreateTopics: 4, protocol.DescribeConfigs: 0,
-	protocol.JoinGroup: 1, protocol.SyncGroup: 0, protocol.Heartbeat: 0, protocol.LeaveGroup: 0,
-}
 
 // cluster is Kafka as this user sees it.
 type cluster struct {
@@ -34,10 +25,10 @@ type cluster struct {
 
 // node is one broker, at the address that it advertises.
 type node struct {
-	id       int32
-	address  string
-	versions *apiversions.Response
-	err      error
+	id          int32
+	address     string
+	unsupported error // what it lacks
+	err         error // why it does not answer
 }
 
 func (e *exam) readCluster(ctx context.Context) (c cluster, err error) {
@@ -56,8 +47,13 @@ func (e *exam) readCluster(ctx context.Context) (c cluster, err error) {
 	for i, b := range c.Brokers {
 		greeting.Go(func() {
 			address := net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))
-			versions, err := broker.Call[*apiversions.Response](ctx, e.kafka, address, &apiversions.Request{}, 0)
-			c.nodes[i] = node{b.NodeID, address, versions, explained(ctx, err)}
+			c.nodes[i] = node{id: b.NodeID, address: address}
+			err := e.kafka.CheckBroker(ctx, address, e.settings.TransactionalID("doctor"))
+			if errors.Is(err, broker.ErrUnsupported) {
+				c.nodes[i].unsupported = err
+			} else {
+				c.nodes[i].err = explained(ctx, err)
+			}
 		})
 	}
 	greeting.Wait()
@@ -94,23 +90,13 @@ func (e *exam) checkKafka(context.Context) (all findings) {
 	return all.or(fmt.Sprintf("cluster %s, of %s", c.ClusterID, plural(len(c.nodes), "broker")))
 }
 
-func checkProtocol(_ context.Context, c cluster) (all findings) {
-	var tooOld, tooNew []string
-	for _, n := range c.answering() {
-		for key, oldest := range oldestVersions {
-			at := slices.IndexFunc(n.versions.ApiKeys, func(offer apiversions.ApiKeyResponse) bool { return offer.ApiKey == int16(key) })
-			if at < 0 || n.versions.ApiKeys[at].MaxVersion < oldest {
-				tooOld = append(tooOld, key.String())
-			} else if n.versions.ApiKeys[at].MinVersion > broker.NewestVersion(key) {
-				tooNew = append(tooNew, key.String())
-			}
+func checkProtocol(_ context.Context, c cluster) findings {
+	for _, n := range c.nodes {
+		if n.unsupported != nil {
+			return found(Fault, n.unsupported.Error(), "")
 		}
 	}
-	slices.Sort(tooOld)
-	slices.Sort(tooNew)
-	all.about(slices.Compact(tooOld), Fault, "a broker lacks %s, or has too old a version", always("use Apache Kafka 3.0 or later, or a service that has its transactions"))
-	all.about(slices.Compact(tooNew), Fault, "a broker has dropped the versions of %s that this release sends", always("upgrade Tailrace"))
-	return all.or("every broker takes the requests that the bridge makes")
+	return ok("every broker has transactions, and takes the requests that the bridge makes")
 }
 
 // checkCoordinators asks for no coordinator, because that would make Kafka create their topics.

@@ -32,7 +32,7 @@ func readPresent(ctx context.Context, settings plan.Settings, mongo Source) (pla
 		return plan.Present{}, err
 	}
 	after, err := mongo.Catalog(ctx, settings.Selector())
-	present := plan.Present{Now: change.After(now), Start: change.After(now), UUIDs: map[change.Namespace]string{}}
+	present := plan.Present{Now: change.After(now), Start: change.After(now), UUIDs: map[change.Namespace]string{}, Clock: time.Now()}
 	if moment := time.Time(settings.StartAt); !moment.IsZero() {
 		present.Start = min(present.Now, change.At(bson.Timestamp{T: uint32(moment.Unix())}))
 	}

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"time"
+
 	"tailrace/checkpoint"
 	"tailrace/internal/change"
 )
@@ -12,6 +14,8 @@ type Present struct {
 	Start change.Position
 	// UUIDs has every watched collection that exists, with its UUID at Now, or "".
 	UUIDs map[change.Namespace]string
+	// Clock is the time of day. It numbers a first run, whose topics may hold the rows of forgotten ones.
+	Clock time.Time
 }
 
 // HandOver lays stored positions out for a plan. Every collection keeps its
@@ -50,7 +54,11 @@ func (p *Plan) HandOver(old checkpoint.State, at Present) (checkpoint.Changes, e
 		changes.Collections[namespace] = &record
 	}
 
-	successor := checkpoint.Worker{Stopped: true}
+	// After a reset or an import, or under a new name, the topics may be ahead of every position.
+	successor := checkpoint.Worker{Stopped: true, Published: at.Now}
+	if len(old.Workers) == 0 {
+		successor.Run = uint32(at.Clock.Unix())
+	}
 	for name, worker := range old.Workers {
 		changes.Workers[name] = nil
 		successor.Run = max(successor.Run, worker.Run)

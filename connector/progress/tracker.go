@@ -83,6 +83,7 @@ func (t *Tracker) Restore(namespace change.Namespace, profile *plan.Profile, sto
 	c.Task = &Task{collection: c, queue: t.tasks}
 	c.Task.NotBefore(t.Position(c).Time())
 	c.Task.NotBefore(t.worker.Published.Time())
+	c.Task.NotBefore(t.worker.Position.Time()) // it may have passed Published while the collection was parked
 	t.collections[namespace] = c
 	if c.Parked() && retry {
 		c.lastPark = c.record.Parked

@@ -120,7 +120,7 @@ func New(config Config) *Loop {
 	return &Loop{stored: config.Stored, attempts: config.Attempts, source: config.Source, monitor: config.Monitor,
 		tracker: tracker, writer: writer, auditor: auditor, parker: parker, router: router, catalog: catalog, history: history,
 		events: events, rounds: rounds,
-		cursor: &cursor{unit: unit, source: config.Source, tracker: tracker, monitor: config.Monitor, wake: make(chan struct{}, 1)},
+		cursor: &cursor{settings: settings, unit: unit, source: config.Source, tracker: tracker, monitor: config.Monitor, wake: make(chan struct{}, 1)},
 		requests: &requests{worker: unit.Name, auditsControl: first, checkpoints: config.Checkpoints, tracker: tracker, collections: collections,
 			catalog: catalog, auditor: auditor, attempts: config.Attempts, monitor: config.Monitor, log: log, taken: map[string]bool{}},
 		heartbeats: &heartbeats{enabled: first, settings: settings, tracker: tracker, router: router, writer: writer}}

@@ -7,6 +7,7 @@ import (
 	"tailrace/connector/monitor"
 	"tailrace/connector/plan"
 	"tailrace/connector/progress"
+	"tailrace/internal/change"
 	"tailrace/internal/source"
 )
 
@@ -19,10 +20,11 @@ type wanted struct {
 
 // cursor keeps the worker's change stream open for as long as there is something to read.
 type cursor struct {
-	unit    *plan.Unit
-	source  Source
-	tracker *progress.Tracker
-	monitor *monitor.Monitor
+	settings plan.Settings
+	unit     *plan.Unit
+	source   Source
+	tracker  *progress.Tracker
+	monitor  *monitor.Monitor
 
 	batches  <-chan source.Batch // nil while it is closed
 	stop     context.CancelFunc
@@ -65,6 +67,10 @@ func (c *cursor) spec(want wanted) source.Spec {
 		Lookup: class.FullDocument == plan.DocumentLookup, Eager: want.eager,
 		// Asking for images costs the server a search for each update, even where it keeps none.
 		Images: class.FullDocument == plan.DocumentWhenAvailable || want.images}
+	if c.unit.SomeFold {
+		spec.Deletes = func(namespace change.Namespace) bool { return c.settings.For(namespace).Folds() }
+		spec.NoDeltas = c.unit.AllFold
+	}
 	for _, collection := range c.tracker.Collections() {
 		if collection.Parked() {
 			spec.Without = append(spec.Without, collection.Namespace)

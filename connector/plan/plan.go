@@ -31,6 +31,8 @@ type Unit struct {
 	// Selector holds at least the unit's collections.
 	Selector change.Selector
 	Class    Class
+	// SomeFold and AllFold say whether its collections can have, or all have, the document format.
+	SomeFold, AllFold bool
 }
 
 // Class is what collections must have in common to share a cursor.
@@ -55,6 +57,9 @@ func (c CollectionSettings) class() Class {
 	}
 	return shared
 }
+
+// Folds reports whether a topic, folded by key, must equal its collection.
+func (p *Profile) Folds() bool { return p.Format.Traits().Folds }
 
 // Crowded returns the databases in which many collections are named.
 func (s Settings) Crowded() (databases []string) {
@@ -108,6 +113,8 @@ func (p *Plan) addUnits(scope change.Namespace, patterns, dedicated change.Patte
 	}
 	for class, members := range profiles {
 		unit := &Unit{Name: scopeName(scope), Scope: scope, Class: class}
+		unit.SomeFold = slices.ContainsFunc(members, (*Profile).Folds)
+		unit.AllFold = !slices.ContainsFunc(members, func(member *Profile) bool { return !member.Folds() })
 		if len(profiles) > 1 {
 			unit.Name += "#" + class.suffix()
 		}

@@ -24,7 +24,7 @@ func TestBadSettingsExitTwoAndStoreNothing(t *testing.T) {
 		`PIPELINE=[{"$match":{"a":{"$nonsense":1}}}]`: {"TAILRACE_PIPELINE", "$nonsense"},
 		`PIPELINE=[{"$project":{"_id":0}}]`:           {"TAILRACE_PIPELINE", "event's _id"},
 		`PIPELINE=[{"$project":{"fullDocument":1}}]`:  {"TAILRACE_PIPELINE", "event's documentKey"},
-		`PIPELINE=[{"$replaceWith":"$fullDocument"}]`: {"TAILRACE_PIPELINE", "event's _id"},
+		`PIPELINE=[{"$replaceWith":"$fullDocument"}]`: {"TAILRACE_PIPELINE", "event's documentKey"},
 		"TOPIC=" + s.CheckpointTopic:                  {"TAILRACE_TOPIC", "own topic"},
 		"RULE_PII_MATCH=elsewhere.users":              {"TAILRACE_RULE_PII_MATCH", "nothing that is watched"},
 	} {

@@ -145,7 +145,7 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 	if err := format.CheckTopicTemplate(c.Topic); c.Topic != "" && err != nil {
 		return setting.Invalid("TOPIC", err)
 	}
-	if err := c.Pipeline.CheckCopies(c.Format.Fields.Hidden()); err != nil {
+	if err := cmp.Or(c.Pipeline.CheckIdentity(), c.Pipeline.CheckCopies(c.Format.Fields.Hidden())); err != nil {
 		return err
 	}
 	c.Format.Projection = c.Pipeline.Projection()

@@ -68,7 +68,7 @@ func (p Pipeline) ReadsDocument() bool {
 
 var onDocument = []change.Op{change.Insert, change.Update, change.Replace, change.Delete}
 
-func unlessDDL(expression bson.RawValue, otherwise string) bson.M {
+func unlessDDL[Expression bson.RawValue | bson.M](expression Expression, otherwise string) bson.M {
 	return bson.M{"$cond": bson.A{bson.M{"$in": bson.A{"$operationType", onDocument}}, expression, otherwise}}
 }
 
@@ -103,9 +103,9 @@ func (p Pipeline) stages() (stages mongo.Pipeline) {
 			isDDL := bson.M{"$not": bson.M{"$in": bson.A{"$$ROOT.operationType", onDocument}}}
 			stages = append(stages, stage(name, bson.M{"$cond": bson.A{isDDL, "$$KEEP", body}}))
 		case name == "$replaceWith":
-			stages = append(stages, stage(name, unlessDDL(body, "$$ROOT")))
+			stages = append(stages, stage(name, unlessDDL(keepingIdentity(body), "$$ROOT")))
 		case name == "$replaceRoot" && !fields.Lookup("newRoot").IsZero():
-			stages = append(stages, stage("$replaceWith", unlessDDL(fields.Lookup("newRoot"), "$$ROOT")))
+			stages = append(stages, stage("$replaceWith", unlessDDL(keepingIdentity(fields.Lookup("newRoot")), "$$ROOT")))
 		case name == "$project" && Includes(fields):
 			stages = append(stages, stage(name, withBookkeeping(sparingDDL(fields, "$"))))
 		case (name == "$set" || name == "$addFields") && fields != nil:

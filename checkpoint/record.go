@@ -81,7 +81,9 @@ type Collection struct {
 	// Partitions is how many each topic written to had at first, and so how keys are spread.
 	Partitions map[string]int `json:"partitions,omitempty"`
 	IDType     string         `json:"idType,omitempty"`
-	Advice     string         `json:"advice,omitempty"`
+	// Settings is a digest of those by which its records are made.
+	Settings string `json:"settings,omitempty"`
+	Advice   string `json:"advice,omitempty"`
 	// Gap says that changes may have gone unpublished since a copy last began.
 	Gap bool `json:"gap,omitempty"`
 

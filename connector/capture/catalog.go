@@ -117,6 +117,7 @@ func (k *catalog) prepare(ctx context.Context, collections []*collection) error 
 		if c.Parked() {
 			continue
 		}
+		c.UseSettings()
 		if err := k.parker.parkOn(c, k.newEncoder(ctx, c), checkpoint.Park{}); err != nil {
 			return err
 		}

@@ -30,7 +30,9 @@ build:
 
 # The pattern work is every package of both modules in go.work.
 # Scenarios mostly wait on servers, so more of them run at once than there are cores.
+# The race detector slows the simulation down so much that it gets only a few histories.
 test:
+	go test -count 1 -run Simulated ./connector/capture
 	go test -race -tags e2e -count 1 -p 2 -parallel 6 -timeout 30m work $(ARGS)
 
 soak:

@@ -63,15 +63,18 @@ func (p *kafkaProducer) NewRecordSet() publish.RecordSet {
 	return sink.NewRecordSet()
 }
 
-// sending returns a record set that NewRecordSet made, and notes its shape.
-func (p *kafkaProducer) sending(records publish.RecordSet) *sink.RecordSet {
+// send passes on a record set that NewRecordSet made, unless it is nil, and notes its shape.
+func (p *kafkaProducer) send(ctx context.Context, records publish.RecordSet, send func(context.Context, *sink.RecordSet) error) error {
+	if records == nil {
+		return nil
+	}
 	set := records.(*sink.RecordSet)
 	p.forecast.Store(new(set.Forecast()))
-	return set
+	return send(ctx, set)
 }
 
 func (p *kafkaProducer) Send(ctx context.Context, records publish.RecordSet) error {
-	return p.Producer.Send(ctx, p.sending(records))
+	return p.send(ctx, records, p.Producer.Send)
 }
 
 func (p *kafkaProducer) Begin() publish.Transaction { return kafkaTransaction{p, p.Producer.Begin()} }
@@ -89,7 +92,7 @@ type kafkaTransaction struct {
 }
 
 func (t kafkaTransaction) Send(ctx context.Context, records publish.RecordSet) error {
-	return t.transaction.Send(ctx, t.producer.sending(records))
+	return t.producer.send(ctx, records, t.transaction.Send)
 }
 
 func (t kafkaTransaction) Commit(ctx context.Context, changes checkpoint.Changes) error {

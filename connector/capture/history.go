@@ -113,11 +113,11 @@ func (h *history) checkCluster(ctx context.Context, now bson.Timestamp) error {
 	}
 	worker := h.tracker.Worker()
 	ours, err := belongs(worker.Position, worker.Witness)
-	if err == nil && !ours {
-		h.tracker.ForgetLastPublished()
-		h.tracker.MoveWorker(now)
+	if err != nil || ours {
+		return err
 	}
-	return err
+	h.tracker.ForgetLastPublished()
+	return h.moveWorker(now)
 }
 
 // oplogLost gives up the oldest positions: those from which the cursor was reading.
@@ -145,9 +145,24 @@ func (h *history) oplogLost(ctx context.Context) error {
 			}
 		}
 	}
-	if workersToo {
-		h.tracker.MoveWorker(now)
+	if !workersToo {
+		return nil
 	}
+	return h.moveWorker(now)
+}
+
+// moveWorker gives up the worker's own position. Under a pattern, collections may
+// have come and gone since then, and have no name left under which to report that.
+func (h *history) moveWorker(now bson.Timestamp) error {
+	if worker := h.tracker.Worker(); worker.Selector.Include.Open() {
+		message := fmt.Sprintf("history of %s is lost from %s to %s: a collection that was created and removed in that time is not published",
+			worker.Selector.Include, worker.Position.Clock().Format(time.RFC3339), change.At(now).Clock().Format(time.RFC3339))
+		h.log.Warn(message)
+		if err := h.auditor.note(h.catalog.unit.Scope, string(checkpoint.HistoryLost), message); err != nil {
+			return err
+		}
+	}
+	h.tracker.MoveWorker(now)
 	return nil
 }
 

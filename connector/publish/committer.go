@@ -74,10 +74,14 @@ func (c *committer) await(stop <-chan struct{}) (done chan struct{}, stopped boo
 func (c *committer) commit(ctx context.Context) error {
 	c.transacting <- struct{}{}
 	defer func() { <-c.transacting }()
-	changes := c.acknowledged.take()
-	for {
+	transaction := c.producer.Begin()
+	select {
+	case <-c.soon: // this commit covers what asked for one
+	default:
+	}
+	for changes := c.acknowledged.take(); ; transaction = c.producer.Begin() {
 		began := time.Now()
-		err := c.producer.Begin().Commit(ctx, changes)
+		err := transaction.Commit(ctx, changes)
 		if err == nil {
 			c.begun.Store(&began)
 			c.monitor.Committed(changes)

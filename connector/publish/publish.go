@@ -14,7 +14,9 @@ import (
 	"tailrace/sink"
 )
 
-// Producer holds a worker's transactional id. Its methods and errors are those of sink.Producer.
+// Producer holds a worker's transactional id. Its methods and errors are those of
+// sink.Producer. Send is called for every flush, with nil where that has no records,
+// so that a simulation can order the publisher's steps.
 type Producer interface {
 	NewRecordSet() RecordSet
 	Send(ctx context.Context, records RecordSet) error

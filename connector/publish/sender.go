@@ -33,7 +33,7 @@ type sender struct {
 func (s *sender) send(ctx context.Context, send *pendingSend, produce func(context.Context, RecordSet) error) (refusal, err error) {
 	defer s.queue.release(send)
 	if send.records == nil {
-		return nil, nil
+		return nil, produce(ctx, nil)
 	}
 	began := time.Now()
 	s.monitor.SendingSince(began)

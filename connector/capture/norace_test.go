@@ -1,0 +1,5 @@
+//go:build !race
+
+package capture_test
+
+const usualHistories = 2000

@@ -50,8 +50,6 @@ func MissingPosition(of string) error {
 		ErrUnusable, of)
 }
 
-func (s State) clone() State { return s.Clone() }
-
 // Clone returns a state whose maps are its own.
 func (s State) Clone() State {
 	s.Workers, s.Collections, s.Requests = maps.Clone(s.Workers), maps.Clone(s.Collections), maps.Clone(s.Requests)

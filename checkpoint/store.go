@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,127 +10,117 @@ import (
 	"time"
 
 	"tailrace/internal/broker"
+	"tailrace/internal/supervise"
 	"tailrace/sink"
 )
 
-// All records go to one partition, so that they are read in the order of their commits.
-const partition = 0
+const (
+	// All records go to one partition, so that they are read in the order of their commits.
+	partition = 0
+	// checkEvery is how often Follow makes sure that the topic is still the one that it has read.
+	checkEvery = 5 * time.Second
+)
 
 // ErrUnusable marks a fault in the checkpoint topic that needs an operator.
 var ErrUnusable = errors.New("the checkpoints cannot be used")
 
 // Store is one connector's view of the checkpoint topic, safe for concurrent use.
 type Store struct {
+	// Replicas and Config, if set before Prepare, are for a topic that it creates.
+	Replicas int
+	Config   broker.TopicConfig
+
 	client *broker.Client
-	prefix []byte
 	topic  sink.Topic
 
 	reading chan struct{} // held by the Load that is scanning, so that the others find its work done
 
-	mu         sync.Mutex
-	next       int64             // offset
-	undecoded  map[string][]byte // the latest value of each key that state does not show yet
-	unreadable map[string]error
-	state      State
+	mu   sync.Mutex
+	view *view
 }
 
 // NewStore returns the store of a connector. It does no I/O.
 func NewStore(client *broker.Client, topic, connector string) *Store {
-	return &Store{client: client, prefix: []byte(connector + "/"), topic: sink.Topic{Name: topic, MaxBytes: 512 << 10},
-		reading: make(chan struct{}, 1), undecoded: map[string][]byte{}, unreadable: map[string]error{}, state: NewState()}
-}
-
-// Prepare creates the topic if it is missing, and checks that it keeps the
-// latest record of every key for ever.
-func (s *Store) Prepare(ctx context.Context) error {
-	// Small segments let the broker compact soon, and so keep a start quick.
-	spec := broker.TopicSpec{Name: s.topic.Name, Partitions: 1, Compacted: true, Config: map[string]string{"segment.bytes": "8388608"}}
-	topics, err := s.client.Ensure(ctx, spec)
-	if err == nil && topics[0].Err != nil { // hosted clusters have their own minimum
-		spec.Config = nil
-		topics, err = s.client.Ensure(ctx, spec)
-	}
-	if err != nil {
-		return fmt.Errorf("create the checkpoint topic: %w", err)
-	}
-	return CheckTopic(topics[0])
-}
-
-// CheckTopic returns why a topic cannot hold checkpoints, if it cannot.
-func CheckTopic(topic broker.Topic) error {
-	switch {
-	case topic.Err != nil:
-		return fmt.Errorf("%w: %w", ErrUnusable, topic.Err)
-	case topic.CleanupPolicy == "":
-		return fmt.Errorf("%w: the settings of topic %s cannot be read: grant the ACL DescribeConfigs on it", ErrUnusable, topic.Name)
-	case topic.CleanupPolicy != "compact":
-		return fmt.Errorf("%w: topic %s has cleanup.policy=%s, under which Kafka deletes positions; mend it with: "+
-			"kafka-configs.sh --bootstrap-server BROKER --alter --entity-type topics --entity-name %[2]s --add-config cleanup.policy=compact",
-			ErrUnusable, topic.Name, topic.CleanupPolicy)
-	}
-	return nil
-}
-
-// Exists reports whether the topic exists, for commands that create nothing.
-func (s *Store) Exists(ctx context.Context) (bool, error) {
-	topics, err := s.client.Describe(ctx, s.topic.Name)
-	if err != nil || errors.Is(topics[0].Err, broker.ErrNoTopic) {
-		return false, err
-	}
-	return true, topics[0].Err
+	return &Store{client: client, topic: sink.Topic{Name: topic, MaxBytes: 512 << 10}, reading: make(chan struct{}, 1), view: newView(connector)}
 }
 
 // Load returns the state with everything committed before the call. It waits
 // for transactions that are open.
 func (s *Store) Load(ctx context.Context) (State, error) {
-	select {
-	case s.reading <- struct{}{}:
-		defer func() { <-s.reading }()
-	case <-ctx.Done():
-		return State{}, ctx.Err()
-	}
-	spans, err := s.client.Spans(ctx, s.topic.Name)
-	if err == nil {
-		end := spans[partition].End
-		err = s.client.Scan(ctx, s.topic.Name, partition, s.offset(), end, func(record *broker.Record) error {
-			s.take(record)
-			return nil
-		})
-		if err == nil {
-			s.advance(end)
-		}
-	}
-	if err != nil {
+	if err := s.catchUp(ctx); err != nil {
 		return State{}, fmt.Errorf("read the checkpoint topic: %w", err)
 	}
 	return s.Latest()
 }
 
-// Follow keeps Latest and Signals up to date until ctx ends.
+// catchUp reads to the log's end. It starts again if the topic is not the one that was read, or has lost records.
+func (s *Store) catchUp(ctx context.Context) error {
+	select {
+	case s.reading <- struct{}{}:
+		defer func() { <-s.reading }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	log, next := s.position()
+	spans, err := s.client.Spans(ctx, s.topic.Name)
+	if err != nil {
+		return err
+	}
+	id, err := s.client.TopicID(ctx, s.topic.Name)
+	if err != nil {
+		return err
+	}
+	span := spans[partition]
+	if !log.complete || span.End < next || id != log.topicID {
+		return s.readAnew(ctx, id, span, 0)
+	}
+	err = s.client.Scan(ctx, s.topic.Name, partition, next, span.End, func(record *broker.Record) error {
+		s.take(log, record.Offset+1, *record)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	s.take(log, span.End)
+	if s.deletedBefore(span.Start) {
+		return s.readAnew(ctx, id, span, span.End)
+	}
+	return nil
+}
+
+func (s *Store) readAnew(ctx context.Context, topicID string, span broker.Span, lostAt int64) error {
+	log := newCompactedLog(topicID)
+	if err := (logScan{source: s.client, topic: s.topic.Name, span: span, log: log}).run(ctx); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.view.replace(log, lostAt)
+	return nil
+}
+
+// Follow keeps Latest and Signals up to date until ctx ends. The workers' own commits report what goes wrong.
 func (s *Store) Follow(ctx context.Context) {
 	for ctx.Err() == nil {
-		records, next, err := s.client.Fetch(ctx, s.topic.Name, partition, s.offset(), 1<<20, 2*time.Second)
-		for i := range records {
-			s.take(&records[i])
+		// It gives up at the first failure, so that a Load behind it takes over and reports the cause.
+		checking, giveUp := context.WithCancelCause(ctx)
+		err := s.catchUp(broker.WithObserver(checking, giveUp))
+		giveUp(nil)
+		for checked := time.Now(); err == nil && time.Since(checked) < checkEvery; {
+			err = s.fetch(ctx)
+			supervise.Sleep(ctx, Interval/10) // exactly-once commits far more often than anyone need look
 		}
-		var outside *broker.OutOfRangeError
-		switch {
-		case err == nil:
-			s.advance(next)
-			pause(ctx, 100*time.Millisecond) // exactly-once commits far more often than anyone need look
-		case errors.As(err, &outside) && s.offset() < outside.Start:
-			s.advance(outside.Start)
-		default:
-			pause(ctx, time.Second) // the workers' own commits report what is wrong
+		if err != nil {
+			supervise.Sleep(ctx, Interval)
 		}
 	}
 }
 
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
+func (s *Store) fetch(ctx context.Context) error {
+	log, from := s.position()
+	records, next, err := s.client.Fetch(ctx, s.topic.Name, partition, from, 1<<20, 2*time.Second)
+	s.take(log, next, records...)
+	return err
 }
 
 // Latest returns the state as far as it has been read. With an error, it is
@@ -139,85 +128,90 @@ func pause(ctx context.Context, length time.Duration) {
 func (s *Store) Latest() (State, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.decode()
+	state := s.view.current()
 	var faults []error
-	for _, key := range slices.Sorted(maps.Keys(s.unreadable)) {
+	for _, key := range slices.Sorted(maps.Keys(s.view.unreadable)) {
 		faults = append(faults, fmt.Errorf("%w: the record %s%s in topic %s is unreadable: %w; "+
 			"restore positions with `tailrace checkpoints import`, or give them up with `tailrace checkpoints reset`",
-			ErrUnusable, s.prefix, key, s.topic.Name, s.unreadable[key]))
+			ErrUnusable, s.view.prefix, key, s.topic.Name, s.view.unreadable[key]))
 	}
-	return s.state.clone(), errors.Join(faults...)
+	return state.Clone(), errors.Join(faults...)
 }
 
 // Signals returns what operators want, as far as it has been read.
 func (s *Store) Signals() (Control, map[string]Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.decode()
-	return s.state.Control, maps.Clone(s.state.Requests)
+	state := s.view.current()
+	return state.Control, maps.Clone(state.Requests)
 }
 
-// Records returns the records that make changes.
+// Records returns the records that make changes. Those that end a handover also
+// store again what the topic has lost, and now and then an index goes along.
 func (s *Store) Records(changes Changes) *sink.RecordSet {
-	parcel := sink.NewRecordSet()
-	changes.encode(func(key string, value []byte) { s.add(parcel, key, value) })
-	return parcel
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	set := sink.NewRecordSet()
+	if index := s.view.log.indexIfDue(); index != nil && s.topic.Fits([]byte(indexKey), index, nil) {
+		set.Add(&s.topic, partition, []byte(indexKey), index, nil)
+	}
+	if changes.Plan != nil && changes.Plan.Ready {
+		for key, value := range s.view.lost {
+			if key != planKind {
+				s.add(set, key, value)
+			}
+		}
+	}
+	changes.encode(func(key string, value []byte) { s.add(set, key, value) })
+	return set
 }
 
 // Replacing returns the records that make changes after deleting every unreadable record.
 func (s *Store) Replacing(changes Changes) *sink.RecordSet {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	parcel := sink.NewRecordSet()
-	for key := range s.unreadable {
-		s.add(parcel, key, nil)
+	set := sink.NewRecordSet()
+	for key := range s.view.unreadable {
+		s.add(set, key, nil)
 	}
-	changes.encode(func(key string, value []byte) { s.add(parcel, key, value) })
-	return parcel
+	changes.encode(func(key string, value []byte) { s.add(set, key, value) })
+	return set
 }
 
-func (s *Store) add(parcel *sink.RecordSet, key string, value []byte) {
-	parcel.Add(&s.topic, partition, slices.Concat(s.prefix, []byte(key)), value, nil)
+func (s *Store) add(set *sink.RecordSet, key string, value []byte) {
+	set.Add(&s.topic, partition, []byte(s.view.prefix+key), value, nil)
 }
 
-func (s *Store) offset() int64 {
+// position returns the log that is being read, and the offset to read next.
+func (s *Store) position() (*compactedLog, int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.next
+	return s.view.log, s.view.log.next
 }
 
-func (s *Store) advance(next int64) {
+// take adds the records up to an offset, unless the log that they were read for has been replaced.
+func (s *Store) take(log *compactedLog, next int64, records ...broker.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.next = max(s.next, next)
-}
-
-func (s *Store) take(record *broker.Record) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if record.Offset < s.next { // Load and Follow can read the same stretch
+	if log != s.view.log {
 		return
 	}
-	s.next = record.Offset + 1
-	if key, ours := bytes.CutPrefix(record.Key, s.prefix); ours {
-		s.undecoded[string(key)] = bytes.Clone(record.Value)
+	for i := range records {
+		s.view.append(&records[i])
 	}
+	log.next = max(log.next, next)
 }
 
-func (s *Store) decode() {
-	for key, value := range s.undecoded {
-		delete(s.unreadable, key)
-		if err := s.state.apply(key, value); err != nil {
-			s.unreadable[key] = err
-		}
-	}
-	clear(s.undecoded)
+func (s *Store) deletedBefore(start int64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.view.deletedBefore(start)
 }
 
-// Commit writes a parcel of records in one transaction.
-func Commit(ctx context.Context, producer *sink.Producer, parcel *sink.RecordSet) error {
+// Commit writes a set of records in one transaction.
+func Commit(ctx context.Context, producer *sink.Producer, set *sink.RecordSet) error {
 	transaction := producer.Begin()
-	if err := transaction.Send(ctx, parcel); err != nil {
+	if err := transaction.Send(ctx, set); err != nil {
 		return err
 	}
 	return transaction.Commit(ctx)

@@ -57,7 +57,8 @@ func runApply(ctx context.Context, finish bool) error {
 	defer to.Close()
 	var from *mongodb.Client
 	if settings.Mongo != (mongodb.Settings{}) {
-		if from, err = connectMongo(settings); err != nil {
+		from, err = connectMongo(settings)
+		if err != nil {
 			return err
 		}
 		defer from.Close()
@@ -73,7 +74,8 @@ func runApply(ctx context.Context, finish bool) error {
 	defer done()
 	go showProgress(ctx, "applying", func() (done, total int64) {
 		for _, report := range applier.Status().Local {
-			done, total = done+report.Done, total+report.Total
+			done += report.Done
+			total += report.Total
 		}
 		return done, total
 	})

@@ -73,7 +73,8 @@ func exportToConnect(command *cobra.Command, file string) error {
 		if err != nil {
 			return err
 		}
-		if command.Println(string(body)); caveat != "" {
+		command.Println(string(body))
+		if caveat != "" {
 			command.PrintErrln(caveat)
 		}
 		return nil

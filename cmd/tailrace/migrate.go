@@ -30,7 +30,8 @@ With --offsets-topic, also take over the position of the connector, which must
 be stopped. That uses the TAILRACE_KAFKA_* settings and TAILRACE_CHECKPOINT_TOPIC.`,
 		// A file that cannot be carried over is a fault of the settings, as a bad argument is.
 		Args: cobra.MatchAll(cobra.ExactArgs(1), func(command *cobra.Command, arguments []string) (err error) {
-			if topic = strings.TrimSpace(topic); topic == "" && command.Flags().Changed("offsets-topic") {
+			topic = strings.TrimSpace(topic)
+			if topic == "" && command.Flags().Changed("offsets-topic") {
 				return errors.New("--offsets-topic is empty: give the worker's offset.storage.topic")
 			}
 			migration, err = translate(command.InOrStdin(), arguments[0])
@@ -64,7 +65,8 @@ func translate(in io.Reader, path string) (*migrate.Migration, error) {
 			return nil, err
 		}
 		defer func() { _ = file.Close() }()
-		in, name = file, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+		in = file
+		name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 	}
 	options, err := migrate.Read(in)
 	if err != nil {

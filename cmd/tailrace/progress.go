@@ -49,8 +49,10 @@ type pace struct {
 
 // note reports whether this is other work than before, or none.
 func (p *pace) note(done, total int64) (anew bool) {
-	if anew = total == 0 || p.since.IsZero() || done < p.done; anew {
-		if *p = (pace{from: done}); total > 0 {
+	anew = total == 0 || p.since.IsZero() || done < p.done
+	if anew {
+		*p = (pace{from: done})
+		if total > 0 {
 			p.since = time.Now()
 		}
 	}

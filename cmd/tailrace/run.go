@@ -69,7 +69,8 @@ func snapshotProgress(status connector.Status) (rows, total int64) {
 	for _, worker := range status.Workers {
 		for _, collection := range worker.Collections {
 			if snapshot := collection.Stored.Copy; snapshot != nil && collection.Stored.Parked == nil {
-				rows, total = rows+snapshot.Rows, total+max(snapshot.Rows, snapshot.Total)
+				rows += snapshot.Rows
+				total += max(snapshot.Rows, snapshot.Total)
 			}
 		}
 	}

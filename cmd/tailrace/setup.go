@@ -72,7 +72,8 @@ func withRetryTimeout(ctx context.Context, use func(context.Context) error) erro
 		if time.Since(last) > timeout {
 			first = time.Now()
 		}
-		if last = time.Now(); last.Sub(first) > timeout {
+		last = time.Now()
+		if last.Sub(first) > timeout {
 			cancel(fmt.Errorf("gave up on Kafka after %s: %w", timeout, cause))
 		}
 	}))

@@ -69,7 +69,8 @@ func (p statusPrinter) show(ctx context.Context, read viewReader) error {
 			fmt.Fprintln(os.Stderr, "Waiting for the stored state: a server does not answer, or a dead owner's transaction is open. Anything shown above is out of date.")
 		})
 		view, err := read(ctx)
-		if slow.Stop(); err == nil {
+		slow.Stop()
+		if err == nil {
 			err = p.print(view)
 		}
 		if p.watch && errors.Is(context.Cause(ctx), context.Canceled) { // an interrupt is how a watch ends

@@ -78,13 +78,15 @@ func (v *verification) compare(ctx context.Context) (result verdict, err error) 
 	if counts[record.Topic] == 0 {
 		return result, fmt.Errorf("%s has no topic to compare: %s has been deleted, or the Kafka user may not describe it", name, record.Topic)
 	}
-	if v.collection.Info, err = reader.Describe(ctx, name); err != nil {
+	v.collection.Info, err = reader.Describe(ctx, name)
+	if err != nil {
 		return result, err
 	}
 	if v.collection.Info.HiddenKey && profile.Format.Key == format.KeyDocumentKey {
 		return result, fmt.Errorf(`the keys of %s hold its shard key: grant the MongoDB user find on {db: "config", collection: "collections"}`, name)
 	}
-	v.collection.Pipeline, v.collection.Format = profile.Pipeline, profile.Format
+	v.collection.Pipeline = profile.Pipeline
+	v.collection.Format = profile.Format
 	verifier := &reconcile.Verifier{Collection: v.collection, Bridge: v.bridge(), Kafka: v.kafka,
 		Topic: record.Topic, Partitions: record.Partitions[record.Topic], Budget: int64(v.settings.Buffer)}
 

@@ -64,7 +64,8 @@ func startSink(ctx context.Context, t *trial, pattern string, start func(context
 	}
 	t.progress = func(ctx context.Context) (int64, error) {
 		count, err := t.target().EstimatedDocumentCount(ctx)
-		if server.note(count); err != nil || count < h.survivors {
+		server.note(count)
+		if err != nil || count < h.survivors {
 			return count * int64(len(h.changes)) / h.survivors, err
 		}
 		if done, err := h.ended(ctx, t.target()); !done {
@@ -85,7 +86,8 @@ type serverLoad struct {
 
 func (s *serverLoad) note(count int64) {
 	if usage, err := s.mongo.Members[0].Usage(); count > 0 && s.since.IsZero() && err == nil {
-		s.since, s.cpu = time.Now(), usage.CPU
+		s.since = time.Now()
+		s.cpu = usage.CPU
 	}
 }
 
@@ -123,7 +125,8 @@ func startConnector(spell spelling, configure func(*trial) map[string]string) fu
 			"consumer.override.max.poll.records": "5000", "consumer.override.max.partition.fetch.bytes": fmt.Sprint(8 << 20)}
 		maps.Copy(config, configure(t))
 		path := "/connectors/" + t.name
-		t.process, t.stop = worker.Process, func() { _, _ = worker.Call(ctx, http.MethodDelete, path, "") }
+		t.process = worker.Process
+		t.stop = func() { _, _ = worker.Call(ctx, http.MethodDelete, path, "") }
 		all := func(state string) error {
 			return worker.Await(ctx, func(ctx context.Context) error {
 				status, err := worker.Call(ctx, http.MethodGet, path+"/status", "")

@@ -50,9 +50,12 @@ func newHistory(data *backlog, pattern string, partitions int) *history {
 			c.document = marshal(append(bson.D{{Key: "_id", Value: c.id}}, data.shape(random)...))
 			live = append(live, c)
 		} else if at := random.IntN(len(live)); c.kind == 'd' {
-			c.id, live[at], live = live[at].id, live[len(live)-1], live[:len(live)-1]
+			c.id = live[at].id
+			live[at] = live[len(live)-1]
+			live = live[:len(live)-1]
 		} else {
-			c.id, c.document = live[at].id, slices.Clone(live[at].document)
+			c.id = live[at].id
+			c.document = slices.Clone(live[at].document)
 			// Both new values have the size of the old, and are written in place.
 			bsoncore.AppendInt32(c.document.Lookup("revision").Value[:0], int32(i))
 			set := bson.D{{Key: "revision", Value: int32(i)}}
@@ -61,7 +64,8 @@ func newHistory(data *backlog, pattern string, partitions int) *history {
 				bsoncore.AppendString(c.document.Lookup("address", "zip").Value[:0], zip)
 				set = append(set, bson.E{Key: "address.zip", Value: zip})
 			}
-			c.set, live[at] = marshal(set), c
+			live[at] = c
+			c.set = marshal(set)
 		}
 		c.partition = int(c.id[11]) % partitions
 		h.changes = append(h.changes, c)
@@ -83,8 +87,10 @@ func (h *history) ended(ctx context.Context, target *mongo.Collection) (bool, er
 			continue
 		}
 		filter, want := bson.M{"_id": bson.M{"$in": bson.A{c.id, bson.M{"id": c.id.Hex()}}}}, int64(0)
-		if seen[c.partition] = true; c.kind != 'd' {
-			filter["revision"], want = c.document.Lookup("revision"), 1
+		seen[c.partition] = true
+		if c.kind != 'd' {
+			filter["revision"] = c.document.Lookup("revision")
+			want = 1
 		}
 		if got, err := target.CountDocuments(ctx, filter); err != nil || got != want {
 			return false, err

@@ -41,7 +41,8 @@ func (s section) draw(svg *strings.Builder, y int) int {
 		case isCeiling(got.contender):
 			colour = "#d8dee4"
 		case !got.contender.peer:
-			label, colour = label+ratio(" (%.1f×)", got.rate, s.fastest(isPeer)), "#0969da"
+			label += ratio(" (%.1f×)", got.rate, s.fastest(isPeer))
+			colour = "#0969da"
 		}
 		y += rowHeight
 		length := int(barLength * got.rate / longest)

@@ -81,7 +81,8 @@ func (t *trial) writeDuringSnapshot(ctx context.Context) (written int, err error
 		if now.events >= int64(t.backlog.events+written) {
 			return written + 1, nil
 		}
-		if written++; time.Now().After(deadline) {
+		written++
+		if time.Now().After(deadline) {
 			return written, fmt.Errorf("the snapshot is at %d documents after %s", now.events, timeout)
 		}
 		now, err = t.sample(ctx)

@@ -106,7 +106,8 @@ func run(f flags) error {
 	for _, w := range slices.Concat(workloads, wide) {
 		if slices.Contains(f.workloads, w.name) && ctx.Err() == nil {
 			results, err := b.compare(ctx, w)
-			report.sections, failures = append(report.sections, section{w, results}), append(failures, err)
+			report.sections = append(report.sections, section{w, results})
+			failures = append(failures, err)
 		}
 	}
 	fmt.Print(report.markdown())
@@ -130,7 +131,8 @@ func (b *bench) compare(ctx context.Context, w workload) ([]result, error) {
 	}
 	rounds, measure := max(1, w.data.rounds), w.measure
 	if measure == nil {
-		rounds, measure = max(1, b.rounds), drainRate
+		rounds = max(1, b.rounds)
+		measure = drainRate
 	}
 	if w.measure == nil && !b.warm {
 		// The broker's compiler takes a core through the first backlogs, whoever sends them.

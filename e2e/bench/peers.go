@@ -93,7 +93,8 @@ func debeziumConfig(t *trial) map[string]string {
 		"poll.interval.ms":               "10",
 	}
 	if len(data.names) > 1 {
-		config["capture.scope"], config["capture.target"] = "database", data.db.Name()
+		config["capture.scope"] = "database"
+		config["capture.target"] = data.db.Name()
 	}
 	switch data.arrival {
 	case updated:
@@ -141,8 +142,10 @@ func mongoKafkaConfig(t *trial) map[string]string {
 func rawBSONConfig(t *trial) map[string]string {
 	const bytes = "org.apache.kafka.connect.converters.ByteArrayConverter"
 	config := mongoKafkaConfig(t)
-	config["key.converter"], config["output.format.key"] = bytes, "bson"
-	config["value.converter"], config["output.format.value"] = bytes, "bson"
+	config["key.converter"] = bytes
+	config["output.format.key"] = "bson"
+	config["value.converter"] = bytes
+	config["output.format.value"] = "bson"
 	config["producer.override.compression.type"] = "none"
 	return config
 }

@@ -44,11 +44,13 @@ type bench struct {
 }
 
 func (b *bench) open(ctx context.Context) (err error) {
-	if b.dir, err = stack.TempDir(); err != nil {
+	b.dir, err = stack.TempDir()
+	if err != nil {
 		return err
 	}
 	b.onClose(func() { _ = os.RemoveAll(b.dir) })
-	b.binary, b.workers = filepath.Join(b.dir, "tailrace"), map[string]*stack.Connect{}
+	b.binary = filepath.Join(b.dir, "tailrace")
+	b.workers = map[string]*stack.Connect{}
 	if slices.ContainsFunc(b.contenders, func(name string) bool { return strings.HasPrefix(name, tailrace.name) }) {
 		if err := stack.Build(ctx, b.binary); err != nil {
 			return err
@@ -62,7 +64,8 @@ func (b *bench) open(ctx context.Context) (err error) {
 	}
 	b.registry = srfake.New()
 	b.onClose(b.registry.Close)
-	b.mongoURI, b.bootstrap = b.mongo.URI, b.kafka.Brokers()
+	b.mongoURI = b.mongo.URI
+	b.bootstrap = b.kafka.Brokers()
 	if b.delay > 0 {
 		return b.addDelay()
 	}
@@ -76,7 +79,8 @@ func (b *bench) addDelay() error {
 		return err
 	}
 	b.onClose(front.Close)
-	b.mongoURI, b.bootstrap = "mongodb://"+front.Address+"/?directConnection=true", b.kafka.ProxiedBrokers()
+	b.mongoURI = "mongodb://" + front.Address + "/?directConnection=true"
+	b.bootstrap = b.kafka.ProxiedBrokers()
 	err = front.Delay(b.delay)
 	for _, node := range b.kafka.Nodes {
 		err = errors.Join(err, node.Proxy.Delay(b.delay))
@@ -85,11 +89,13 @@ func (b *bench) addDelay() error {
 }
 
 func (b *bench) openMongo(ctx context.Context) (err error) {
-	if b.mongo, err = stack.StartMongo(ctx, stack.MongoOptions{Shards: b.shards, CacheGB: 4, Args: []string{"--oplogSize=16384"}}); err != nil {
+	b.mongo, err = stack.StartMongo(ctx, stack.MongoOptions{Shards: b.shards, CacheGB: 4, Args: []string{"--oplogSize=16384"}})
+	if err != nil {
 		return err
 	}
 	b.onClose(b.mongo.Close)
-	if b.mongoClient, err = mongo.Connect(options.Client().ApplyURI(b.mongo.URI)); err != nil {
+	b.mongoClient, err = mongo.Connect(options.Client().ApplyURI(b.mongo.URI))
+	if err != nil {
 		return err
 	}
 	b.onClose(func() { _ = b.mongoClient.Disconnect(ctx) })
@@ -97,7 +103,8 @@ func (b *bench) openMongo(ctx context.Context) (err error) {
 }
 
 func (b *bench) openKafka(ctx context.Context) (err error) {
-	if b.authority, err = stack.NewAuthority(b.dir); err != nil {
+	b.authority, err = stack.NewAuthority(b.dir)
+	if err != nil {
 		return err
 	}
 	identity, err := b.authority.Issue("kafka")

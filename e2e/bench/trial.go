@@ -102,10 +102,12 @@ type sample struct {
 }
 
 func (t *trial) sample(ctx context.Context) (s sample, err error) {
-	if s.events, err = t.progress(ctx); err != nil {
+	s.events, err = t.progress(ctx)
+	if err != nil {
 		return s, err
 	}
-	if s.at = time.Now(); t.process != nil {
+	s.at = time.Now()
+	if t.process != nil {
 		if !t.process.Running() {
 			return s, fmt.Errorf("the contender ended with %s", t.process.State())
 		}

@@ -16,7 +16,8 @@ const Arrival = "arrival"
 func (s *Scenario) Family(collections ...string) (writers []*Writer) {
 	for i, name := range collections {
 		w := s.Writer(name)
-		w.lastID, w.version = int64(i)*1e9, int64(i)*1e9
+		w.lastID = int64(i) * 1e9
+		w.version = int64(i) * 1e9
 		writers = append(writers, w)
 	}
 	return writers
@@ -27,7 +28,8 @@ func (w *Writer) Drop() {
 	w.s.T.Helper()
 	w.Insert(1)
 	Must(w.s.T, w.Collection.Drop(w.s.T.Context()))
-	w.live, w.drops = nil, w.drops+1
+	w.live = nil
+	w.drops++
 }
 
 // RenameOnto is Drop for a rename that replaces another collection of the family.
@@ -42,8 +44,10 @@ func (w *Writer) RenameOnto(target *Writer) {
 	for id, version := range w.versions() {
 		target.writes = append(target.writes, Write{ID: id, Op: Arrival, Version: version})
 	}
-	target.live, target.drops = w.live, target.drops+1
-	w.live, w.drops = nil, w.drops+1
+	target.live = w.live
+	target.drops++
+	w.live = nil
+	w.drops++
 }
 
 // versions returns that of each document in the collection.

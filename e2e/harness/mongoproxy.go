@@ -62,7 +62,8 @@ func relayCommands(client, server net.Conn, intercept Intercept) {
 		}
 		to := server
 		if reply := replyTo(message, intercept); reply != nil {
-			to, message = client, reply
+			to = client
+			message = reply
 		}
 		if _, err := to.Write(message); err != nil {
 			return

@@ -69,7 +69,8 @@ func (b *Bridge) is(instance string) bool {
 func (s *Scenario) Expel(bridge *Bridge) {
 	s.T.Helper()
 	describe, leave := kmsg.NewPtrDescribeGroupsRequest(), kmsg.NewPtrLeaveGroupRequest()
-	if leave.Group = "tailrace." + s.Name; bridge.Command[1] == "apply" {
+	leave.Group = "tailrace." + s.Name
+	if bridge.Command[1] == "apply" {
 		leave.Group += ":apply"
 	}
 	describe.Groups = []string{leave.Group}

@@ -75,8 +75,10 @@ func New(t testing.TB, changes ...Option) *Scenario {
 	if s.Brokers == nil {
 		s.Brokers = SharedBrokers(t)
 	}
-	s.Mongo, s.Kafka = Connect(t, s.MongoURI), NewKafkaClient(t, s.Brokers)
-	s.DB, s.Admin = s.Mongo.Database(s.Name+"db"), kadm.NewClient(s.Kafka)
+	s.Mongo = Connect(t, s.MongoURI)
+	s.Kafka = NewKafkaClient(t, s.Brokers)
+	s.DB = s.Mongo.Database(s.Name + "db")
+	s.Admin = kadm.NewClient(s.Kafka)
 	s.CheckpointTopic = s.Name + ".checkpoints"
 	s.Set("NAME="+s.Name, "MONGO_URI="+s.MongoURI, "KAFKA_BROKERS="+strings.Join(s.Brokers, ","),
 		"CHECKPOINT_TOPIC="+s.CheckpointTopic, "TOPIC_PARTITIONS=3")

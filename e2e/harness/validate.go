@@ -40,7 +40,8 @@ func (s *Scenario) await(topic string, rules Rules, validate func([]Record, Rule
 		if rules.Partitions == 0 {
 			rules.Partitions = reader.partitions
 		}
-		if fault = validate(records, rules); errors.Is(fault, ErrIncomplete) {
+		fault = validate(records, rules)
+		if errors.Is(fault, ErrIncomplete) {
 			return fault
 		}
 		return nil

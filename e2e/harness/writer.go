@@ -91,7 +91,10 @@ func (w *Writer) Background() (stop func()) {
 			}
 		}
 	})
-	stop = func() { cancel(); writing.Wait() }
+	stop = func() {
+		cancel()
+		writing.Wait()
+	}
 	w.s.T.Cleanup(stop)
 	return stop
 }

@@ -31,7 +31,8 @@ func NewAuthority(dir string) (*Authority, error) {
 		return nil, err
 	}
 	a := &Authority{File: filepath.Join(dir, "authority.pem"), certificate: certificateFor("Tailrace tests"), key: key}
-	a.certificate.IsCA, a.certificate.KeyUsage = true, x509.KeyUsageCertSign
+	a.certificate.IsCA = true
+	a.certificate.KeyUsage = x509.KeyUsageCertSign
 	signed, err := a.sign(a.certificate, key)
 	if err != nil {
 		return nil, err
@@ -48,7 +49,8 @@ func (a *Authority) Issue(name string) (Identity, error) {
 	certificate := certificateFor(name)
 	certificate.KeyUsage = x509.KeyUsageDigitalSignature
 	certificate.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
-	certificate.IPAddresses, certificate.DNSNames = []net.IP{net.IPv4(127, 0, 0, 1)}, []string{"localhost"}
+	certificate.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1)}
+	certificate.DNSNames = []string{"localhost"}
 	signed, err := a.sign(certificate, key)
 	if err != nil {
 		return Identity{}, err

@@ -60,6 +60,7 @@ var refreshPackageLists = sync.OnceFunc(func() {
 func apt(ctx context.Context, dir string, args ...string) error {
 	refreshPackageLists()
 	cmd := exec.CommandContext(ctx, "apt-get", append([]string{"-o", "DPkg::Lock::Timeout=300"}, args...)...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
 	return run(cmd)
 }

@@ -54,7 +54,10 @@ func (p *Process) Launch() error {
 	}
 	defer log.Close()
 	cmd := exec.Command(p.Command[0], p.Command[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = p.Env, log, log, childAttributes()
+	cmd.Env = p.Env
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr = childAttributes()
 	if p.OutFile != "" {
 		out, err := openLog(p.OutFile)
 		if err != nil {

@@ -30,7 +30,8 @@ func Environment(settings ...string) []string {
 	env := without(os.Environ(), prefix)
 	for _, setting := range settings {
 		name, _, set := strings.Cut(setting, "=")
-		if env = without(env, prefix+name+"="); set {
+		env = without(env, prefix+name+"=")
+		if set {
 			env = append(env, prefix+setting)
 		}
 	}

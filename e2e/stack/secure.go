@@ -46,10 +46,12 @@ func StartSecureKafka(ctx context.Context) (*SecureKafka, error) {
 }
 
 func (k *SecureKafka) start(ctx context.Context) (err error) {
-	if k.dir, err = TempDir(); err != nil {
+	k.dir, err = TempDir()
+	if err != nil {
 		return err
 	}
-	if k.Authority, err = NewAuthority(k.dir); err != nil {
+	k.Authority, err = NewAuthority(k.dir)
+	if err != nil {
 		return err
 	}
 	identity, err := k.Authority.Issue("broker")
@@ -60,7 +62,8 @@ func (k *SecureKafka) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if k.Tokens, err = startTokenServer(); err != nil {
+	k.Tokens, err = startTokenServer()
+	if err != nil {
 		return err
 	}
 	k.Kafka, err = StartKafka(ctx, KafkaOptions{

@@ -40,10 +40,19 @@ func StartPair(ctx context.Context) (*Pair, error) {
 		kafka *Kafka
 	)
 	starts, startCtx := errgroup.WithContext(ctx)
-	starts.Go(func() (err error) { mongo, err = StartMongo(startCtx, MongoOptions{}); return err })
-	starts.Go(func() (err error) { kafka, err = StartKafka(startCtx, KafkaOptions{}); return err })
+	starts.Go(func() (err error) {
+		mongo, err = StartMongo(startCtx, MongoOptions{})
+		return err
+	})
+	starts.Go(func() (err error) {
+		kafka, err = StartKafka(startCtx, KafkaOptions{})
+		return err
+	})
 	err := starts.Wait()
-	closeBoth := func() { mongo.Close(); kafka.Close() }
+	closeBoth := func() {
+		mongo.Close()
+		kafka.Close()
+	}
 	if err == nil {
 		return &Pair{MongoURI: mongo.URI, Brokers: kafka.Brokers(), Close: closeBoth}, nil
 	}

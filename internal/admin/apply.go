@@ -42,11 +42,14 @@ func applyWorker(report apply.Report, now time.Time) Worker {
 	}
 	silence := now.Sub(report.Time)
 	if silence > StaleAfter {
-		health.Lag, topic.Rate = health.Lag+silence.Seconds(), 0
+		health.Lag += silence.Seconds()
+		topic.Rate = 0
 	}
 	switch {
 	case report.Reason != "":
-		health.State, health.Problem, topic.Reason = Parked, "", report.Reason
+		health.State = Parked
+		health.Problem = ""
+		topic.Reason = report.Reason
 	case silence > StaleAfter:
 		health.State = Down
 		health.Problem = fmt.Sprintf("%s has not reported for %s: it has ended or cannot reach the target; see its log, or start `tailrace apply`",
@@ -56,7 +59,9 @@ func applyWorker(report apply.Report, now time.Time) Worker {
 	case report.Starting:
 		health.State = Starting
 	}
-	if topic.State, topic.Lag = health.State, health.Lag; health.State == Parked {
+	topic.State = health.State
+	topic.Lag = health.Lag
+	if health.State == Parked {
 		topic.Problem = report.Problem
 	}
 	return Worker{Name: report.Topic, Owner: report.Owner, Health: health, Committed: report.Committed.UTC(),

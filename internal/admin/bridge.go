@@ -45,7 +45,9 @@ func LiveView(settings plan.Settings, state checkpoint.State, status connector.S
 	for _, held := range status.Workers {
 		stored := readings[held.Name]
 		if held.Committed.IsZero() { // it has only just come here, or cannot start
-			held.Position, held.Committed, held.Lag = stored.Position, stored.Committed, max(held.Lag, stored.Lag)
+			held.Position = stored.Position
+			held.Committed = stored.Committed
+			held.Lag = max(held.Lag, stored.Lag)
 		}
 		if len(held.Collections) == 0 {
 			held.Collections = stored.Collections
@@ -66,7 +68,8 @@ func storedReadings(state checkpoint.State, now time.Time) map[string]reading {
 	readings := map[string]reading{}
 	for name, worker := range state.Workers {
 		r := storedReading(worker, now)
-		r.Name, r.Collections = name, members[name]
+		r.Name = name
+		r.Collections = members[name]
 		readings[name] = r
 	}
 	return readings
@@ -82,7 +85,9 @@ func storedReading(worker checkpoint.Worker, now time.Time) reading {
 	case report.Activity == checkpoint.Finished:
 		return r
 	case report.Time.IsZero():
-		r.down, r.Lag, r.Problem = true, now.Sub(worker.Position.Clock()), "no instance has started this worker: start `tailrace run`"
+		r.down = true
+		r.Lag = now.Sub(worker.Position.Clock())
+		r.Problem = "no instance has started this worker: start `tailrace run`"
 		return r
 	case worker.Stopped:
 		r.Problem = fmt.Sprintf("%s stopped %s ago, and no instance has taken over: start `tailrace run`, or see the log of one that runs", r.owner, Span(silence.Seconds()))
@@ -92,13 +97,15 @@ func storedReading(worker checkpoint.Worker, now time.Time) reading {
 			r.Problem = fmt.Sprintf("the clock of %s is %s ahead of this one, so its report proves nothing: synchronize them", r.owner, Span(-silence.Seconds()))
 		}
 	case silence > rateLasts: // too soon to call it down, but nothing shows that it delivers
-		r.rates, r.Lag = nil, r.Lag+silence
+		r.rates = nil
+		r.Lag += silence
 		return r
 	default:
 		return r
 	}
 	// Nobody has looked since. At a steady rate of writes, the oplog's start moves as the clock does.
-	r.down, r.Lag = true, r.Lag+max(0, silence)
+	r.down = true
+	r.Lag += max(0, silence)
 	if !r.OplogStart.IsZero() {
 		r.OplogStart = r.OplogStart.Add(max(0, silence))
 	}
@@ -151,10 +158,13 @@ func (r reading) collection(status monitor.CollectionStatus, now time.Time) Coll
 	}
 	switch {
 	case record.Parked != nil:
-		c.State, c.Reason, c.Problem = Parked, string(record.Parked.Reason), record.Parked.Message
+		c.State = Parked
+		c.Reason = string(record.Parked.Reason)
+		c.Problem = record.Parked.Message
 		c.Lag = seconds(now.Sub(cmp.Or(record.Position, r.Position).Clock()))
 	case c.State == Streaming:
-		if c.Rate = r.rates[status.Namespace]; record.Copy != nil {
+		c.Rate = r.rates[status.Namespace]
+		if record.Copy != nil {
 			c.State = Copying
 		} else if record.Purge != nil {
 			c.State = Reconciling

@@ -166,7 +166,8 @@ func (c *connect) tasks() []taskInfo {
 	tasks := []taskInfo{}
 	for i, worker := range c.taskWorkers(c.view()) {
 		config := c.config()
-		config["task.class"], config["worker"] = connectorClass, worker.Name
+		config["task.class"] = connectorClass
+		config["worker"] = worker.Name
 		tasks = append(tasks, taskInfo{taskID{c.name, i}, config})
 	}
 	return tasks
@@ -226,7 +227,8 @@ func (c *connect) offsets() map[string][]connectOffset {
 
 func newOffset(namespace change.Namespace, position change.Position) (entry connectOffset) {
 	entry.Partition.Namespace = namespace.String()
-	entry.Offset.Seconds, entry.Offset.Ordinal = position.Time().T, position.Time().I
+	entry.Offset.Seconds = position.Time().T
+	entry.Offset.Ordinal = position.Time().I
 	if position.IsToken() {
 		entry.Offset.Token = fmt.Sprintf(`{"_data": %q}`, position)
 	}

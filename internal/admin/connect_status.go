@@ -86,7 +86,8 @@ func connectorReport(view View, control checkpoint.Activity) stateReport {
 	case slices.ContainsFunc(view.Workers, delivers):
 		report.State = running
 	case broken >= 0:
-		report.State, report.Trace = failed, taskReport(view.Workers[broken]).Trace
+		report.State = failed
+		report.Trace = taskReport(view.Workers[broken]).Trace
 	default:
 		report.Trace = strings.Join(view.Instance.NotReady, "\n")
 	}

@@ -39,7 +39,8 @@ func (h *history) add(view View) {
 	next := sample{Time: view.Time}
 	for _, worker := range view.Workers {
 		for _, collection := range worker.rows() {
-			if next.Rate += collection.Rate; collection.State != Parked {
+			next.Rate += collection.Rate
+			if collection.State != Parked {
 				next.Lag = max(next.Lag, collection.Lag)
 			}
 		}

@@ -68,7 +68,10 @@ func (s *Server) Start(ctx context.Context) (stop func(), err error) {
 	sampling, cancel := context.WithCancel(context.WithoutCancel(ctx)) // the page goes on through the drain
 	go s.history.follow(sampling, s.view)
 	go func() { _ = server.Serve(listener) }()
-	return func() { cancel(); _ = server.Close() }, nil
+	return func() {
+		cancel()
+		_ = server.Close()
+	}, nil
 }
 
 // route ignores a final slash, as Connect does.

@@ -80,7 +80,8 @@ func summary(rows []tableRow) string {
 	var rate, lag float64
 	for _, row := range rows {
 		counts[row.State]++
-		rate, lag = rate+row.Rate, max(lag, row.Lag)
+		rate += row.Rate
+		lag = max(lag, row.Lag)
 	}
 	var parts []string
 	for _, state := range states {

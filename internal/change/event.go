@@ -84,7 +84,8 @@ func (e *Event) Parse(raw bsoncore.Document) error {
 		case "_id":
 			e.Position = textField(value.Data, "_data")
 		case "ns":
-			e.Database, e.Collection = textField(value.Data, "db"), textField(value.Data, "coll")
+			e.Database = textField(value.Data, "db")
+			e.Collection = textField(value.Data, "coll")
 		case "documentKey":
 			e.Key = value.Data
 		case "fullDocument":
@@ -124,7 +125,8 @@ func (e *Event) Sharded() bool {
 // NextField splits the first field off the fields of a document.
 func NextField(fields []byte) (name []byte, value bsoncore.Value, rest []byte, ok bool) {
 	kind, rest, _ := bsoncore.ReadType(fields)
-	if name, rest, ok = bsoncore.ReadKeyBytes(rest); !ok {
+	name, rest, ok = bsoncore.ReadKeyBytes(rest)
+	if !ok {
 		return nil, value, nil, false
 	}
 	value, rest, ok = bsoncore.ReadValue(rest, kind)

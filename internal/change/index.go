@@ -37,7 +37,9 @@ func (x Index) candidates(p Pattern, yield func(int) bool) {
 	fewest := len(x.patterns)
 	narrow := func(places map[string][]int, part string) {
 		if count := len(places[part]) + len(places["*"]); indexKey(part) != "*" && count < fewest {
-			named, wild, fewest = places[part], places["*"], count
+			named = places[part]
+			wild = places["*"]
+			fewest = count
 		}
 	}
 	narrow(x.byDatabase, p.Database)

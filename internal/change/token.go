@@ -25,7 +25,8 @@ func head[Text Position | []byte](token Text) int {
 		}
 		at += 2 + 2*max(0, int(token[at+1])-'A')
 	}
-	if at += 2; at > len(token) {
+	at += 2
+	if at > len(token) {
 		return 0
 	}
 	return at
@@ -72,7 +73,8 @@ func (p Position) Version1() Position {
 	for _, op := range []Op{Insert, Update, Replace, Delete, Drop, Rename, DropDatabase} {
 		if details, found := strings.CutPrefix(rest, fmt.Sprintf("463C%X003C%X00", "operationType", string(op))); found {
 			key, hasKey := strings.CutPrefix(details, fmt.Sprintf("46%X00", "documentKey"))
-			if rest = "04"; hasKey {
+			rest = "04"
+			if hasKey {
 				rest = strings.TrimSuffix(key, "0004") + "04"
 			}
 			break

@@ -47,7 +47,8 @@ func Load(environment []string) (Config, error) {
 	if err := refuseUnknown(all); err != nil {
 		return config, err
 	}
-	if config, err = parse[Config](all, ""); err != nil {
+	config, err = parse[Config](all, "")
+	if err != nil {
 		return config, err
 	}
 	config.Connector.Profiles, err = profiles(config.Connector, all, rules)
@@ -66,7 +67,8 @@ func collect(environment []string) variables {
 	for _, entry := range environment {
 		name, value, _ := strings.Cut(entry, "=")
 		name, ours := strings.CutPrefix(strings.ToUpper(strings.TrimSpace(name)), setting.Prefix)
-		if value = strings.TrimSpace(value); ours && value != "" && (strings.HasPrefix(name, "RULE_") || !injected.MatchString(name+"="+value)) {
+		value = strings.TrimSpace(value)
+		if ours && value != "" && (strings.HasPrefix(name, "RULE_") || !injected.MatchString(name+"="+value)) {
 			all[name] = value
 		}
 	}

@@ -112,10 +112,12 @@ func newProfile(whole plan.Settings, all variables, rules []rule) (profile plan.
 			if addsUp := name == "FIELDS_EXCLUDE" || name == "FIELDS_MASK"; addsUp && merged[name] != "" {
 				value = merged[name] + "," + value
 			}
-			merged[name], origin[name] = value, r.prefix()
+			merged[name] = value
+			origin[name] = r.prefix()
 		}
 	}
-	if profile.CollectionSettings, err = parse[plan.CollectionSettings](merged, ""); err == nil {
+	profile.CollectionSettings, err = parse[plan.CollectionSettings](merged, "")
+	if err == nil {
 		err = profile.Complete(whole)
 	}
 	var bad *setting.Error

@@ -42,7 +42,8 @@ func appendISO(dst []byte, millis int64) []byte {
 // appendYear uses ISO 8601's expanded form, with a sign, outside 0000 to 9999.
 func appendYear(dst []byte, year int) []byte {
 	if year < 0 {
-		dst, year = append(dst, '-'), -year
+		dst = append(dst, '-')
+		year = -year
 	} else if year > 9999 {
 		dst = append(dst, '+')
 	}

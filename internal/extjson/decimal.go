@@ -35,8 +35,10 @@ func readDecimal(data []byte) decimal128 {
 		d.exponent = int(high>>47&0x3fff) - exponentBias
 	default:
 		d.exponent = int(high>>49&0x3fff) - exponentBias
-		if high &= 1<<49 - 1; high < limitHigh || high == limitHigh && low < limitLow {
-			d.high, d.low = high, low
+		high &= 1<<49 - 1
+		if high < limitHigh || high == limitHigh && low < limitLow {
+			d.high = high
+			d.low = low
 		}
 	}
 	return d
@@ -64,7 +66,8 @@ func (w *walker) decimal(dst []byte, d decimal128) []byte {
 		if d.special != 0 || len(significant) == 0 {
 			return w.AppendDouble(dst, d.special)
 		}
-		digits, d.exponent = significant, d.exponent+len(digits)-len(significant)
+		d.exponent += len(digits) - len(significant)
+		digits = significant
 		if out, ok := w.appendEqualNumber(dst, string(d.appendText(nil, digits))); ok {
 			return out
 		}
@@ -103,10 +106,12 @@ func (d decimal128) appendText(dst, digits []byte) []byte {
 	case d.exponent < 0 && point > -6:
 		return append(append(dst, "0.00000"[:2-point]...), digits...)
 	}
-	if dst = append(dst, digits[0]); len(digits) > 1 {
+	dst = append(dst, digits[0])
+	if len(digits) > 1 {
 		dst = append(append(dst, '.'), digits[1:]...)
 	}
-	if dst = append(dst, 'E'); point > 0 {
+	dst = append(dst, 'E')
+	if point > 0 {
 		dst = append(dst, '+')
 	}
 	return strconv.AppendInt(dst, int64(point-1), 10)

@@ -41,12 +41,14 @@ func (e Escaping) Append(dst, text []byte) (out []byte, valid bool) {
 	valid = true
 	for {
 		var n int
-		if dst, n = copyASCII(dst, text); n == len(text) {
+		dst, n = copyASCII(dst, text)
+		if n == len(text) {
 			return dst, valid
 		}
 		text = text[n:]
 		if b := text[0]; b < del {
-			dst, text = e.appendEscape(dst, b), text[1:]
+			dst = e.appendEscape(dst, b)
+			text = text[1:]
 			continue
 		}
 		n = unescapedLength(text)
@@ -56,7 +58,8 @@ func (e Escaping) Append(dst, text []byte) (out []byte, valid bool) {
 		} else {
 			dst = e.appendRunes(dst, text[:n])
 		}
-		text, valid = text[n:], valid && runValid
+		text = text[n:]
+		valid = valid && runValid
 	}
 }
 

@@ -54,11 +54,13 @@ func nonFiniteName(f float64) string {
 
 func (n notation) append(dst []byte, f float64) []byte {
 	if math.Signbit(f) {
-		dst, f = append(dst, '-'), -f
+		dst = append(dst, '-')
+		f = -f
 	}
 	low, high := 1e-4, 1e15
 	if n != usual {
-		low, high = 1e-3, 1e7
+		low = 1e-3
+		high = 1e7
 	}
 	switch {
 	case f == 0 || f >= low && f < high:

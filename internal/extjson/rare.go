@@ -56,7 +56,8 @@ func (w *walker) wrappedText(dst []byte, f *form, at, end int) ([]byte, int) {
 
 func (w *walker) binary(dst []byte, at, end int) ([]byte, int) {
 	size, subtype := w.length(at), w.src[at+4]
-	if at += 5; size < 0 || size > end-at {
+	at += 5
+	if size < 0 || size > end-at {
 		return dst, failed
 	}
 	data := w.src[at : at+size]
@@ -108,10 +109,12 @@ func (w *walker) regex(dst []byte, at, end int) ([]byte, int) {
 
 func (w *walker) codeWithScope(dst []byte, at, end int) ([]byte, int) {
 	f, stated := &w.forms[codeWithScope], at+w.length(at)
-	if dst, at = w.text(append(dst, f.before...), at+4, end); at == failed {
+	dst, at = w.text(append(dst, f.before...), at+4, end)
+	if at == failed {
 		return dst, failed
 	}
-	if dst, at = w.value(append(dst, f.between...), bsoncore.TypeEmbeddedDocument, at, end); at != stated {
+	dst, at = w.value(append(dst, f.between...), bsoncore.TypeEmbeddedDocument, at, end)
+	if at != stated {
 		return dst, failed
 	}
 	return append(dst, f.after...), at
@@ -119,7 +122,8 @@ func (w *walker) codeWithScope(dst []byte, at, end int) ([]byte, int) {
 
 func (w *walker) pointer(dst []byte, at, end int) ([]byte, int) {
 	f := &w.forms[pointer]
-	if dst, at = w.text(append(dst, f.before...), at, end-12); at == failed {
+	dst, at = w.text(append(dst, f.before...), at, end-12)
+	if at == failed {
 		return dst, failed
 	}
 	return append(appendHex(append(dst, f.between...), w.src[at:at+12]), f.after...), at + 12

@@ -119,7 +119,8 @@ func (w *walker) container(dst []byte, bracket byte, at, end int) ([]byte, int) 
 		} else {
 			at = w.skipName(at + 1)
 		}
-		if dst, at = w.value(dst, t, at, last); at == failed {
+		dst, at = w.value(dst, t, at, last)
+		if at == failed {
 			return dst, failed
 		}
 	}
@@ -150,13 +151,16 @@ func (w *walker) name(dst []byte, at int) ([]byte, int) {
 	if w.src[at] == '$' && w.extended && isWrapper(w.src[at:w.skipName(at)-1]) {
 		w.inexact = true
 		if w.identity {
-			dst, at = append(dst, `\u0024`...), at+1
+			dst = append(dst, `\u0024`...)
+			at++
 		}
 	}
 	dst, n := copyASCII(dst, w.src[at:])
-	if at += n; w.src[at] != 0 {
+	at += n
+	if w.src[at] != 0 {
 		n = bytes.IndexByte(w.src[at:], 0)
-		dst, at = w.escape(dst, w.src[at:at+n]), at+n
+		dst = w.escape(dst, w.src[at:at+n])
+		at += n
 	}
 	return appendSeparator(append(dst, '"'), w.colon), at + 1
 }
@@ -176,7 +180,8 @@ func (w *walker) text(dst []byte, at, end int) ([]byte, int) {
 		return dst, failed
 	}
 	size := w.length(at)
-	if at += 4; size < 1 || size > end-at || w.src[at+size-1] != 0 {
+	at += 4
+	if size < 1 || size > end-at || w.src[at+size-1] != 0 {
 		return dst, failed
 	}
 	dst, n := copyASCII(dst, w.src[at:]) // the terminator stops it

@@ -82,7 +82,8 @@ func newDebezium(s Settings, c Collection) layout {
 	case Unwrap:
 		encode = d.unwrapped
 	case OutboxRouter:
-		d.outbox, encode = parseOutbox(s.Outbox), d.routed
+		d.outbox = parseOutbox(s.Outbox)
+		encode = d.routed
 	}
 	return func(out *Output, event *change.Event) error {
 		if !event.Op.OnDocument() {
@@ -97,7 +98,8 @@ func newDebezium(s Settings, c Collection) layout {
 var runID = sync.OnceValue(func() []byte {
 	var random [10]byte
 	_, _ = rand.Read(random[:]) // it never fails
-	random[0], random[2] = random[0]&0x0f|0x70, random[2]&0x3f|0x80
+	random[0] = random[0]&0x0f | 0x70
+	random[2] = random[2]&0x3f | 0x80
 	now := time.Now().UnixMilli()
 	return fmt.Appendf(nil, "%08x-%04x-%x-%x-%x", now>>16, now&0xffff, random[:2], random[2:4], random[4:])
 })

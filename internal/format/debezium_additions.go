@@ -24,7 +24,8 @@ type origin struct {
 
 func (o *origin) read(event *change.Event) {
 	var server eventFacts
-	o.now, o.op[0] = time.Now(), debeziumOp(event.Op)
+	o.now = time.Now()
+	o.op[0] = debeziumOp(event.Op)
 	o.at, o.ordinal = sourceTime(event, &server, o.now)
 }
 
@@ -73,7 +74,9 @@ func (a *Additions) UnmarshalText(text []byte) error {
 	*a = nil
 	for _, item := range items {
 		path, name, _ := strings.Cut(item, "=")
-		if path, name = strings.TrimSpace(path), strings.TrimSpace(name); name == "" {
+		path = strings.TrimSpace(path)
+		name = strings.TrimSpace(name)
+		if name == "" {
 			name = "__" + strings.ReplaceAll(path, ".", "_")
 		}
 		if envelopeFields[path] == nil {

@@ -120,7 +120,8 @@ func appendTruncation(dst []byte, item bsoncore.Value) []byte {
 func appendListOrNull(dst []byte, list bsoncore.Value, appendItem func([]byte, bsoncore.Value) []byte) []byte {
 	separator := byte('[')
 	for _, item := range rawbson.Fields(rawbson.Contents(list)) {
-		dst, separator = appendItem(append(dst, separator), item), ','
+		dst = appendItem(append(dst, separator), item)
+		separator = ','
 	}
 	if separator == '[' {
 		return append(dst, "null"...)

@@ -20,7 +20,8 @@ func (d *debezium) routed(out *Output, event *change.Event) error {
 	}
 	d.outbox.addHeaders(out, event, m.id, connectHeader)
 	record := Record{Topic: m.topic}
-	if record.Key, err = d.key.typed(out, m.key, routedRoot(d.outbox.key)); err != nil {
+	record.Key, err = d.key.typed(out, m.key, routedRoot(d.outbox.key))
+	if err != nil {
 		return err
 	}
 	if m.payload.Type == bsoncore.TypeEmbeddedDocument {

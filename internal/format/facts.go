@@ -31,7 +31,8 @@ func (f *eventFacts) read(event *change.Event) {
 	}
 	if f.seconds == 0 { // a pipeline has removed it
 		at := event.Time()
-		f.seconds, f.increment = at.T, at.I
+		f.seconds = at.T
+		f.increment = at.I
 	}
 }
 

@@ -81,7 +81,8 @@ func (m *mongoKafka) encode(out *Output, event *change.Event) (err error) {
 	case !m.Publish.onlyDocument():
 		body = m.changeEvent(out, event)
 	case event.Op == change.Delete || !event.Op.OnDocument():
-		if body = nil; m.Publish != PublishTombstones {
+		body = nil
+		if m.Publish != PublishTombstones {
 			return nil
 		}
 	case body == nil:
@@ -93,7 +94,8 @@ func (m *mongoKafka) encode(out *Output, event *change.Event) (err error) {
 		key = out.keep(rawbson.End(appendEventID(dst, event), start))
 	}
 	var record Record
-	if record.Key, err = m.convert(out, m.key, key); err == nil && body != nil {
+	record.Key, err = m.convert(out, m.key, key)
+	if err == nil && body != nil {
 		record.Value, err = m.convert(out, m.value, body)
 	}
 	out.emit(record)

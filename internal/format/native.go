@@ -46,15 +46,18 @@ func missingDocument(event *change.Event) error {
 func (e *Encoder) emit(out *Output, event *change.Event, body bsoncore.Document) (err error) {
 	var record Record
 	if event.Op.OnDocument() {
-		if record.Key, err = e.keys.of(out, event); err != nil {
+		record.Key, err = e.keys.of(out, event)
+		if err != nil {
 			return err
 		}
 	} else {
-		record.Key, record.Place = namespaceKey(out, e.namespace), Everywhere
+		record.Key = namespaceKey(out, e.namespace)
+		record.Place = Everywhere
 	}
 	out.ownHeaders(event.Op, e.namespace, event.Position)
 	if body != nil {
-		if record.Value, err = e.values(out, body); err != nil {
+		record.Value, err = e.values(out, body)
+		if err != nil {
 			return err
 		}
 	}

@@ -93,7 +93,10 @@ func (o *outbox) read(event *change.Event) (m message, err error) {
 		}
 		return value
 	}
-	if m.key, m.payload, m.id = find(o.key), find(o.payload), find(o.id); err != nil {
+	m.key = find(o.key)
+	m.payload = find(o.payload)
+	m.id = find(o.id)
+	if err != nil {
 		return m, err
 	}
 	m.topic, err = o.topic(event)
@@ -113,7 +116,8 @@ func (o *outbox) topic(event *change.Event) (string, error) {
 		if !legalTopic(topic) {
 			return "", o.route.fault(event, "does not give a legal topic name")
 		}
-		o.lastRoute, o.lastTopic = string(route), topic
+		o.lastRoute = string(route)
+		o.lastTopic = topic
 	}
 	return o.lastTopic, nil
 }

@@ -58,7 +58,9 @@ func emptied(buffer []byte) []byte {
 }
 
 func (o *Output) reset() {
-	o.bytes, o.headers, o.records = emptied(o.bytes), o.headers[:0], o.records[:0]
+	o.bytes = emptied(o.bytes)
+	o.headers = o.headers[:0]
+	o.records = o.records[:0]
 	o.inner = emptied(o.inner)
 }
 

@@ -15,7 +15,8 @@ const maxTopicLength = 249
 // cleaned, and ends in a hash that keeps it distinct. fallback is another
 // stable name, for when Kafka holds name to collide with an existing topic.
 func (s Settings) Topic(template, connector string, namespace change.Namespace) (name, fallback string) {
-	if template = strings.TrimSpace(template); template == "" {
+	template = strings.TrimSpace(template)
+	if template == "" {
 		template = s.defaultTopic(connector)
 	}
 	wanted := expandTopic(template, connector, namespace)

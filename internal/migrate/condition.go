@@ -57,7 +57,8 @@ func parseQuery(query bson.Raw, changed bool) (all condition) {
 		next := condition{kind: opaque}
 		switch path := field.Key(); {
 		case path == "$and" || path == "$or" || path == "$nor":
-			if next.kind = oneOf; path == "$and" {
+			next.kind = oneOf
+			if path == "$and" {
 				next.kind = allOf
 			}
 			for _, item := range listOf(field.Value()) {
@@ -101,7 +102,8 @@ func parseTest(path string, test bson.RawValue) (all condition) {
 			continue
 		case "$regex":
 			flags, _ := operators.Lookup("$options").StringValueOK()
-			if next = among(value); isText {
+			next = among(value)
+			if isText {
 				kind, data, _ := bson.MarshalValue(bson.Regex{Pattern: text, Options: flags})
 				next = among(bson.RawValue{Type: kind, Value: data})
 			} else if flags != "" {
@@ -257,7 +259,8 @@ func (c condition) judgeOperation(op string) (result verdict) {
 		one := verdictOf(name == op)
 		if expression, ok := expressionOf(value); ok {
 			matched, err := regexp.MatchString(expression, op)
-			if one = verdictOf(matched); err != nil {
+			one = verdictOf(matched)
+			if err != nil {
 				one = perhaps
 			}
 		}

@@ -52,7 +52,8 @@ func (t *translation) debeziumURI() {
 
 func (t *translation) debeziumTopics(schemas bool) {
 	prefix, delimiter := t.take("topic.prefix"), cmp.Or(t.take("topic.delimiter"), ".")
-	if t.set("topic.prefix", "DEBEZIUM_PREFIX", prefix); prefix == "" {
+	t.set("topic.prefix", "DEBEZIUM_PREFIX", prefix)
+	if prefix == "" {
 		t.refuse("topic.prefix", "it is required")
 	}
 	if delimiter != "." {
@@ -63,7 +64,8 @@ func (t *translation) debeziumTopics(schemas bool) {
 	}
 	const usual = "__debezium-heartbeat"
 	beats := cmp.Or(t.take("topic.heartbeat.prefix"), usual) + delimiter + prefix
-	if beats = cmp.Or(t.take("topic.heartbeat.name"), beats); beats != usual+"."+prefix {
+	beats = cmp.Or(t.take("topic.heartbeat.name"), beats)
+	if beats != usual+"."+prefix {
 		t.set("topic.heartbeat.prefix", "HEARTBEAT_TOPIC", beats)
 	}
 }

@@ -54,7 +54,8 @@ func (t *translation) debeziumCollections() {
 			matches := ignoringCase(text, list.part)
 			filters = append(filters, func(n change.Namespace) bool { return matches(n) == include })
 		}
-		if options = append(options, option); include {
+		options = append(options, option)
+		if include {
 			t.watch = found
 		} else {
 			t.exclude = append(t.exclude, found...)
@@ -155,7 +156,8 @@ func (t *translation) debeziumFields() {
 			if slices.ContainsFunc(moved, func(earlier string) bool { return strings.HasPrefix(path+".", earlier+".") }) {
 				t.refuse(option, "%s follows a rename of itself or its parent: rename from the inside out, by the original names", path)
 			}
-			moved, rule.paths[i] = append(moved, path, path[:strings.LastIndex(path, ".")+1]+name), path+"="+name
+			moved = append(moved, path, path[:strings.LastIndex(path, ".")+1]+name)
+			rule.paths[i] = path + "=" + name
 		}
 		t.setWhere(option, "RENAME", rule.where, "FIELDS_RENAME", strings.Join(rule.paths, ","))
 	}
@@ -172,13 +174,15 @@ func (t *translation) fieldRules(option string) (rules []fieldRule) {
 			continue
 		}
 		expression := strings.ReplaceAll(parts[0]+`\.`+parts[1], "*", ".*")
-		if paths[expression] = append(paths[expression], parts[2]); len(paths[expression]) == 1 {
+		paths[expression] = append(paths[expression], parts[2])
+		if len(paths[expression]) == 1 {
 			expressions = append(expressions, expression)
 		}
 	}
 	for _, expression := range expressions {
 		where := t.watched(t.listed(option, expression, wholeName))
-		if t.checkListLater(option, expression, where); len(where) > 0 {
+		t.checkListLater(option, expression, where)
+		if len(where) > 0 {
 			rules = append(rules, fieldRule{where, paths[expression]})
 		} else if slices.ContainsFunc(t.watch, func(p change.Pattern) bool {
 			return ignoringCase(expression, wholeName)(change.Namespace(p)) && !t.exclude.Covers(p)

@@ -91,7 +91,8 @@ func expand(r *syntax.Regexp) (globs []string, err error) {
 func product(heads, tails []string) (all []string) {
 	for _, head := range heads {
 		for _, tail := range tails {
-			if all = append(all, head+tail); len(all) > mostGlobs {
+			all = append(all, head+tail)
+			if len(all) > mostGlobs {
 				return all
 			}
 		}
@@ -106,7 +107,8 @@ func expandLiteral(r *syntax.Regexp) ([]string, error) {
 		for other := unicode.SimpleFold(character); r.Flags&syntax.FoldCase != 0 && other != character; other = unicode.SimpleFold(other) {
 			spellings = append(spellings, literal(other))
 		}
-		if globs = product(globs, spellings); len(globs) > mostGlobs {
+		globs = product(globs, spellings)
+		if len(globs) > mostGlobs {
 			return nil, errTooMany
 		}
 	}
@@ -124,7 +126,8 @@ func expandClass(ranges []rune) (globs []string) {
 	const mostCharacters = 26
 	for bounds := range slices.Chunk(ranges, 2) {
 		for character := bounds[0]; character <= bounds[1]; character++ {
-			if globs = append(globs, literal(character)); len(globs) > mostCharacters {
+			globs = append(globs, literal(character))
+			if len(globs) > mostCharacters {
 				return []string{unknowable}
 			}
 		}

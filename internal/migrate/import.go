@@ -41,7 +41,8 @@ func (m *Migration) Import(ctx context.Context, settings config.Config, kafka *b
 	}
 	var existing []change.Namespace
 	if found.inSnapshot || found.incremental != "" || len(m.listChecks) > 0 {
-		if existing, err = listCollections(ctx, settings); err != nil {
+		existing, err = listCollections(ctx, settings)
+		if err != nil {
 			return "", fmt.Errorf("ask MongoDB for its collections (TAILRACE_MONGO_URI overrides the file's address): %w", err)
 		}
 	}

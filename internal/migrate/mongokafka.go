@@ -33,7 +33,8 @@ func (t *translation) mongoKafka() {
 func (t *translation) mongoKafkaCollections(publish format.Publish) {
 	switch database, collection := t.take("database"), t.take("collection"); {
 	case database == "":
-		if t.watch = everything; collection != "" {
+		t.watch = everything
+		if collection != "" {
 			t.obsolete("collection", "without a database the whole cluster is watched")
 		}
 	case collection == "":
@@ -54,7 +55,8 @@ func (t *translation) mongoKafkaCollections(publish format.Publish) {
 	if len(stages) > 0 && t.hides(t.watch.String()+t.variable("PIPELINE").Value) {
 		filter = condition{kind: opaque}
 	}
-	t.watch, t.exclude = filter.bound(t.watch), filter.rejected(t.watch)
+	t.exclude = filter.rejected(t.watch)
+	t.watch = filter.bound(t.watch)
 	t.setWatch("database")
 	if publish != format.PublishDocument {
 		t.hideDDL(filter)
@@ -141,7 +143,8 @@ func (t *translation) mongoKafkaStartup() {
 
 // snapshotOption takes an option of the snapshot by its present name, or else by its former one.
 func (t *translation) snapshotOption(name string) (option, value string) {
-	if option = "startup.mode.copy.existing." + name; t.left[option] == "" {
+	option = "startup.mode.copy.existing." + name
+	if t.left[option] == "" {
 		option = "copy.existing." + name
 	}
 	return option, t.takeKnown(option)
@@ -156,7 +159,8 @@ func (t *translation) mongoKafkaSnapshotCollections() change.Patterns {
 	copied, err := wholeName.matching(expression, t.watch)
 	if err != nil { // most who write shop.orders mean a dot
 		dotted := withLiteralDots(expression)
-		if copied, _ = wholeName.matching(dotted, t.watch); len(copied) == 0 {
+		copied, _ = wholeName.matching(dotted, t.watch)
+		if len(copied) == 0 {
 			t.refuse(option, "%s %v", expression, err)
 		}
 		t.check(option, "it is read as %s", dotted)
@@ -170,7 +174,8 @@ func withLiteralDots(expression string) string {
 	for i := 0; i < len(expression); i++ {
 		switch rest := expression[i+1:]; {
 		case expression[i] == '\\' && rest != "":
-			out, i = append(out, '\\'), i+1
+			out = append(out, '\\')
+			i++
 		case expression[i] == '.' && strings.IndexAny(rest, "*+?{") != 0:
 			out = append(out, '\\')
 		}

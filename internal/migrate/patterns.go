@@ -128,7 +128,8 @@ func (p part) split(glob string) (patterns change.Patterns) {
 var stars = regexp.MustCompile(`\*\*+`)
 
 func tidy(glob string) string {
-	if glob = stars.ReplaceAllString(glob, "*"); strings.Trim(glob, "*") == anyOne && glob != anyOne { // no name is empty
+	glob = stars.ReplaceAllString(glob, "*")
+	if strings.Trim(glob, "*") == anyOne && glob != anyOne { // no name is empty
 		return "*"
 	}
 	return glob

@@ -108,7 +108,8 @@ func (w wrapper) options() map[string]scalar {
 func readJSON(text []byte) (options map[string]scalar, err error) {
 	var outer wrapper
 	if err = json.Unmarshal(text, &outer); err == nil {
-		if options = outer.options(); options == nil {
+		options = outer.options()
+		if options == nil {
 			err = json.Unmarshal(text, &options)
 		}
 	}
@@ -139,7 +140,8 @@ func readYAML(text []byte) (options map[string]scalar, err error) {
 			if err := node.Decode(&outer); err != nil {
 				return nil, err
 			}
-			options, names = outer.options(), append(names, string(outer.Metadata.Name))
+			options = outer.options()
+			names = append(names, string(outer.Metadata.Name))
 		}
 	}
 	if len(names) != 1 {

@@ -86,7 +86,8 @@ func (m *Migration) find(all []storedOffset, partition map[string]string) (found
 		if i == 0 || next.position < found.position {
 			found.position = next.position
 		}
-		found.inSnapshot, found.incremental = found.inSnapshot || next.inSnapshot, found.incremental+next.incremental
+		found.inSnapshot = found.inSnapshot || next.inSnapshot
+		found.incremental += next.incremental
 	}
 	return found, nil
 }

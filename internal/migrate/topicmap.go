@@ -35,14 +35,16 @@ func (t *translation) mongoKafkaTopics() {
 		case isExpression:
 			t.requireNames(topicMap)
 			var err error
-			if where, err = wholeName.matching(whole(expression), t.watch); err != nil {
+			where, err = wholeName.matching(whole(expression), t.watch)
+			if err != nil {
 				t.refuse(topicMap, "%s %v", expression, err)
 			}
 			template = variables.Replace(template)
 		case strings.Contains(entry.Key, "."):
 			where = t.narrowed(topicMap, t.named(topicMap, entry.Key, wholeName))
 		default:
-			where, template = t.narrowed(topicMap, t.named(topicMap, entry.Key, databaseName)), template+separator+"{collection}"
+			where = t.narrowed(topicMap, t.named(topicMap, entry.Key, databaseName))
+			template += separator + "{collection}"
 		}
 		where = slices.DeleteFunc(t.watched(where), earlier.Covers)
 		for _, pattern := range where {

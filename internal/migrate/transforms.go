@@ -114,7 +114,8 @@ func (t *translation) route(prefix string) {
 	for _, name := range t.watch {
 		profile := settings.Connector.For(change.Namespace(name))
 		topic, _ := profile.Format.Topic(profile.Topic, settings.Connector.Name, change.Namespace(name))
-		if topic = rename(topic); topic == "" {
+		topic = rename(topic)
+		if topic == "" {
 			t.refuse(prefix+"replacement", "it leaves %s no topic", name)
 		}
 		t.setWhere(prefix+"replacement", "TOPIC", change.Patterns{name}, "TOPIC", topic)

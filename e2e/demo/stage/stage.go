@@ -47,11 +47,13 @@ func run(play func(context.Context, *Stage) error) error {
 	if err := stack.Build(ctx, s.binary); err != nil {
 		return err
 	}
-	if s.Pair, err = stack.StartPair(ctx); err != nil {
+	s.Pair, err = stack.StartPair(ctx)
+	if err != nil {
 		return err
 	}
 	defer s.Close()
-	if s.Orders, err = OrdersAt(s.MongoURI); err != nil {
+	s.Orders, err = OrdersAt(s.MongoURI)
+	if err != nil {
 		return err
 	}
 	return play(ctx, s)

@@ -120,7 +120,8 @@ func (d *demo) show(args ...string) error {
 	}
 	state := process.State()
 	printed, err := os.ReadFile(process.OutFile)
-	if fmt.Print(process.Log(), string(printed)); !state.Success() {
+	fmt.Print(process.Log(), string(printed))
+	if !state.Success() {
 		return fmt.Errorf("it ended with %s", state)
 	}
 	return err

@@ -48,7 +48,8 @@ func New(s Settings, subject Subject) (*Codec, error) {
 // AppendDocument appends the magic byte, the schema's id and the document.
 // It is not exact when text in it was not; see extjson.
 func (c *Codec) AppendDocument(dst []byte, document bsoncore.Document) (out []byte, exact bool, err error) {
-	c.values, c.inexact = c.values[:0], false
+	c.values = c.values[:0]
+	c.inexact = false
 	out, ok := c.append(binary.BigEndian.AppendUint32(append(dst, 0), c.id), c.root, rawbson.Document(document))
 	clear(c.values[:cap(c.values)]) // or they would hold on to a cursor's batch
 	if !ok {
@@ -82,7 +83,8 @@ func (c *Codec) append(dst []byte, n *node, value bsoncore.Value) (_ []byte, ok 
 	case n.kind == avrolib.Array && value.Type == bsoncore.TypeArray, n.kind == avrolib.Map && value.Type == bsoncore.TypeEmbeddedDocument:
 		return c.block(dst, n, value.Data)
 	}
-	if dst, ok = c.scalar(dst, n, value); !ok {
+	dst, ok = c.scalar(dst, n, value)
+	if !ok {
 		c.mismatch = mismatch{path: c.mismatch.path[:0], found: value.Type, wanted: n}
 	}
 	return dst, ok
@@ -125,11 +127,13 @@ func (c *Codec) record(dst []byte, n *node, document []byte) (_ []byte, ok bool)
 		case c.values[first+at].Type != 0:
 			return dst, c.refuse(name, "occurs twice")
 		default:
-			c.values[first+at], next = value, at+1
+			c.values[first+at] = value
+			next = at + 1
 		}
 	}
 	for i := range n.fields {
-		if dst, ok = c.field(dst, &n.fields[i], c.values[first+i]); !ok {
+		dst, ok = c.field(dst, &n.fields[i], c.values[first+i])
+		if !ok {
 			return dst, false
 		}
 	}
@@ -140,7 +144,8 @@ func (c *Codec) field(dst []byte, f *field, value bsoncore.Value) (_ []byte, ok 
 	if value.Type == 0 {
 		return append(dst, f.absent...), f.absent != nil || c.refuse([]byte(f.name), "is missing, and the schema has no default")
 	}
-	if dst, ok = c.append(dst, f.node, value); !ok {
+	dst, ok = c.append(dst, f.node, value)
+	if !ok {
 		c.mismatch.path = append(c.mismatch.path, []byte(f.name))
 	}
 	return dst, ok
@@ -159,7 +164,8 @@ func (c *Codec) block(dst []byte, n *node, container []byte) (_ []byte, ok bool)
 		if n.kind == avrolib.Map {
 			dst = c.appendText(dst, name)
 		}
-		if dst, ok = c.append(dst, n.branches[0], value); !ok {
+		dst, ok = c.append(dst, n.branches[0], value)
+		if !ok {
 			c.mismatch.path = append(c.mismatch.path, name)
 			return dst, false
 		}

@@ -73,20 +73,25 @@ func (r records) compile(schema avrolib.Schema) (n *node, err error) {
 }
 
 func (r records) record(n *node, schema *avrolib.RecordSchema) (_ *node, err error) {
-	if n.name = schema.FullName(); r[n.name] != nil {
+	n.name = schema.FullName()
+	if r[n.name] != nil {
 		return r[n.name], nil
 	}
-	r[n.name], n.fields = n, make([]field, len(schema.Fields()))
+	r[n.name] = n
+	n.fields = make([]field, len(schema.Fields()))
 	for i, from := range schema.Fields() {
 		f := &n.fields[i]
-		if f.name, _ = from.Prop(nameProperty).(string); f.name == "" {
+		f.name, _ = from.Prop(nameProperty).(string)
+		if f.name == "" {
 			f.name = from.Name()
 		}
 		n.index[f.name] = i
-		if f.node, err = r.compile(from.Type()); err != nil {
+		f.node, err = r.compile(from.Type())
+		if err != nil {
 			return nil, err
 		}
-		if f.absent, err = encodeDefault(from); err != nil {
+		f.absent, err = encodeDefault(from)
+		if err != nil {
 			return nil, fmt.Errorf("the default of %s: %w", from.Name(), err)
 		}
 	}
@@ -100,7 +105,8 @@ func encodeDefault(f *avrolib.Field) ([]byte, error) {
 		if _, null := union.Types().Get(string(avrolib.Null)); !f.HasDefault() && null >= 0 {
 			return appendLong(nil, int64(null)), nil
 		}
-		schema, prefix = union.Types()[0], appendLong(nil, 0) // a default is of the first branch
+		schema = union.Types()[0]
+		prefix = appendLong(nil, 0) // a default is of the first branch
 	}
 	switch {
 	case schema.Type() == avrolib.Null:

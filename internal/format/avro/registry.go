@@ -56,7 +56,8 @@ func (c *Codec) Register(ctx context.Context, s Settings, topic string) error {
 	if err != nil {
 		return fmt.Errorf("register the Avro schema of %s: %w", subject, explain(err))
 	}
-	c.id, c.schema = uint32(id), ""
+	c.id = uint32(id)
+	c.schema = ""
 	return nil
 }
 

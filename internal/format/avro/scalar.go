@@ -109,7 +109,8 @@ func (c *Codec) string(dst []byte, n *node, value bsoncore.Value) ([]byte, bool)
 
 func (c *Codec) appendText(dst, text []byte) []byte {
 	if !utf8.Valid(text) {
-		text, c.inexact = bytes.ToValidUTF8(text, []byte("\ufffd")), true
+		text = bytes.ToValidUTF8(text, []byte("\ufffd"))
+		c.inexact = true
 	}
 	return appendBytes(dst, text)
 }

@@ -73,7 +73,8 @@ func (t translator) record(schema bsoncore.Document, name string, scope fields.S
 			branches = []string{nullType, stringType}
 		}
 		if field.Name != "_id" && !slices.Contains(required, string(property)) {
-			branches, field.Default = append([]string{nullType}, branches...), json.RawMessage("null")
+			branches = append([]string{nullType}, branches...)
+			field.Default = json.RawMessage("null")
 		}
 		field.Type = json.RawMessage(union(branches))
 		all = append(all, field)

@@ -70,7 +70,8 @@ func (s *shape) appendStruct(dst []byte, at Root) (_ []byte, err error) {
 			dst = append(dst, ',')
 		}
 		// Java spells the missing name of a key's schema as "null".
-		if dst, err = f.appendSchema(dst, Root{Name: cmp.Or(at.Name, "null") + "." + string(f.name), Optional: true}); err != nil {
+		dst, err = f.appendSchema(dst, Root{Name: cmp.Or(at.Name, "null") + "." + string(f.name), Optional: true})
+		if err != nil {
 			return dst, err
 		}
 		dst = append(extjson.Jackson.AppendQuoted(append(dst, `,"field":`...), f.name), '}')

@@ -80,7 +80,8 @@ func Pad(value bsoncore.Value) (bsoncore.Value, error) {
 	if uniform(value) {
 		return value, nil
 	}
-	if value.Data = shapeOf(value).appendPadded(nil, value); len(value.Data) > maxPadded {
+	value.Data = shapeOf(value).appendPadded(nil, value)
+	if len(value.Data) > maxPadded {
 		return bsoncore.Value{}, errTooWide
 	}
 	return value, nil

@@ -29,7 +29,8 @@ func AppendString(dst []byte, value bsoncore.Value) (_ []byte, err error) {
 		if len(dst) > first {
 			dst = append(dst, ',')
 		}
-		if dst, err = AppendString(append(append(dst, name...), '='), inner); err != nil {
+		dst, err = AppendString(append(append(dst, name...), '='), inner)
+		if err != nil {
 			return dst, err
 		}
 	}

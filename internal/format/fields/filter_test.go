@@ -86,7 +86,8 @@ func TestSecretSurvivesOnNoPath(t *testing.T) {
 		}
 		value, cut := `"secret"`, rapid.IntRange(1, len(way)).Draw(t, "cut")
 		for _, name := range slices.Backward(way[cut:]) {
-			if value = `{"` + name + `":` + value + `}`; name == "" {
+			value = `{"` + name + `":` + value + `}`
+			if name == "" {
 				value = "[" + value[4:len(value)-1] + "]"
 			}
 		}
@@ -103,7 +104,8 @@ func TestSecretSurvivesOnNoPath(t *testing.T) {
 		got, err := apply(t, s, bsontest.Parse(fmt.Sprintf(`{"fullDocument":{%[1]q:%[2]s},"updateDescription":{"updatedFields":{%[1]q:%[2]s},`+
 			`"removedFields":[%[1]q],"truncatedArrays":[{"field":%[1]q,"newSize":1}]}}`, strings.Join(path, "."), value)))
 		// A literal name with dots is the document's own, and stays.
-		if got = strings.Replace(got, `.secret`, "", 1); err != nil || strings.Contains(got, "secret") {
+		got = strings.Replace(got, `.secret`, "", 1)
+		if err != nil || strings.Contains(got, "secret") {
 			t.Fatal(got, err)
 		}
 	})

@@ -162,3 +162,23 @@ func TestRotatedCredentialsAreUsedWithoutARestart(t *testing.T) {
 		t.Error("a password is in the log")
 	}
 }
+
+func TestLookupThatTheServerRejectsParksOnlyItsCollection(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.intercept(func(_ string, command bson.Raw) bson.M {
+		if reads(command, "orders") {
+			return harness.MongoError(411, "rejected by query settings")
+		}
+		return nil
+	})
+	s.Watch("*")
+	bridge := s.Run("FULL_DOCUMENT=lookup", "SNAPSHOT=never", "TOPIC_PARTITIONS=1")
+	for _, name := range []string{"orders", "users"} {
+		s.put(name, bson.M{"_id": 1})
+		s.set(name, 1, bson.M{"v": 1})
+	}
+	s.expect(s.NS("users"), "insert 1", "update 1")
+	bridge.AwaitLog("parked", s.NS("orders"), "411")
+	s.expect(s.NS("orders"), "insert 1")
+}

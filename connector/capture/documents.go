@@ -40,7 +40,11 @@ func (d *documents) publish(ctx context.Context, c *collection, event *change.Ev
 	var found []bsoncore.Document
 	needed := c.needsDocument(event)
 	if needed || c.mayDuplicateID(event) {
-		found = d.lookups.documents(c, event)
+		var err error
+		found, err = d.lookups.documents(c, event)
+		if err != nil {
+			return err
+		}
 	}
 	if len(found) > 1 && c.keyedByID(event) {
 		return duplicateID(c, event.ID())

@@ -8,8 +8,9 @@ import (
 	"tailrace/internal/change"
 )
 
-// KeepImages is the shell command that has stored images last as long as the oplog.
-const KeepImages = `db.adminCommand({setClusterParameter: {changeStreamOptions: {preAndPostImages: {expireAfterSeconds: "off"}}}})`
+// KeepImages says how to have stored images last as long as the oplog.
+const KeepImages = `db.adminCommand({setClusterParameter: {changeStreamOptions: {preAndPostImages: {expireAfterSeconds: "off"}}}})` +
+	" (on Atlas, changeStreamOptionsPreAndPostImagesExpireAfterSeconds: -1 in the cluster's advanced configuration)"
 
 // EnableImages returns the shell command that has a collection store images.
 func EnableImages(name change.Namespace) string {

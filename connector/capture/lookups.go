@@ -2,14 +2,17 @@ package capture
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 	"golang.org/x/sync/errgroup"
 
+	"tailrace/checkpoint"
 	"tailrace/connector/progress"
 	"tailrace/internal/change"
 	"tailrace/internal/format"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
 	"tailrace/internal/supervise"
 )
@@ -28,6 +31,7 @@ type lookups struct {
 
 	window   int // events; it shrinks until their documents fit
 	found    map[foundKey][]bsoncore.Document
+	rejected map[*collection]error // lookups that the server will never carry out
 	identity []byte
 }
 
@@ -55,7 +59,8 @@ func (l *lookups) fetch(ctx context.Context, events []classified) (ready int, er
 			fits, err = l.run(ctx, queries)
 			return err
 		})
-		if err != nil || fits || ready == 1 {
+		// The documents of one id are read whole, however large.
+		if oneID := len(queries) == 1 && len(queries[0].lookup.IDs) == 1; err != nil || fits || oneID {
 			return ready, err
 		}
 		l.window = max(1, ready/4)
@@ -75,6 +80,7 @@ func (l *lookups) plan(events []classified) (queries []*query, count int) {
 		}
 		if queries == nil {
 			byCollection = map[*collection]*query{}
+			l.rejected = map[*collection]error{}
 			l.found = make(map[foundKey][]bsoncore.Document, min(l.window, len(events)-count))
 		}
 		if byCollection[c] == nil {
@@ -92,6 +98,7 @@ func (l *lookups) plan(events []classified) (queries []*query, count int) {
 
 func (l *lookups) run(ctx context.Context, queries []*query) (fits bool, err error) {
 	clear(l.found)
+	clear(l.rejected)
 	var mu sync.Mutex
 	bytes := 0
 	group, ctx := errgroup.WithContext(ctx)
@@ -107,6 +114,11 @@ func (l *lookups) run(ctx context.Context, queries []*query) (fits bool, err err
 			documents, complete, err := l.source.Find(ctx, query.lookup)
 			mu.Lock()
 			defer mu.Unlock()
+			if mongodb.Rejected(err) { // its text can quote an id
+				l.rejected[query.collection] = parkFor(checkpoint.Unreadable, fmt.Errorf(
+					"MongoDB rejects the lookup of documents in %s with error %d, whose text is in the server's log", query.collection.Namespace, mongodb.Code(err)))
+				return nil
+			}
 			if !complete {
 				bytes += lookupBytes + 1
 			}
@@ -137,9 +149,9 @@ func (l *lookups) keep(c *collection, documents []bsoncore.Document) (bytes int)
 }
 
 // documents returns those that have an event's _id: on a sharded collection there can be several.
-func (l *lookups) documents(c *collection, event *change.Event) []bsoncore.Document {
+func (l *lookups) documents(c *collection, event *change.Event) ([]bsoncore.Document, error) {
 	l.identity = format.AppendIdentity(l.identity[:0], event.ID())
-	return l.found[foundKey{c, string(l.identity)}]
+	return l.found[foundKey{c, string(l.identity)}], l.rejected[c]
 }
 
 func (l *lookups) release() { l.found = nil }

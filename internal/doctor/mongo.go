@@ -188,7 +188,8 @@ func (e *exam) grant(ctx context.Context, role string, privileges ...string) str
 		return "put a user and a password in TAILRACE_MONGO_URI"
 	}
 	user := status.AuthInfo.Users[0]
-	return fmt.Sprintf(`db.getSiblingDB("admin").createRole({role: %q, roles: [], privileges: [%s]}); db.getSiblingDB(%q).grantRolesToUser(%q, [{role: %[1]q, db: "admin"}])`,
+	return fmt.Sprintf(`db.getSiblingDB("admin").createRole({role: %q, roles: [], privileges: [%s]}); db.getSiblingDB(%q).grantRolesToUser(%q, [{role: %[1]q, db: "admin"}])`+
+		" // on Atlas, add a custom role with these privileges under Database Access",
 		role, strings.Join(privileges, ", "), user.DB, user.User)
 }
 

@@ -16,7 +16,8 @@ import (
 // shortWindow does not outlast an outage that begins in the evening.
 const shortWindow = 24 * time.Hour
 
-const growOplog = "keep more, on each member, with db.adminCommand({replSetResizeOplog: 1, minRetentionHours: 48})"
+const growOplog = "keep more, on each member, with db.adminCommand({replSetResizeOplog: 1, minRetentionHours: 48})" +
+	" (on Atlas, the minimum oplog window in the cluster's additional settings)"
 
 var errShardedOplog = errors.New("mongos does not show the shards' oplogs: run rs.printReplicationInfo() on each shard")
 

@@ -56,7 +56,8 @@ func (e *exam) checkIdleShards(ctx context.Context, s survey) findings {
 		}
 		if !passed {
 			return found(Warning, "a shard or the config server is idle, and each event waits for its next no-op: 10 s and more by default",
-				"restart the members of every shard and of the config server with --setParameter periodicNoopIntervalSecs=1")
+				"restart the members of every shard and of the config server with --setParameter periodicNoopIntervalSecs=1"+
+					" (Atlas has no such setting: ask its support, or have an application write to each shard every second)")
 		}
 	}
 	return ok("every shard advances within seconds")

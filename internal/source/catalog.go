@@ -19,6 +19,8 @@ type Info struct {
 	Options   bson.Raw // nil if the user may not see them
 	ShardKey  []string // nil if it has none, or if
 	HiddenKey bool     // the user may not see whether it has
+	// Moved is when movePrimary last moved its database; zero if never, or if the user may not see that.
+	Moved bson.Timestamp
 }
 
 // Watchable reports whether the name has a change stream, or may get one.
@@ -55,6 +57,9 @@ func (r Reader) Catalog(ctx context.Context, selector change.Selector) (map[chan
 	if r.Server.Sharded {
 		if err := r.addShardKeys(ctx, catalog); err != nil {
 			return nil, fmt.Errorf("read shard keys: %w", err)
+		}
+		if err := r.addMoves(ctx, databases, catalog); err != nil {
+			return nil, fmt.Errorf("read the databases' primary shards: %w", err)
 		}
 	}
 	return catalog, nil
@@ -133,6 +138,28 @@ func (r Reader) addShardKeys(ctx context.Context, catalog map[change.Namespace]I
 		if unsharded, _ := entry.Lookup("unsplittable").BooleanOK(); !unsharded {
 			info.ShardKey = change.FieldNames(key)
 		}
+		catalog[namespace] = info
+	}
+	return err
+}
+
+func (r Reader) addMoves(ctx context.Context, databases []string, catalog map[change.Namespace]Info) error {
+	if len(catalog) == 0 {
+		return nil
+	}
+	// A database begins at version 1, and only movePrimary raises that.
+	entries, _, err := r.query(ctx, "config", bson.D{{Key: "find", Value: "databases"},
+		{Key: "filter", Value: bson.M{"_id": bson.M{"$in": databases}, "version.lastMod": bson.M{"$gt": 1}}}}, allReplies)
+	if mongodb.Unauthorized(err) {
+		return nil
+	}
+	moved := map[string]bson.Timestamp{}
+	for _, entry := range entries {
+		seconds, increment, _ := entry.Lookup("version", "timestamp").TimestampOK()
+		moved[ID(entry).StringValue()] = bson.Timestamp{T: seconds, I: increment}
+	}
+	for namespace, info := range catalog {
+		info.Moved = moved[namespace.Database]
 		catalog[namespace] = info
 	}
 	return err

@@ -81,7 +81,7 @@ func (r Reader) Saw(ctx context.Context, namespace change.Namespace, position ch
 	}
 	defer cursor.close()
 	for {
-		events, token, err := cursor.next(ctx, queryPatience)
+		events, token, err := cursor.next(ctx, firstTimeout)
 		switch {
 		case mongodb.Code(err) == mongodb.CodeHistoryLost:
 			return false, ErrHistoryLost

@@ -16,6 +16,11 @@ import (
 const (
 	idleAwait  = time.Second
 	eagerAwait = 10 * time.Millisecond
+
+	// A getMore is silent for as long as it scans the oplog. The heartbeats tell when
+	// its member is gone, so these are only for a reply that was lost on its way.
+	firstTimeout   = 5 * time.Minute
+	longestTimeout = 24 * time.Hour
 )
 
 // opening says where a cursor starts.
@@ -49,7 +54,8 @@ func (r Reader) open(ctx context.Context, spec Spec, start opening) (*cursor, er
 		if prefix := start.from.Version2Prefix(); prefix != "" && !r.Server.Sharded {
 			start.past = prefix + pastPrefix
 		}
-		spec.only, spec.onlyBegins = spec.only.Version2Prefix(), true
+		spec.first = spec.first.Version2Prefix()
+		spec.last = spec.last.Version2Prefix() + pastPrefix
 	}
 	// An empty first reply keeps opening quick however far the first event is.
 	chosen := spec.options(r.Server).SetComment(r.comment).SetBatchSize(0)
@@ -66,7 +72,8 @@ func (r Reader) open(ctx context.Context, spec Spec, start opening) (*cursor, er
 	}
 	opened := &cursor{term: r.Term(), client: r.Client}
 	err := mongodb.Request(ctx, opened.term, mongodb.ShortTimeout, func(ctx context.Context) (err error) {
-		if opened.stream, err = watch(ctx, spec.stages(start), chosen); err == nil {
+		opened.stream, err = watch(ctx, spec.stages(start), chosen)
+		if err == nil {
 			opened.stream.TryNext(ctx) // takes the empty reply, without asking the server
 		}
 		return err
@@ -81,13 +88,14 @@ func (r Reader) open(ctx context.Context, spec Spec, start opening) (*cursor, er
 
 // next makes one getMore, and returns its events and the token that follows
 // them. The events point into the driver's reply, which it never reuses.
-func (c *cursor) next(ctx context.Context, patience time.Duration) (events []bsoncore.Document, token change.Position, err error) {
-	err = mongodb.Request(ctx, c.term, patience, func(ctx context.Context) error {
+func (c *cursor) next(ctx context.Context, timeout time.Duration) (events []bsoncore.Document, token change.Position, err error) {
+	err = mongodb.Request(ctx, c.term, timeout, func(ctx context.Context) error {
 		for c.stream.TryNext(ctx) {
 			if events == nil {
 				events = make([]bsoncore.Document, 0, 1+c.stream.RemainingBatchLength())
 			}
-			if events = append(events, bsoncore.Document(c.stream.Current)); c.stream.RemainingBatchLength() == 0 {
+			events = append(events, bsoncore.Document(c.stream.Current))
+			if c.stream.RemainingBatchLength() == 0 {
 				break
 			}
 		}

@@ -11,31 +11,35 @@ import (
 
 // fragments joins the parts of events that the server had to split.
 type fragments struct {
-	fields []byte // of the parts so far, under the whole event's token
-	seen   int64  // how many parts that is
+	parts []bsoncore.Document // of one event, so far
 }
 
 var errFragmentOrder = errors.New("the parts of a split event came out of order")
 
+// pending reports whether an event has begun and not ended.
+func (f *fragments) pending() bool { return len(f.parts) > 0 }
+
 // add returns the whole event that ends with this part, or nil if more must come.
 func (f *fragments) add(part bsoncore.Document) (bsoncore.Document, error) {
 	number, split := part.Lookup("splitEvent", "fragment").AsInt64OK()
-	if !split && f.seen == 0 {
+	if !split && !f.pending() {
 		return part, nil
 	}
-	if f.seen++; number != f.seen {
+	f.parts = append(f.parts, part)
+	if number != int64(len(f.parts)) {
 		return nil, errFragmentOrder
 	}
-	if number == 1 {
-		f.fields = appendToken(nil, unsplit(tokenOf(part)))
-	}
-	f.fields = appendFieldsWithout(f.fields, part, "_id", "splitEvent")
 	if total, _ := part.Lookup("splitEvent", "of").AsInt64OK(); number < total {
 		return nil, nil
 	}
-	whole := bsoncore.BuildDocument(nil, f.fields)
-	*f = fragments{}
-	return whole, nil
+	// The event is tens of megabytes, so it is copied once, into room for all of it.
+	start, whole := bsoncore.AppendDocumentStart(make([]byte, 0, sizeOf(f.parts)))
+	whole = appendToken(whole, unsplit(tokenOf(f.parts[0])))
+	for _, part := range f.parts {
+		whole = appendFieldsWithout(whole, part, "_id", "splitEvent")
+	}
+	f.parts = nil
+	return bsoncore.AppendDocumentEnd(whole, start)
 }
 
 // appendToken appends an event's _id field.

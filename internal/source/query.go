@@ -38,7 +38,7 @@ func (r Reader) upToDate(ctx context.Context) (_ Reader, err error) {
 	return r, err
 }
 
-const queryPatience = 30 * time.Second
+const queryTimeout = 30 * time.Second
 
 // query runs a command that opens a cursor, and reads replies for as long as
 // more says so. Done reports whether the cursor was read to its end.
@@ -51,7 +51,7 @@ func (r Reader) query(ctx context.Context, database string, command bson.D, more
 		preference = readpref.PrimaryPreferred()
 		command = append(command, bson.E{Key: "readConcern", Value: bson.M{"level": "local", "afterClusterTime": r.latest}})
 	}
-	err = mongodb.Request(ctx, r.Term(), queryPatience, func(ctx context.Context) error {
+	err = mongodb.Request(ctx, r.Term(), queryTimeout, func(ctx context.Context) error {
 		cursor, err := r.Driver().Database(database).RunCommandCursor(ctx, command, options.RunCmd().SetReadPreference(preference))
 		if err != nil {
 			return err

@@ -2,6 +2,8 @@ package source
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -32,8 +34,8 @@ type Spec struct {
 	NoDeltas bool // no record holds a delta
 
 	tokensOnly bool
-	only       change.Position
-	onlyBegins bool // only is not the whole token
+	// first and last, if set, leave out the events before the one and after the other.
+	first, last change.Position
 }
 
 // pastPrefix sorts above every hex digit.
@@ -41,10 +43,10 @@ const pastPrefix = "G"
 
 func (s Spec) stages(start opening) mongo.Pipeline {
 	stages := mongo.Pipeline{}
-	if s.only != "" && s.onlyBegins {
-		stages = append(stages, stage("$match", bson.M{"_id._data": bson.M{"$gte": s.only, "$lt": s.only + pastPrefix}}))
-	} else if s.only != "" {
-		stages = append(stages, stage("$match", bson.M{"_id._data": s.only}))
+	if s.first != "" {
+		// The test of the time is one that the server can make on the oplog entry.
+		stages = append(stages, stage("$match", bson.M{"clusterTime": bson.M{"$lte": s.last.Time()},
+			"_id._data": bson.M{"$gte": s.first, "$lte": s.last}}))
 	}
 	if start.exact {
 		stages = append(stages, stage("$match", bson.M{"$or": []bson.M{{"_id._data": bson.M{"$gt": cmp.Or(start.past, start.from)}}, {"operationType": change.Invalidate}}}))
@@ -88,13 +90,15 @@ func (s Spec) conditions() (all []bson.M) {
 	return all
 }
 
-// alternatives matches names as whole namespaces, which the server turns into
-// a cheap test on the oplog entry.
+// alternatives returns conditions of which an event meets one if it is in any of
+// the collections.
+//
+// Names are matched with $expr, whose cost does not grow with their number. The
+// server turns a plain $in into one test for each name on every oplog entry, and
+// Atlas Flex refuses it on ns.
 func alternatives(patterns change.Patterns, names []change.Namespace) (either []bson.M) {
-	var exact []bson.D
-	add := func(name change.Namespace) {
-		exact = append(exact, bson.D{{Key: "db", Value: name.Database}, {Key: "coll", Value: name.Collection}})
-	}
+	exact := map[string][]string{} // collections by database
+	add := func(name change.Namespace) { exact[name.Database] = append(exact[name.Database], name.Collection) }
 	for _, name := range names {
 		add(name)
 	}
@@ -112,8 +116,8 @@ func alternatives(patterns change.Patterns, names []change.Namespace) (either []
 		}
 		either = append(either, parts)
 	}
-	if len(exact) > 0 {
-		either = append(either, bson.M{"ns": bson.M{"$in": exact}})
+	for _, database := range slices.Sorted(maps.Keys(exact)) {
+		either = append(either, bson.M{"ns.db": database, "$expr": bson.M{"$in": bson.A{"$ns.coll", bson.M{"$literal": exact[database]}}}})
 	}
 	return either
 }

@@ -27,7 +27,7 @@ type Batch struct {
 	Err error
 }
 
-// Observer hears of a stream's troubles, from the stream's goroutine.
+// Observer hears of a stream's failures and recoveries, from the stream's goroutine.
 type Observer struct {
 	Failed  func(cause error) // an attempt; the stream tries again
 	Flowing func()            // the server has answered a getMore
@@ -35,9 +35,6 @@ type Observer struct {
 }
 
 const (
-	replyBytes  = 4 << 20
-	firstEvents = 16 // until their size is known
-	mostEvents  = 8192
 	// longStall without a request, and the cursor is reopened: one that has not
 	// read an entry on each shard does not notice when the oplog overtakes it.
 	longStall = 5 * time.Second
@@ -54,20 +51,21 @@ type stream struct {
 	observer Observer
 	batches  chan Batch
 
-	opening                 // of the next cursor; from is the last position handed on
-	patience time.Duration  // with a getMore, which may have a long oplog to scan
-	large    bson.Timestamp // of the last event that came in parts
-	careful  int            // replies left to read one event at a time, to reach one that fails
-	opened   bool
-	retry    backoff.BackOff
+	opening // of the next cursor; from is the last position handed on
+	sizes   replySizes
+	timeout time.Duration  // of a getMore
+	large   bson.Timestamp // of the last event that came in parts
+	singly  int            // replies left to read one event at a time, to reach one that fails
+	opened  bool
+	retry   backoff.BackOff
 }
 
 // Watch delivers the events after a position until ctx ends or a batch has an
 // Err. It reads one reply ahead of the receiver, and reopens its cursor as
-// often as it takes.
+// often as it takes. The receiver must be done with a batch before it takes the next.
 func (r Reader) Watch(ctx context.Context, spec Spec, after change.Position, observer Observer) <-chan Batch {
 	s := &stream{Reader: r, spec: spec, filter: spec.Pipeline.Filter(), observer: observer, batches: make(chan Batch),
-		opening: opening{from: after, size: firstEvents}, patience: mongodb.ShortTimeout,
+		opening: opening{from: after}, sizes: replySizes{budget: replyBudget}, timeout: firstTimeout,
 		retry: backoff.NewExponentialBackOff(backoff.WithInitialInterval(10*time.Millisecond),
 			backoff.WithMaxInterval(500*time.Millisecond), backoff.WithMaxElapsedTime(0))}
 	r.Go(func() { s.run(ctx) })
@@ -75,51 +73,56 @@ func (r Reader) Watch(ctx context.Context, spec Spec, after change.Position, obs
 }
 
 func (s *stream) run(ctx context.Context) {
-	for {
-		err := s.read(ctx)
-		if ctx.Err() != nil {
-			return
-		}
-		if end := s.judge(ctx, err); end != nil {
-			s.deliver(ctx, Batch{Err: end})
-			return
-		}
+	defer s.sizes.release()
+	end := backoff.RetryNotify(func() error { return s.follow(ctx) }, backoff.WithContext(s.retry, ctx),
+		func(cause error, _ time.Duration) { s.observer.Failed(fmt.Errorf("read the change stream: %w", cause)) })
+	if ctx.Err() == nil {
+		s.deliver(ctx, Batch{Err: end})
 	}
 }
 
-// judge prepares the next cursor after err ended one, or returns why none can help.
-func (s *stream) judge(ctx context.Context, err error) error {
-	if culprit, found := errors.AsType[*EventError](err); found {
-		return culprit
+// follow reads one cursor after another, until a failure that calls for a pause or ends the stream.
+func (s *stream) follow(ctx context.Context) error {
+	for ctx.Err() == nil {
+		if err := s.read(ctx); err != nil && ctx.Err() == nil {
+			if err := s.adapt(ctx, err); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// adapt prepares the next cursor after err ended one. It returns nil if that can be
+// opened at once, and a permanent error if none can help.
+func (s *stream) adapt(ctx context.Context, err error) error {
+	if failing, found := errors.AsType[*EventError](err); found {
+		return backoff.Permanent(failing)
 	}
 	switch {
-	case err == nil || errors.Is(err, mongodb.ErrElection):
+	case errors.Is(err, mongodb.ErrElection):
 		return nil
 	case mongodb.Code(err) == mongodb.CodeHistoryLost:
-		return ErrHistoryLost
-	case errors.Is(err, mongodb.ErrSilent):
-		s.patience *= 2
+		return backoff.Permanent(ErrHistoryLost)
 	case mongodb.Code(err) == mongodb.CodeTooLarge && !s.split && s.Server.Major >= 6:
-		s.split, s.large = true, bson.Timestamp{}
+		s.split = true
+		s.large = bson.Timestamp{}
 		return nil
-	case mongodb.Rejected(err) && s.careful == 0:
+	case !mongodb.Rejected(err):
+		return err
+	case s.singly == 0:
 		// The server withholds the good events that share a reply with a bad one.
-		s.careful, s.size, s.exact = mostEvents, 1, true
+		s.singly = mostEvents
+		s.exact = true
 		return nil
-	case mongodb.Rejected(err):
-		if culprit := s.blame(ctx, err); culprit != nil {
-			return culprit
-		}
-		if s.spec.Pipeline != "" {
-			err = withoutValues(err)
-		}
 	}
-	s.observer.Failed(fmt.Errorf("read the change stream: %w", err))
-	select {
-	case <-ctx.Done():
-	case <-time.After(s.retry.NextBackOff()):
+	if end := s.findFailingEvent(ctx, err); end != nil {
+		return backoff.Permanent(end)
 	}
-	return nil
+	if s.spec.Pipeline != "" {
+		return withoutValues(err)
+	}
+	return err
 }
 
 // read follows one cursor. It returns nil when another should take its place.
@@ -132,44 +135,80 @@ func (s *stream) read(ctx context.Context) error {
 	s.observer.Opened(s.opened)
 	s.opened = true
 	var parts fragments
+	var bulky bson.Timestamp // of the last reply with events, if that was large
 	for opened := time.Now(); ctx.Err() == nil; {
 		asked := time.Now()
-		// A getMore cut short would leave its cursor on the server, so it may finish.
-		events, token, err := cursor.next(context.WithoutCancel(ctx), s.patience)
+		events, token, err := s.getMore(ctx, cursor)
 		if err != nil {
-			return explain(err, "find and changeStream", s.spec.Scope)
+			return err
 		}
-		s.observer.Flowing()
-		s.retry.Reset()
-		s.patience = max(mongodb.ShortTimeout, 2*time.Since(asked))
 		var invalidation change.Position // as the server wrote it
 		if cursor.invalidated() {
 			invalidation = tokenOf(events[len(events)-1])
 		}
+		idle, bytes := len(events) == 0, sizeOf(events)
 		batch, err := s.batch(ctx, events, token, &parts)
 		if err != nil {
 			return err
 		}
 		// Reopening helps only if it would not have to read all this again.
-		mayReopen := parts.seen == 0 && (len(events) == 0 || len(batch.Events) > 0)
-		s.resize(events)
-		cursor.stream.SetBatchSize(s.size)
+		mayReopen := !parts.pending() && (idle || len(batch.Events) > 0)
 		s.deliver(ctx, batch)
+		s.invalidated = invalidation
 
-		if s.invalidated = invalidation; invalidation != "" {
-			return nil
+		switch {
+		case bytes > 2*leastReplyBytes:
+			bulky = s.from.Time()
+		case !idle:
+			bulky = bson.Timestamp{}
 		}
-		if s.split && !s.large.IsZero() && parts.seen == 0 && s.from.Time().T > s.large.T+1 {
+		// The driver keeps a cursor's last events in memory for as long as no others come.
+		holdsReply := idle && !bulky.IsZero() && s.from.Time().After(bulky)
+		onSecondaries := s.Server.Sharded && s.ReadPreference().Mode() != readpref.PrimaryMode
+		switch {
+		case invalidation != "":
+			return nil
+		case s.split && !s.large.IsZero() && !parts.pending() && s.from.Time().T > s.large.T+1:
 			s.split = false // it slows the server down
 			return nil
-		}
-		onSecondaries := s.Server.Sharded && s.ReadPreference().Mode() != readpref.PrimaryMode
-		if mayReopen && (time.Since(asked) > longStall || onSecondaries && time.Since(opened) > rechoose) {
+		case mayReopen && (holdsReply || time.Since(asked) > longStall || onSecondaries && time.Since(opened) > rechoose):
 			return nil
 		}
 	}
 	return nil
 }
+
+// getMore reads a cursor's next reply.
+func (s *stream) getMore(ctx context.Context, cursor *cursor) ([]bsoncore.Document, change.Position, error) {
+	s.size = s.sizes.next()
+	if s.singly > 0 {
+		s.size = 1
+	}
+	cursor.stream.SetBatchSize(s.size)
+	// A getMore cut short would leave its cursor on the server, so it has a moment to finish.
+	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(mongodb.ShortTimeout, cancel) })()
+	events, token, err := cursor.next(finishing, s.timeout)
+	if errors.Is(err, mongodb.ErrSilent) {
+		s.timeout = longer(s.timeout)
+	}
+	if err != nil {
+		return nil, "", explain(err, "find and changeStream", s.spec.Scope)
+	}
+	s.observer.Flowing()
+	s.retry.Reset()
+	s.timeout = firstTimeout
+	s.sizes.received(events)
+	if len(events) == 0 {
+		s.singly = 0
+	}
+	s.singly = max(s.singly-1, 0)
+	return events, token, nil
+}
+
+// longer returns the timeout after one that a scan of the oplog may have outlasted.
+func longer(timeout time.Duration) time.Duration { return min(2*timeout, longestTimeout) }
 
 // batch turns a reply into what is new in it, and moves the position.
 func (s *stream) batch(ctx context.Context, events []bsoncore.Document, token change.Position, parts *fragments) (batch Batch, err error) {
@@ -228,35 +267,31 @@ func (s *stream) join(events []bsoncore.Document, token change.Position, parts *
 		if err != nil {
 			return nil, "", err
 		}
-		if parts.seen > 0 {
+		if parts.pending() {
 			s.large = tokenOf(part).Time()
 		} else {
 			whole, last = append(whole, event), tokenOf(event)
 		}
 	}
-	if parts.seen > 0 || token.Time() == s.large {
+	if parts.pending() || token.Time() == s.large {
 		token = last
 	}
 	return whole, token, nil
 }
 
-// resize aims the next reply at replyBytes.
-func (s *stream) resize(events []bsoncore.Document) {
-	if s.careful > 0 && len(events) > 0 {
-		s.careful--
-		return
-	}
-	s.careful = 0
-	bytes := 0
-	for _, event := range events {
-		bytes += len(event)
-	}
-	if bytes > 0 {
-		s.size = int32(min(max(replyBytes*len(events)/bytes, 2), mostEvents))
+// deliver hands a batch on. Nothing is read ahead of one that is larger than
+// any that was asked for: an empty batch follows it, which the receiver takes when it is done.
+func (s *stream) deliver(ctx context.Context, batch Batch) {
+	oversized := sizeOf(batch.Events) > 2*mostReplyBytes
+	s.send(ctx, batch)
+	s.sizes.delivered()
+	if oversized {
+		batch.Events = nil
+		s.send(ctx, batch)
 	}
 }
 
-func (s *stream) deliver(ctx context.Context, batch Batch) {
+func (s *stream) send(ctx context.Context, batch Batch) {
 	select {
 	case s.batches <- batch:
 	case <-ctx.Done():

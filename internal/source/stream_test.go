@@ -26,3 +26,12 @@ func TestUpgradeOfMongoDBDoesNotRepeatTheLastEvent(t *testing.T) {
 		t.Errorf("got %v up to %s, %v", batch.Events, batch.Position, err)
 	}
 }
+
+func TestTimeoutNeverOverflowsInALongOutage(t *testing.T) {
+	timeout := firstTimeout
+	for range 100 {
+		if timeout = longer(timeout); timeout <= firstTimeout {
+			t.Fatalf("the timeout is %s", timeout)
+		}
+	}
+}

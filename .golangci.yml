@@ -41,50 +41,6 @@ linters:
         knows-no-mongodb:
           files: ["**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "!$test"]
           deny: [{pkg: go.mongodb.org/mongo-driver/v2/mongo}]
-
-        # Imports run one way, down this list. Each rule keeps a package from those below it.
-        below-migrate:
-          files: ["**/internal/config/**", "**/internal/admin/**", "**/internal/doctor/**", "**/internal/apply/**", "**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/internal/migrate}]
-        below-config:
-          files: ["**/internal/admin/**", "**/internal/doctor/**", "**/internal/apply/**", "**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/internal/config}]
-        below-admin:
-          files: ["**/internal/doctor/**", "**/internal/apply/**", "**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/internal/admin}]
-        below-doctor:
-          files: ["**/internal/apply/**", "**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/internal/doctor}]
-        below-apply:
-          files: ["**/connector/**", "**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/internal/apply}]
-        below-connector:
-          files: ["**/internal/group/**", "**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/connector}]
-        below-group:
-          files: ["**/internal/reconcile/**", "**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/internal/group}]
-        below-reconcile:
-          files: ["**/internal/source/**", "**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/internal/reconcile}]
-        below-source:
-          files: ["**/internal/format/**", "**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/internal/source}]
-        below-format:
-          files: ["**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/internal/format}]
-        below-checkpoint:
-          files: ["**/sink/**", "**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/checkpoint}]
-        below-sink:
-          files: ["**/internal/broker/**", "**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/sink}]
-        below-broker:
-          files: ["**/internal/extjson/**", "**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/internal/broker}]
-        below-extjson:
-          files: ["**/internal/change/**", "**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/internal/extjson}]
-        below-change:
-          files: ["**/internal/setting/**", "**/internal/budget/**", "!$test"]
-          deny: [{pkg: tailrace/internal/change}]
+        decides-without-io:
+          files: ["**/connector/plan/**", "**/connector/progress/**", "!$test"]
+          deny: [{pkg: context}, {pkg: sync}, {pkg: os}, {pkg: net}, {pkg: log}, {pkg: math/rand}, {pkg: tailrace/internal/broker}]

@@ -173,6 +173,8 @@ type Purge struct {
 	Marks []int64  `json:"marks,omitempty"` // by partition; none until they have been taken
 	Only  [][]byte `json:"only,omitempty"`  // a repair considers just these keys
 	Done  int      `json:"done,omitempty"`  // partitions
+	// Moved limits it to the keys that belong in another partition, and has it come before the snapshot.
+	Moved bool `json:"moved,omitempty"`
 }
 
 // Control is what operators want of the whole connector: Running, Paused or Halted.

@@ -2,10 +2,12 @@ package capture
 
 import (
 	"context"
+	"slices"
 
 	"tailrace/connector/monitor"
 	"tailrace/connector/progress"
 	"tailrace/connector/publish"
+	"tailrace/sink"
 )
 
 // purger tombstones the keys in a document topic that name no document. It marks
@@ -23,9 +25,15 @@ type purger struct {
 
 // mark takes a purge's marks if they are missing. It comes before each of the collection's records.
 func (p *purger) mark(ctx context.Context, c *collection) error {
-	if !c.Task.NeedsMarks() {
-		return nil
+	for c.Task.NeedsMarks() { // a move that has nothing to do gives way to another purge
+		if err := p.takeMarks(ctx, c); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (p *purger) takeMarks(ctx context.Context, c *collection) error {
 	if !c.traits.Folds {
 		c.Task.FinishPurge()
 		return nil
@@ -66,6 +74,12 @@ func (p *purger) round(ctx context.Context, c *collection) error {
 		c.Task.FinishPurge()
 		return nil
 	}
+	if purge.Moved && !c.Task.Searching() {
+		// A tombstone hides that its key was misplaced, so the snapshot that follows must be stored first.
+		if err := p.writer.commit(); err != nil {
+			return err
+		}
+	}
 	if !c.Task.Searching() {
 		p.search = p.topics.DeadKeys(c.route.Topic.Name, purge, p.memory)
 		c.Task.SetSearching(true)
@@ -78,8 +92,16 @@ func (p *purger) round(ctx context.Context, c *collection) error {
 		c.Task.SetSearching(false) // it may have passed keys for which no tombstone is sent
 		return err
 	}
+	misplaced := func(key []byte) bool { return sink.Partition(key, c.route.Partitions) != purge.Done }
+	if !purge.Moved && slices.ContainsFunc(dead, misplaced) { // its document may live on in another partition
+		c.Task.OrderMove()
+		return nil
+	}
 	position := p.writer.rowPositions()
 	for _, key := range dead {
+		if purge.Moved && !misplaced(key) {
+			continue
+		}
 		tombstone := c.encoder.Tombstone(&p.writer.output, key, position())
 		if err := p.writer.addTombstone(c.route, purge.Done, &tombstone); err != nil {
 			return err

@@ -58,10 +58,10 @@ func (r *rounds) run(ctx context.Context) error {
 
 func (r *rounds) work(ctx context.Context, c *collection) error {
 	switch {
+	case c.Task.Purging():
+		return r.purger.round(ctx, c)
 	case c.Task.Snapshot() != nil:
 		return r.snapshots.round(ctx, c)
-	case c.Task.Purge() != nil:
-		return r.purger.round(ctx, c)
 	}
 	return nil
 }

@@ -102,6 +102,12 @@ func (w *writer) flushIfIdle() error {
 // flushAndWait returns once every record so far is acknowledged.
 func (w *writer) flushAndWait() error { return w.queue.FlushAndWait(w.tracker.Checkpoint()) }
 
+// commit returns once the checkpoint is stored. It is for use between events.
+func (w *writer) commit() error {
+	w.tracker.Hurry()
+	return w.flushAndWait()
+}
+
 // rowPositions returns a source of positions above every event up to the settled
 // time and every earlier row, and below every later event. Each is valid until the next.
 func (w *writer) rowPositions() func() []byte {

@@ -105,7 +105,7 @@ func (c *Collection) UsePartitions(topic string, existing int) int {
 		return used
 	}
 	if used != 0 && c.Profile.Format.Traits().Folds { // keys move, and must leave their old partitions
-		c.Task.OrderSnapshot()
+		c.Task.OrderMove()
 	}
 	if c.record.Partitions == nil {
 		c.record.Partitions = map[string]int{}

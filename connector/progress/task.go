@@ -40,6 +40,9 @@ func (t *Task) Due() bool {
 	return !t.collection.Parked() && (t.Snapshot() != nil || t.Purge() != nil)
 }
 
+// Purging reports whether the next round is the purge's, and not the snapshot's.
+func (t *Task) Purging() bool { return t.Purge() != nil && (t.Purge().Moved || t.Snapshot() == nil) }
+
 // Tried reports whether the task has had a round.
 func (t *Task) Tried() bool { return t.tried }
 
@@ -57,8 +60,17 @@ func (t *Task) NotBefore(time bson.Timestamp) {
 func (t *Task) Delay(until time.Time) { t.retryAt = until }
 
 // OrderSnapshot starts a snapshot from the beginning.
-func (t *Task) OrderSnapshot() {
+func (t *Task) OrderSnapshot() { t.order(t.Purge() != nil && t.Purge().Moved) }
+
+// OrderMove is OrderSnapshot for a document topic that has keys outside their
+// partitions. Those are tombstoned first, so that each key's row has the higher position.
+func (t *Task) OrderMove() { t.order(true) }
+
+func (t *Task) order(moved bool) {
 	t.collection.Profile.OrderSnapshot(&t.collection.record)
+	if t.Purge() != nil {
+		t.Purge().Moved = moved
+	}
 	t.replaced()
 }
 
@@ -155,9 +167,13 @@ func (t *Task) FinishPartition() {
 	}
 }
 
-// FinishPurge notes that there is no dead key.
+// FinishPurge notes that there is no key left to tombstone. The snapshot that follows a move has a purge of its own.
 func (t *Task) FinishPurge() {
+	moved := t.Purge().Moved
 	t.collection.record.Purge = nil
+	if moved {
+		t.collection.record.Purge = &checkpoint.Purge{}
+	}
 	t.replaced()
 }
 
@@ -186,7 +202,7 @@ func (q *TaskQueue) next(settled bson.Timestamp, now time.Time) (next *Task) {
 	searching := q.Searching()
 	for _, task := range q.due {
 		early := settled.Before(task.earliest) || now.Before(task.retryAt)
-		waitsForMemory := searching && !task.searching && task.Snapshot() == nil
+		waitsForMemory := searching && !task.searching && task.Purging()
 		if early || waitsForMemory || task.collection.inDoubt() {
 			continue
 		}

@@ -60,12 +60,14 @@ func (p *atLeastOnce) sendOne(ctx context.Context, send *pendingSend) error {
 	}
 	p.sender.delivered(send)
 	uncommitted := p.acknowledged.advance(send, refusals)
+	urgent := send.checkpoint != nil && send.checkpoint.Urgent
 	switch buffer := p.queue.budget.Size(); {
-	case refused || uncommitted >= buffer/2: // with the commit under way, a crash would replay more than BUFFER
+	// From half of BUFFER on, and with the commit under way, a crash would replay more than BUFFER.
+	case refused || urgent && send.outcome != nil || uncommitted >= buffer/2:
 		if err := p.committer.commitNow(ctx); err != nil {
 			return err
 		}
-	case uncommitted >= buffer/4 || send.checkpoint != nil && send.checkpoint.Urgent:
+	case uncommitted >= buffer/4 || urgent:
 		p.committer.commitSoon()
 	}
 	if refused {

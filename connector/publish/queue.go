@@ -181,7 +181,7 @@ func (q *Queue) Flush(after *progress.Checkpoint, more bool) error {
 	return q.push(send)
 }
 
-// FlushAndWait is Flush, and returns once all records are acknowledged.
+// FlushAndWait is Flush, and returns once all records are acknowledged and, if it is urgent, the checkpoint is stored.
 func (q *Queue) FlushAndWait(after *progress.Checkpoint) error {
 	_, err := q.pushAndWait(q.seal(after))
 	return err

@@ -92,6 +92,9 @@ const (
 	SnapshotInitial Snapshot = "initial"
 	SnapshotNever   Snapshot = "never"
 	SnapshotOnly    Snapshot = "only"
+
+	// SnapshotUnlessStartAt is the default with START_AT: initial, except for a collection that starts at that time.
+	SnapshotUnlessStartAt Snapshot = "unless-start-at"
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.

@@ -100,6 +100,7 @@ func (p *Plan) carryOver(old checkpoint.State, at Present, namespace change.Name
 		return record, nil
 	}
 
+	takesStart := record.Reset || len(old.Workers) == 0
 	record.Position = joining
 	if record.Reset {
 		record = checkpoint.Collection{Worker: unit.Name, Position: at.Start, Topic: record.Topic, Partitions: record.Partitions, Gap: true}
@@ -107,7 +108,8 @@ func (p *Plan) carryOver(old checkpoint.State, at Present, namespace change.Name
 	if record.Position == at.Now {
 		record.UUID = at.UUIDs[namespace]
 	}
-	if profile := p.Settings.For(namespace); profile.Snapshot != SnapshotNever {
+	profile := p.Settings.For(namespace)
+	if profile.Snapshot != SnapshotNever && (profile.Snapshot != SnapshotUnlessStartAt || !takesStart) {
 		profile.OrderSnapshot(&record)
 	}
 	return record, nil

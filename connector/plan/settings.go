@@ -150,8 +150,11 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 	}
 	c.Format.Projection = c.Pipeline.Projection()
 	traits := c.Format.Traits()
-	if traits.KeyOnly || !time.Time(whole.StartAt).IsZero() {
+	if traits.KeyOnly {
 		c.Snapshot = cmp.Or(c.Snapshot, SnapshotNever)
+	}
+	if !time.Time(whole.StartAt).IsZero() {
+		c.Snapshot = cmp.Or(c.Snapshot, SnapshotUnlessStartAt)
 	}
 	c.Snapshot = cmp.Or(c.Snapshot, SnapshotInitial)
 	if traits.Document {

@@ -123,7 +123,7 @@ func TestTheLaterRuleNameBreaksATie(t *testing.T) {
 }
 
 func TestSnapshotDefaultFollowsTheFormatAndStartAt(t *testing.T) {
-	for entry, want := range map[string]plan.Snapshot{"FORMAT=event": "initial", "FORMAT=key": "never", "START_AT=2026-01-31T09:00:00Z": "never"} {
+	for entry, want := range map[string]plan.Snapshot{"FORMAT=event": "initial", "FORMAT=key": "never", "START_AT=2026-01-31T09:00:00Z": plan.SnapshotUnlessStartAt} {
 		if got := mustLoad(t, entry).Profiles[0].Snapshot; got != want {
 			t.Errorf("%s gives %s", entry, got)
 		}

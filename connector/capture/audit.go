@@ -1,9 +1,12 @@
 package capture
 
 import (
+	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/connector/plan"
@@ -34,6 +37,15 @@ func (a *auditor) event(namespace change.Namespace, event *change.Event) error {
 // note reports something that the bridge did or was asked to do.
 func (a *auditor) note(namespace change.Namespace, kind, message string) error {
 	return a.add(change.Audit{Time: time.Now().UTC(), Type: kind, Namespace: namespace, Message: message}, nil)
+}
+
+// auditValue writes a record that has no place in the stream, and whose event is a value of package change.
+func auditValue[Event any](a *auditor, namespace change.Namespace, kind string, event Event) error {
+	details, err := bson.Marshal(event)
+	if err != nil {
+		return err
+	}
+	return a.add(change.Audit{Time: time.Now().UTC(), Type: kind, Namespace: namespace}, details)
 }
 
 // snapshotBegins reports a collection's options and indexes, and whether
@@ -67,6 +79,9 @@ func (a *auditor) add(entry change.Audit, details bsoncore.Document) error {
 	}
 	entry.Connector = a.settings.Name
 	entry.Topic = a.topicOf(entry.Namespace)
+	if entry.Topic != "" && entry.Position != "" {
+		entry.Skipped = a.skipped(entry.Namespace)
+	}
 	record, err := auditRecord(entry, details)
 	if err != nil {
 		return err
@@ -78,6 +93,23 @@ func (a *auditor) add(entry change.Audit, details bsoncore.Document) error {
 		return err
 	}
 	return a.writer.add(a.route, record)
+}
+
+// askAboutDeletes finds out whether the pipeline skips a collection's deletes, for its records to say so.
+func (a *auditor) askAboutDeletes(ctx context.Context, from Source, c *collection) (err error) {
+	if a.route != nil && c.Profile.Pipeline != "" && !c.traits.Folds && appliable(*c.Profile) {
+		c.skipsDeletes, err = from.SkipsDeletes(ctx, c.Profile.Pipeline, c.Namespace)
+	}
+	return err
+}
+
+// skipped returns the operations that a watched collection's topic leaves out.
+func (a *auditor) skipped(namespace change.Namespace) []change.Op {
+	skipped := a.settings.For(namespace).Format.Skip
+	if c := a.collections[namespace]; c != nil && c.skipsDeletes && !slices.Contains(skipped, change.Delete) {
+		return append(slices.Clone(skipped), change.Delete)
+	}
+	return skipped
 }
 
 func (a *auditor) topicOf(namespace change.Namespace) string {

@@ -31,6 +31,8 @@ type Source interface {
 	Now(ctx context.Context) (bson.Timestamp, error)
 	Catalog(ctx context.Context, selector change.Selector) (map[change.Namespace]source.Info, error)
 	Describe(ctx context.Context, namespace change.Namespace) (source.Info, error)
+	Applied(ctx context.Context) ([]change.Applied, error)
+	SkipsDeletes(ctx context.Context, pipeline source.Pipeline, namespace change.Namespace) (bool, error)
 
 	Watch(ctx context.Context, spec source.Spec, after change.Position, observer source.Observer) <-chan source.Batch
 	Saw(ctx context.Context, namespace change.Namespace, position change.Position) (bool, error)
@@ -96,7 +98,7 @@ func New(config Config) *Loop {
 	router := &router{settings: settings, topics: config.Topics, checkpoints: config.Checkpoints, collections: collections,
 		parker: parker, reading: reading, log: log}
 	catalog := &catalog{plan: config.Plan, unit: unit, source: config.Source, tracker: tracker, collections: collections,
-		router: router, parker: parker, reading: reading, dryRun: config.DryRun, log: log, reported: map[change.Namespace]bool{}}
+		router: router, parker: parker, auditor: auditor, reading: reading, dryRun: config.DryRun, log: log, reported: map[change.Namespace]bool{}}
 	history := &history{policy: settings.OnHistoryLost, source: config.Source, tracker: tracker, collections: collections,
 		catalog: catalog, parker: parker, auditor: auditor, log: log}
 
@@ -123,5 +125,6 @@ func New(config Config) *Loop {
 		cursor: &cursor{settings: settings, unit: unit, source: config.Source, tracker: tracker, monitor: config.Monitor, wake: make(chan struct{}, 1)},
 		requests: &requests{worker: unit.Name, auditsControl: first, checkpoints: config.Checkpoints, tracker: tracker, collections: collections,
 			catalog: catalog, auditor: auditor, attempts: config.Attempts, monitor: config.Monitor, log: log, taken: map[string]bool{}},
+		inventory:  &inventory{first: first, settings: settings, source: config.Source, auditor: auditor},
 		heartbeats: &heartbeats{enabled: first, settings: settings, tracker: tracker, router: router, writer: writer}}
 }

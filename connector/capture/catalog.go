@@ -29,6 +29,7 @@ type catalog struct {
 	collections collections
 	router      *router
 	parker      *parker
+	auditor     *auditor
 	reading     *supervise.Activity
 	dryRun      bool
 	log         *slog.Logger
@@ -119,6 +120,9 @@ func (k *catalog) prepare(ctx context.Context, collections []*collection) error 
 		}
 		c.UseSettings()
 		if err := k.parker.parkOn(c, k.newEncoder(ctx, c), checkpoint.Park{}); err != nil {
+			return err
+		}
+		if err := k.reading.Retry(ctx, func(ctx context.Context) error { return k.auditor.askAboutDeletes(ctx, k.source, c) }); err != nil {
 			return err
 		}
 	}

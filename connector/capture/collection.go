@@ -15,9 +15,10 @@ import (
 // collection is a collection's progress, and what the loop needs to publish it.
 type collection struct {
 	*progress.Collection
-	traits  format.Traits
-	looksUp bool // we, and not the server, look up the documents of its updates
-	info    source.Info
+	traits       format.Traits
+	looksUp      bool // we, and not the server, look up the documents of its updates
+	info         source.Info
+	skipsDeletes bool // its pipeline does
 
 	encoder  *format.Encoder
 	route    *publish.Route            // to its own topic, if it has one

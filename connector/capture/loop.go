@@ -34,6 +34,7 @@ type Loop struct {
 	rounds     *rounds
 	requests   *requests
 	heartbeats *heartbeats
+	inventory  *inventory
 }
 
 // Run fills the queue, and closes it when it returns. It returns nil when ctx ends
@@ -68,6 +69,12 @@ func (l *Loop) begin(ctx context.Context) error {
 	l.catalog.addListed(listed)
 	l.auditor.route, err = l.router.openAudit(ctx)
 	if err != nil {
+		return err
+	}
+	if err := l.inventory.report(ctx); err != nil {
+		return err
+	}
+	if err := announceRepartitions(ctx, l.router.topics, l.tracker, l.auditor, l.catalog.collections.running()); err != nil {
 		return err
 	}
 	if err := l.catalog.prepare(ctx, l.catalog.collections.running()); err != nil {
@@ -132,6 +139,9 @@ func (l *Loop) onTick(ctx context.Context) error {
 	l.router.adviseOnPartitions(ctx)
 	if !l.cursor.isOpen() || l.monitor.Frozen() {
 		return nil
+	}
+	if err := l.inventory.update(ctx); err != nil {
+		return err
 	}
 	return l.heartbeats.publish(ctx)
 }

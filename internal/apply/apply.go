@@ -23,6 +23,7 @@ import (
 	"tailrace/connector/plan"
 	"tailrace/internal/broker"
 	"tailrace/internal/budget"
+	"tailrace/internal/change"
 	"tailrace/internal/group"
 	"tailrace/internal/mongodb"
 	"tailrace/internal/setting"
@@ -39,6 +40,7 @@ type Applier struct {
 
 	name     string
 	settings Settings
+	exclude  change.Patterns // what the user knows the target cannot have
 	clients  clients
 	from     *mongodb.Client // nil unless MONGO_URI is set
 	log      *slog.Logger
@@ -57,7 +59,8 @@ func New(settings Settings, common plan.Settings, kafka *broker.Client, to, from
 		return slices.Contains(settings.Topics, topic) || !internal && settings.Topics.Match(topic)
 	}
 	audit := newAuditLog(kafka, settings.audit(common.Name), wanted, log)
-	return &Applier{Acknowledged: func(time.Duration) {}, name: common.Name, settings: settings, from: from, log: log, health: supervise.NewHealth(log),
+	return &Applier{Acknowledged: func(time.Duration) {}, name: common.Name, settings: settings, exclude: common.Exclude,
+		from: from, log: log, health: supervise.NewHealth(log),
 		clients: clients{
 			kafka:  kafka,
 			topics: &topicFinder{kafka: kafka, audit: audit, settings: settings, wanted: wanted},
@@ -118,7 +121,12 @@ func (a *Applier) start(ctx context.Context) (origin origin, err error) {
 		return origin, setting.Invalid("APPLY_URI", errors.New("it is the cluster of TAILRACE_MONGO_URI, and apply never writes to its own source: "+
 			"name another cluster, or other collections with TAILRACE_APPLY_RENAME"))
 	}
-	return origin, starting.Retry(ctx, a.clients.topics.refresh)
+	return origin, starting.Retry(ctx, func(ctx context.Context) error {
+		if err := a.clients.store.eachState(ctx, a.clients.audit.restore); err != nil {
+			return err
+		}
+		return a.clients.topics.refresh(ctx)
+	})
 }
 
 // repeat returns a task that takes a step after each interval.
@@ -144,7 +152,7 @@ func (a *Applier) work(ctx context.Context, unit string, origin origin, confirm 
 			started[topic] = true
 			log := a.log.With("topic", topic)
 			log.Info("applying")
-			w := &worker{topic: topic, settings: a.settings, origin: origin, clients: a.clients, log: log,
+			w := &worker{topic: topic, settings: a.settings, exclude: a.exclude, origin: origin, clients: a.clients, log: log,
 				monitor: newMonitor(log, topic), acknowledged: a.Acknowledged, confirm: confirm}
 			release := a.instance.Hold(topic, w.monitor)
 			workers.Go(func() {

@@ -3,28 +3,16 @@ package apply
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
-
-	"tailrace/internal/apply/canonical"
 	"tailrace/internal/broker"
 	"tailrace/internal/change"
 )
-
-// An entry is an audit record about a collection.
-type entry struct {
-	change.Audit
-	offset int64
-	event  bsoncore.Document
-}
 
 // auditLog is the audit topic, sorted by the data topics that it speaks of.
 type auditLog struct {
@@ -41,10 +29,13 @@ type auditLog struct {
 	id          string // Kafka's, of the topic that was read
 	start, next int64  // what lies before start was never read
 	entries     map[string][]entry
+	// listed has the topics of what a catalog can name: views, collections that cannot follow, and targets of other syncs.
+	listed map[string]bool
 }
 
 func newAuditLog(kafka *broker.Client, topic string, wanted func(string) bool, log *slog.Logger) *auditLog {
-	return &auditLog{kafka: kafka, topic: topic, wanted: wanted, log: log, reading: make(chan struct{}, 1), entries: map[string][]entry{}}
+	return &auditLog{kafka: kafka, topic: topic, wanted: wanted, log: log, reading: make(chan struct{}, 1),
+		entries: map[string][]entry{}, listed: map[string]bool{}}
 }
 
 // lock waits for the read under way.
@@ -151,40 +142,22 @@ func (a *auditLog) add(records []broker.Record, next int64) {
 	defer a.mu.Unlock()
 	for _, record := range records {
 		e, err := parseEntry(record)
-		if err != nil {
+		switch topic := cmp.Or(e.Topic, e.Namespace.String()); {
+		case err != nil:
 			a.log.Error("a record of the audit topic cannot be read, so an index or an option may not follow",
 				"topic", a.topic, "offset", record.Offset, "cause", err.Error())
-		} else if topic := cmp.Or(e.Topic, e.Namespace.String()); e.matters() && a.wanted(topic) {
+		case e.shared():
+			for topic := range a.listed {
+				a.entries[topic] = append(a.entries[topic], e)
+			}
+		case e.matters() && a.wanted(topic):
 			a.entries[topic] = append(a.entries[topic], e)
+			if e.defines() || e.Type == change.AuditApplied {
+				a.listed[topic] = true
+			}
 		}
 	}
 	a.next = next
-}
-
-func parseEntry(record broker.Record) (e entry, err error) {
-	if err := json.Unmarshal(record.Value, &e.Audit); err != nil {
-		return e, fmt.Errorf("it is not Tailrace's: %w", err)
-	}
-	e.offset = record.Offset
-	if len(e.Event) > 0 {
-		e.event, err = canonical.AppendDocument(nil, e.Event)
-	}
-	e.Event = nil
-	return e, err
-}
-
-// matters is false for notes, and for what has no documents to follow: databases, views and time series.
-func (e entry) matters() bool {
-	details := e.details()
-	return e.Namespace.Collection != "" && !e.Namespace.Internal() && e.Position != "" &&
-		details.Lookup("viewOn").Type == 0 && details.Lookup("timeseries").Type == 0
-}
-
-func (e entry) details() bsoncore.Document { return subdocument(e.event, "operationDescription") }
-
-func subdocument(document bsoncore.Document, name string) bsoncore.Document {
-	inner, _ := document.Lookup(name).DocumentOK()
-	return inner
 }
 
 // after returns a topic's entries from an offset on, and the offset that follows all entries.
@@ -196,11 +169,21 @@ func (a *auditLog) after(topic string, offset int64) (_ []entry, next int64) {
 	return entries[first:], a.next
 }
 
+// restore notes a topic whose stored state has what a catalog can name, as the
+// audit topic may have forgotten it. That comes before the first read.
+func (a *auditLog) restore(topic string, state topicState) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.wanted(topic) && slices.ContainsFunc(state.Collections, func(c *collection) bool { return c.Exists && c.kind() != plainKind || c.Upstream != nil }) {
+		a.listed[topic] = true
+	}
+}
+
 // names reports whether any entry speaks of a topic.
 func (a *auditLog) names(topic string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return len(a.entries[topic]) > 0
+	return len(a.entries[topic]) > 0 || a.listed[topic]
 }
 
 // lacks reports whether entries from an offset on may have gone unread.
@@ -213,5 +196,5 @@ func (a *auditLog) lacks(offset int64) bool {
 func (a *auditLog) topics() []string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return slices.Collect(maps.Keys(a.entries))
+	return slices.AppendSeq(slices.Collect(maps.Keys(a.entries)), maps.Keys(a.listed))
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
 	"tailrace/internal/change"
 )
 
@@ -19,6 +21,7 @@ type topicState struct {
 	CaughtUp time.Time `json:"current"`
 	Expired  *int64    `json:"expired,omitempty"` // the audit topic's end when CaughtUp was found too old
 	Gap      *gapState `json:"gap,omitempty"`
+	Barriers []barrier `json:"barriers,omitempty"` // those yet to be passed, in order
 }
 
 // A collection is what is known of one source collection. Its methods do no I/O.
@@ -32,12 +35,21 @@ type collection struct {
 	Cutoff    change.Position `json:"floor,omitempty"`
 	LastAudit change.Position `json:"seen,omitempty"` // the latest audit entry's
 
-	Exists     bool   `json:"exists,omitempty"`   // at the source
-	Admitted   bool   `json:"met,omitempty"`      // APPLY_EXISTING has been applied to what the target had of that name
-	Owned      bool   `json:"open,omitempty"`     // the target collection is in place, and ours
-	NeedsDrop  bool   `json:"doomed,omitempty"`   // it holds what lies below Cutoff
-	TargetLost bool   `json:"lost,omitempty"`     // someone else has dropped it
-	ShardKey   []byte `json:"shardKey,omitempty"` // of the target collection that was last dropped
+	Exists     bool   `json:"exists,omitempty"`     // at the source
+	Admitted   bool   `json:"met,omitempty"`        // APPLY_EXISTING has been applied to what the target had of that name
+	Owned      bool   `json:"open,omitempty"`       // the target collection is in place, and ours
+	NeedsDrop  bool   `json:"doomed,omitempty"`     // it holds what lies below Cutoff
+	TargetLost bool   `json:"lost,omitempty"`       // someone else has dropped it
+	ShardKey   []byte `json:"shardKey,omitempty"`   // of the target collection that was last dropped
+	TargetUUID string `json:"targetUUID,omitempty"` // of the target collection, while it is ours
+	ViewDue    bool   `json:"viewDue,omitempty"`    // it is a view that the target may lack, or have otherwise
+
+	// Archive says that the bridge skips deletes, drops or renames, so that the
+	// target holds documents which the source has not. It is then never dropped.
+	Archive bool `json:"archive,omitempty"`
+
+	Upstream []change.Sync `json:"upstream,omitempty"` // the syncs that write to the source collection
+	Opposite time.Time     `json:"opposite,omitzero"`  // the start of the one that was found to read our target
 
 	Snapshot   snapshotState `json:"copy"`
 	Definition definition    `json:"definition"`
@@ -89,8 +101,26 @@ func (s *topicState) forgetAudit() {
 
 // fold takes an audit entry, which may be a replay.
 func (s *topicState) fold(e entry, renames Renames) {
-	s.findOrAdd(e.Namespace, renames).fold(e)
-	if e.Type == change.AuditCopy || e.Type == string(change.Create) {
+	if e.shared() {
+		for _, c := range s.Collections {
+			c.foldShared(e)
+		}
+		return
+	}
+	c := s.findOrAdd(e.Namespace, renames)
+	switch e.Type {
+	case change.AuditApplied:
+		c.Upstream = e.applied.From
+	case change.AuditPartitions:
+		s.Barriers = append(s.Barriers, barrier{c.Source, e.repartition.Position, e.repartition.EndOffsets})
+	case change.AuditDefinition:
+		c.fold(e)
+	default:
+		c.Archive = slices.ContainsFunc(e.Skipped, func(op change.Op) bool { return op == change.Delete || op == change.Drop || op == change.Rename })
+		c.fold(e)
+	}
+	// The entry lists all that was lost of its collection. A view's is enough only where no collection shares the topic.
+	if c.kind() == plainKind && (e.Type == change.AuditCopy || e.Type == string(change.Create)) || e.defines() && len(s.Collections) == 1 {
 		s.AuditLost = false
 	}
 }
@@ -106,9 +136,9 @@ func (c *collection) survivesGap(bound change.Position, noticed int64) bool {
 	return max(c.Cutoff, c.Snapshot.Began) >= bound || c.snapshotSince(noticed)
 }
 
-// truncate empties the collection as of a position.
+// truncate empties the collection as of a position, unless it is an archive.
 func (c *collection) truncate(at change.Position) {
-	if at > c.Cutoff {
+	if at > c.Cutoff && !c.Archive {
 		c.Cutoff = at
 		c.NeedsDrop = c.Owned
 	}
@@ -117,6 +147,15 @@ func (c *collection) truncate(at change.Position) {
 // drop takes a drop, or a rename from or to the name.
 func (c *collection) drop(at change.Position, renamedTo bool) {
 	if at <= c.Cutoff {
+		return
+	}
+	if c.kind() != plainKind {
+		c.forget()
+	} else if c.Archive {
+		if c.Snapshot.running() { // the rest of its rows will never come
+			c.Snapshot.Ended = at
+		}
+		c.Snapshot.Due = renamedTo
 		return
 	}
 	c.truncate(at)
@@ -129,6 +168,9 @@ func (c *collection) drop(at change.Position, renamedTo bool) {
 func (c *collection) foldRecord(r *record) {
 	if r.position <= c.Cutoff {
 		return
+	}
+	if !c.kind().hasRecords() { // MongoDB 5.0 does not report the drop of a view
+		c.forget()
 	}
 	c.UUID = cmp.Or(c.UUID, string(change.UUID([]byte(r.position))))
 	switch {
@@ -147,6 +189,10 @@ func (c *collection) fold(e entry) {
 		return
 	}
 	c.LastAudit = e.Position
+	if e.defines() {
+		c.redefine(e.Position, e.options())
+		return
+	}
 	c.UUID = cmp.Or(string(change.UUID([]byte(e.Position))), c.UUID)
 	switch change.Op(e.Type) {
 	case change.Drop, change.Rename:
@@ -164,11 +210,14 @@ func (c *collection) fold(e entry) {
 }
 
 func (c *collection) create(e entry) {
+	if !c.kind().hasRecords() {
+		c.forget()
+	}
 	if c.Exists && c.Definition.Options != nil {
 		return
 	}
 	c.Exists = true
-	c.Definition.Options = without(e.details(), "idIndex")
+	c.Definition.Options = e.options()
 	c.Definition.noteValidator()
 	// Documents can overtake this entry, and land in a collection that cannot be altered to match.
 	if fixedOptions(c.Definition.Options) != "" {
@@ -178,6 +227,13 @@ func (c *collection) create(e entry) {
 
 // beginSnapshot starts afresh, since deletes may have been lost, unless the bridge says that none was.
 func (c *collection) beginSnapshot(e entry) {
+	if !c.kind().hasRecords() {
+		c.forget()
+	}
+	if c.Archive && c.TargetLost {
+		c.Owned = false
+		c.TargetLost = false
+	}
 	if !isSet(e.event, "unbroken") || c.TargetLost {
 		c.truncate(e.Position)
 	}
@@ -186,5 +242,16 @@ func (c *collection) beginSnapshot(e entry) {
 	c.Exists = true
 	c.UUID = cmp.Or(uuid, c.UUID)
 	c.Snapshot = snapshotState{Began: e.Position, Offset: e.offset, Encoding: encoding}
-	c.Definition.replace(subdocument(e.event, "options"), documents(e.event.Lookup("indexes")))
+	c.Definition.replace(e.options(), documents(e.event.Lookup("indexes")))
+}
+
+// indexes returns those that the target should have in the end. None of an archive's removes documents.
+func (c *collection) indexes() []bsoncore.Document {
+	indexes := slices.Clone(c.Definition.Indexes)
+	if c.Archive {
+		for i, index := range indexes {
+			indexes[i] = without(index, expiry)
+		}
+	}
+	return indexes
 }

@@ -18,15 +18,15 @@ import (
 // errTooLarge ends a transaction whose documents have turned out too large for one.
 var errTooLarge = errors.New("too many bytes for one transaction")
 
-// write sends commands built from raw BSON, which the driver only copies. uuid is the target collection's.
-func (t target) write(ctx context.Context, p *part, uuid string) error {
+// write sends commands built from raw BSON, which the driver only copies.
+func (t target) write(ctx context.Context, p *part) error {
 	w, err := p.writes()
 	if err != nil {
 		return err
 	}
 	if len(w.deletes) > 0 {
 		statement := bsoncore.NewDocumentBuilder().AppendDocument("q", source.IDIn(w.deletes)).AppendInt32("limit", 0).Build()
-		if _, err := t.send(ctx, p.collection, uuid, command("delete", p, "deletes", []bsoncore.Document{statement}, len(statement), appendWhole)); err != nil {
+		if _, err := t.send(ctx, p.collection, command("delete", p, "deletes", []bsoncore.Document{statement}, len(statement), appendWhole)); err != nil {
 			return err
 		}
 	}
@@ -35,7 +35,7 @@ func (t target) write(ctx context.Context, p *part, uuid string) error {
 		for _, u := range w.updates {
 			size += len(u.id.Data) + len(u.change) + 40
 		}
-		found, err := t.send(ctx, p.collection, uuid, w.permit(p, command("update", p, "updates", w.updates, size, appendUpdate)))
+		found, err := t.send(ctx, p.collection, w.permit(p, command("update", p, "updates", w.updates, size, appendUpdate)))
 		if err != nil {
 			return err
 		}
@@ -48,7 +48,7 @@ func (t target) write(ctx context.Context, p *part, uuid string) error {
 		for _, document := range w.inserts {
 			size += len(document)
 		}
-		_, err = t.send(ctx, p.collection, uuid, w.permit(p, command("insert", p, "documents", w.inserts, size, appendWhole)))
+		_, err = t.send(ctx, p.collection, w.permit(p, command("insert", p, "documents", w.inserts, size, appendWhole)))
 	}
 	return err
 }
@@ -91,8 +91,8 @@ func (w writes) permit(p *part, command []byte) []byte {
 
 // send finishes a command, and returns how many documents it found or made.
 // Without the UUID, a write would make a dropped collection anew.
-func (t target) send(ctx context.Context, c *collection, uuid string, command []byte) (int64, error) {
-	if uuid, known := t.byUUID(uuid); known {
+func (t target) send(ctx context.Context, c *collection, command []byte) (int64, error) {
+	if uuid, known := t.byUUID(c.TargetUUID); known {
 		command = bsoncore.AppendBinaryElement(command, "collectionUUID", uuid.Subtype, uuid.Data)
 	}
 	reply, err := t.client.Driver().Database(c.Target.Database).RunCommand(ctx, bson.Raw(rawbson.End(command, 0))).Raw()

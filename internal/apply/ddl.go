@@ -21,37 +21,64 @@ type ddl struct {
 	claim    claim
 	state    *topicState
 	isSource func(change.Namespace) bool
+	behind   bool // the topic has records to apply
 	log      *slog.Logger
 }
 
-// apply drops, creates or alters one collection, and returns its UUID on the target.
-func (d ddl) apply(ctx context.Context, c *collection) (uuid string, err error) {
+// apply drops, creates or alters what the target has for one name of the source.
+func (d ddl) apply(ctx context.Context, c *collection) error {
 	if err := d.rename(c); err != nil {
-		return "", err
+		return err
 	}
-	if !c.Owned && !c.Exists && (c.Admitted || d.settings.Existing == Refuse) {
-		return "", nil
+	follows := c.leftBehind(d.settings.Rename) == nil && c.kind() != encryptedKind
+	if !c.Owned && (!follows || !c.Exists && (c.Admitted || d.settings.Existing == Refuse)) {
+		c.ViewDue = false
+		return nil
 	}
 	info, err := d.target.describe(ctx, c.Target)
 	if err != nil {
-		return "", err
+		return err
 	}
+	if c.NeedsDrop && (info.Kind == "view" || c.kind() != plainKind) { // the name stands for another kind of thing now
+		if err := d.drop(ctx, c, info); err != nil {
+			return err
+		}
+		info = source.Info{}
+	}
+	switch {
+	case !follows:
+		c.Owned = false
+	case c.kind() == viewKind:
+		err = d.defineView(ctx, c, info)
+	default:
+		err = d.applyPlain(ctx, c, info)
+	}
+	if err == nil {
+		c.ViewDue = false
+	}
+	return err
+}
+
+func (d ddl) applyPlain(ctx context.Context, c *collection, info source.Info) error {
 	if err := d.check(c, info); err != nil {
-		return "", err
+		return err
 	}
 	if !c.Owned {
 		if err := d.admit(ctx, c, info); err != nil {
-			return "", err
+			return err
 		}
 	}
 	if c.NeedsDrop {
 		if err := d.drop(ctx, c, info); err != nil {
-			return "", err
+			return err
 		}
 		info = source.Info{}
 	}
 	if !c.Exists {
-		return "", nil
+		return nil
+	}
+	if err := d.announce(ctx, c); err != nil { // before a bridge on the target can see the collection
+		return err
 	}
 	return d.define(ctx, c, info)
 }
@@ -71,14 +98,20 @@ func (d ddl) rename(c *collection) error {
 	return nil
 }
 
-// check refuses what must never be written.
+// checkTarget refuses a name that must never be written.
+func (d ddl) checkTarget(c *collection, info source.Info) error {
+	if c.Target.Internal() {
+		return refusal("%s is internal to MongoDB or to Tailrace: choose another name with TAILRACE_APPLY_RENAME", c.Target)
+	}
+	return d.origin.check(c, info, d.settings.Existing, d.isSource)
+}
+
+// check also refuses a collection that no transaction can write.
 func (d ddl) check(c *collection, info source.Info) error {
-	if err := d.origin.check(c, info, d.settings.Existing, d.isSource); err != nil {
+	if err := d.checkTarget(c, info); err != nil {
 		return err
 	}
 	switch {
-	case c.Target.Internal():
-		return refusal("%s is internal to MongoDB or to Tailrace: choose another name with TAILRACE_APPLY_RENAME", c.Target)
 	case isSet(c.Definition.Options, "capped"):
 		return refusal("%s is a capped collection, which no transaction can write: leave topic %s out of TAILRACE_APPLY_TOPICS", c.Source, d.claim.topic)
 	case info.Capped():
@@ -89,15 +122,20 @@ func (d ddl) check(c *collection, info source.Info) error {
 	return nil
 }
 
+func (d ddl) reserve(ctx context.Context, c *collection) error {
+	reserved, err := d.claim.store.reserve(ctx, c)
+	if err == nil && reserved.Source != c.Source.String() {
+		return refusal("%s and %s would both be applied to %s: change TAILRACE_APPLY_RENAME", reserved.Source, c.Source, c.Target)
+	}
+	return err
+}
+
 // admit deals with what the target has under a name that we are about to use.
 func (d ddl) admit(ctx context.Context, c *collection, info source.Info) error {
-	holder, err := d.claim.store.reserve(ctx, c)
-	if err != nil {
+	if err := d.reserve(ctx, c); err != nil {
 		return err
 	}
-	if holder != c.Source.String() {
-		return refusal("%s and %s would both be applied to %s: change TAILRACE_APPLY_RENAME", holder, c.Source, c.Target)
-	}
+	c.TargetUUID = info.UUID
 	if info.Kind != "" {
 		switch holds, err := d.target.holdsData(ctx, c.Target); {
 		case err != nil:
@@ -140,35 +178,29 @@ func (d ddl) drop(ctx context.Context, c *collection, info source.Info) (err err
 }
 
 // define creates or alters a collection that exists at the source.
-func (d ddl) define(ctx context.Context, c *collection, info source.Info) (uuid string, err error) {
+func (d ddl) define(ctx context.Context, c *collection, info source.Info) (err error) {
 	switch {
-	case c.Owned && (info.Kind == "" || c.TargetLost):
+	case c.Owned && (c.TargetLost || d.target.replaced(c, info)):
 		c.TargetLost = true
-		return "", cmp.Or(d.claim.saveState(ctx, d.state), error(&parkError{reason: gap, message: fmt.Sprintf(
+		return cmp.Or(d.claim.saveState(ctx, d.state), error(&parkError{reason: gap, message: fmt.Sprintf(
 			"topic %s: %s has been dropped on the target; `tailrace snapshot %s` at the source has it copied again", d.claim.topic, c.Target, c.Source)}))
 	case info.Kind != "" && c.Definition.Options != nil && fixedOptions(c.Definition.Options) != fixedOptions(bsoncore.Document(info.Options)):
-		return "", refusal("%s on the target differs from %s in its collation or clustering, which cannot be changed: drop it", c.Target, c.Source)
+		return refusal("%s on the target differs from %s in its collation or clustering, which cannot be changed: drop it", c.Target, c.Source)
 	}
 	if err := d.target.create(ctx, c, info); err != nil {
-		return "", err
+		return err
 	}
 	if info.Kind == "" {
 		info, err = d.target.describe(ctx, c.Target)
 	} else {
-		err = d.alter(ctx, c, info)
+		err = alterer{d.target, d.claim.track, c, info, d.log}.relax(ctx, c.Definition.Stale)
 	}
 	if err != nil {
-		return "", err
-	}
-	c.Owned = true
-	c.ShardKey = nil
-	c.Definition.Stale = nil
-	return info.UUID, nil
-}
-
-func (d ddl) alter(ctx context.Context, c *collection, info source.Info) error {
-	if err := d.claim.saveState(ctx, d.state); err != nil {
 		return err
 	}
-	return d.target.alter(ctx, c, info)
+	c.Owned = true
+	c.TargetUUID = info.UUID
+	c.ShardKey = nil
+	c.Definition.Stale = nil
+	return nil
 }

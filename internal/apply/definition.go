@@ -128,6 +128,17 @@ func heldBack(index bsoncore.Document) bool {
 	return isSet(index, "unique") || index.Lookup(expiry).Type != 0
 }
 
+// sameIndex compares two specifications, apart from what can change in place or means nothing.
+func sameIndex(a, b bsoncore.Document) bool {
+	a, b = without(a, "v", "ns", "background", "hidden"), without(b, "v", "ns", "background", "hidden")
+	for name, value := range rawbson.Fields(a) {
+		if !value.Equal(b.Lookup(string(name))) {
+			return false
+		}
+	}
+	return len(a) == len(b)
+}
+
 func nameOf(index bsoncore.Document) string {
 	name, _ := index.Lookup("name").StringValueOK()
 	return name

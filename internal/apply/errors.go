@@ -47,7 +47,8 @@ func (r *record) parkError(why reason, cause error, remedy string) *parkError {
 	if remedy != "" {
 		remedies = append(remedies, remedy)
 	}
-	if r.position != "" {
+	// An archive has no cutoff that would get a snapshot past a rejected write.
+	if r.position != "" && (why != rejected || !r.collection.Archive) {
 		remedies = append(remedies, fmt.Sprintf("`tailrace snapshot %s` at the source has the collection copied again", r.namespace))
 	}
 	remedies = append(remedies, fmt.Sprintf("TAILRACE_APPLY_SKIP=%s passes over this record", r.recordID))

@@ -57,19 +57,34 @@ func (f *recordFilter) take(decoder *decoder, r *record, from *broker.Record) (w
 		return false, nil
 	}
 	c := f.view.collections[r.namespace]
-	if err != nil || r.position <= f.highest[r.namespace] || c != nil && r.position <= c.Cutoff {
+	if err != nil || r.position <= f.highest[r.namespace] || c != nil && f.discards(c, r) {
 		return false, err
 	}
-	if err := decoder.decode(r); err != nil {
-		return false, err
+	err = decoder.decode(r)
+	if err == nil && c != nil && r.op == change.Snapshot && c.Snapshot.Encoding == string(format.Plain) { // its dates pass for strings
+		err = r.parkError(badRecord, fmt.Errorf("the collection was copied in the plain encoding, so %w", canonical.ErrLostTypes), useTypedEncoding)
 	}
 	switch {
-	case c == nil || !r.op.OnDocument() || !c.Owned && r.op != change.Delete:
+	case err != nil && c != nil && c.Archive && r.position < c.Snapshot.Began: // it has no cutoff to get a snapshot past this
+		f.log.Warn("passing over a record that a later snapshot stands in for", "cause", err.Error())
+		return false, nil
+	case err != nil:
+		return false, err
+	case c == nil || !r.op.OnDocument() || f.view.kinds[c] != plainKind || !c.Owned && r.op != change.Delete:
 		return false, needsDDL{r}
-	case r.op == change.Snapshot && c.Snapshot.Encoding == string(format.Plain): // its dates pass for strings
-		return false, r.parkError(badRecord, fmt.Errorf("the collection was copied in the plain encoding, so %w", canonical.ErrLostTypes), useTypedEncoding)
 	}
 	r.collection = c
 	f.highest[r.namespace] = r.position
 	return c.Owned, nil
+}
+
+// discards reports whether a record has no bearing on the target.
+func (f *recordFilter) discards(c *collection, r *record) bool {
+	switch kind := f.view.kinds[c]; {
+	case r.position <= c.Cutoff, c.Archive && !r.op.OnDocument(), kind == encryptedKind:
+		return true
+	case kind != plainKind: // only a later record says that a collection has taken the name
+		return r.position <= c.LastAudit
+	}
+	return false
 }

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"tailrace/internal/broker"
+	"tailrace/internal/change"
 	"tailrace/internal/supervise"
 )
 
@@ -17,7 +19,7 @@ import (
 func (a *Applier) Finish(ctx context.Context) error {
 	finished := false
 	err := a.run(ctx, func(ctx context.Context) error {
-		if err := (finisher{a.clients, a.Status, a.log}).run(ctx); err != nil {
+		if err := (finisher{a.settings, a.exclude, a.clients, a.Status, a.log}).run(ctx); err != nil {
 			return err
 		}
 		finished = true
@@ -31,45 +33,76 @@ func (a *Applier) Finish(ctx context.Context) error {
 
 // A finisher waits for the instances to catch up, and completes the target.
 type finisher struct {
-	clients clients
-	status  func() Status
-	log     *slog.Logger
+	settings Settings
+	exclude  change.Patterns
+	clients  clients
+	status   func() Status
+	log      *slog.Logger
+}
+
+// A finishedTopic is what the target stores about a topic that has nothing left to apply.
+type finishedTopic struct {
+	state   topicState
+	pending pendingCommands
 }
 
 func (f finisher) run(ctx context.Context) error {
-	states, err := f.catchUp(ctx)
+	topics, err := f.catchUp(ctx)
 	if err != nil {
 		return err
 	}
 	var failures []error
-	for _, state := range states {
-		for _, c := range state.Collections {
-			if !c.Owned {
-				continue
-			}
-			built, err := f.clients.target.build(ctx, c, true)
-			failures = append(failures, err)
-			if built != nil {
-				f.log.Info("built indexes", "ns", c.Target.String(), "indexes", built)
-			}
+	var leftBehind []string
+	var collections []*collection
+	for _, topic := range topics {
+		leftBehind = append(leftBehind, topic.state.leftBehind(f.settings.Rename, f.exclude)...)
+		collections = append(collections, topic.state.Collections...)
+		for _, c := range topic.state.Collections {
+			failures = append(failures, f.complete(ctx, c, topic.pending.on(c)))
 		}
 	}
-	if err := errors.Join(failures...); err != nil {
-		return fmt.Errorf("the target has caught up, but lacks an index; fix the cause and finish again: %w", err)
-	}
-	if f.clients.audit.exists() && slices.ContainsFunc(states, topicState.mayLackIndexes) {
+	switch err := errors.Join(failures...); {
+	case err != nil:
+		return fmt.Errorf("the target has caught up, but lacks an index or a collection; fix the cause and finish again: %w", err)
+	case f.clients.audit.exists() && slices.ContainsFunc(topics, finishedTopic.mayLackIndexes):
 		return errors.New("the target has caught up, but " + auditLost + " and finish again, or set TAILRACE_APPLY_AUDIT_TOPIC=off and build the indexes yourself")
+	case leftBehind != nil:
+		return fmt.Errorf("the target has caught up, but lacks what cannot be applied: %s; %s", strings.Join(leftBehind, "; "), leftBehindRemedy)
 	}
-	f.log.Info("finished: the target has every record and every index", "topics", len(states))
+	for _, c := range collections {
+		if err := f.clients.store.withdraw(ctx, c); err != nil {
+			return err
+		}
+	}
+	f.log.Info("finished: the target has every record and every index", "topics", len(topics))
 	return nil
 }
 
-func (s topicState) mayLackIndexes() bool {
-	return s.AuditLost && slices.ContainsFunc(s.Collections, func(c *collection) bool { return c.Owned })
+func (f finisher) complete(ctx context.Context, c *collection, pending pendingCommands) error {
+	if !c.Owned || c.kind() != plainKind {
+		return nil
+	}
+	info, err := f.clients.target.describeOwned(ctx, c)
+	if err != nil {
+		return err
+	}
+	return alterer{f.clients.target, unguarded, c, info, f.log}.complete(ctx, pending, true)
+}
+
+func (t finishedTopic) mayLackIndexes() bool {
+	return t.state.AuditLost && slices.ContainsFunc(t.state.Collections, func(c *collection) bool { return c.Owned && c.kind() == plainKind })
+}
+
+// complete reports whether the target has all that it is going to get of the collection.
+func (c *collection) complete() bool {
+	if c.kind() != plainKind {
+		return !c.NeedsDrop && !c.ViewDue
+	}
+	return !c.NeedsDrop && !c.Snapshot.running() && !c.Snapshot.Due && c.Exists == c.Owned
 }
 
 // catchUp returns once the topics have stood still, with nothing to apply, for longer than a topic list lasts.
-func (f finisher) catchUp(ctx context.Context) ([]topicState, error) {
+func (f finisher) catchUp(ctx context.Context) ([]finishedTopic, error) {
 	const still, logEvery = 3 * time.Second, 10 * time.Second
 	began, logged := time.Now(), time.Time{}
 	var ends []broker.Span
@@ -77,14 +110,14 @@ func (f finisher) catchUp(ctx context.Context) ([]topicState, error) {
 		if err := f.obstacle(began); err != nil {
 			return nil, err
 		}
-		states, spans, waiting := f.inspect(ctx)
+		finished, spans, waiting := f.inspect(ctx)
 		if waiting == nil && !slices.Equal(spans, ends) && ends != nil {
 			waiting = errors.New("records still arrive: stop the writes at the source")
 		}
 		ends = spans
 		switch {
 		case waiting == nil && time.Since(since) > still:
-			return states, nil
+			return finished, nil
 		case waiting == nil:
 			continue
 		case time.Since(logged) > logEvery && time.Since(began) > still:
@@ -119,7 +152,7 @@ func (f finisher) obstacle(since time.Time) error {
 }
 
 // inspect reads what the target stores about each topic. Its error says what is left to do.
-func (f finisher) inspect(ctx context.Context) (states []topicState, all []broker.Span, err error) {
+func (f finisher) inspect(ctx context.Context) (finished []finishedTopic, all []broker.Span, err error) {
 	topics := f.clients.topics.list()
 	for _, topic := range topics.names {
 		var spans []broker.Span
@@ -129,7 +162,11 @@ func (f finisher) inspect(ctx context.Context) (states []topicState, all []broke
 				return nil, nil, err
 			}
 		}
-		state, offsets, err := f.clients.store.peek(ctx, topic, len(spans))
+		document, offsets, err := f.clients.store.peek(ctx, topic, len(spans))
+		if err != nil {
+			return nil, nil, err
+		}
+		state, err := document.state(topic)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -142,12 +179,12 @@ func (f finisher) inspect(ctx context.Context) (states []topicState, all []broke
 			}
 		}
 		for _, c := range state.Collections {
-			if c.Snapshot.running() || c.Snapshot.Due || c.NeedsDrop || c.Exists != c.Owned {
-				return nil, nil, fmt.Errorf("the copy of %s is not complete: keep `tailrace run` going at the source", c.Source)
+			if !c.complete() {
+				return nil, nil, fmt.Errorf("the snapshot of %s is not complete: keep `tailrace run` going at the source", c.Source)
 			}
 		}
-		states = append(states, state)
+		finished = append(finished, finishedTopic{state, document.Pending})
 		all = append(all, spans...)
 	}
-	return states, all, nil
+	return finished, all, nil
 }

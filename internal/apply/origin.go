@@ -39,7 +39,7 @@ func (o origin) check(c *collection, info source.Info, existing Existing, isSour
 		return refusal("%s on the target is a source of the topics, and apply never writes to its own source: "+
 			"set TAILRACE_APPLY_URI to another cluster, or choose another name with TAILRACE_APPLY_RENAME", c.Target)
 	case o == sameCluster || info.Kind == "":
-	case info.UUID == c.UUID:
+	case info.UUID == c.UUID && c.UUID != "":
 		return refusal("%s on the target has the UUID of its own source, to which apply never writes: set TAILRACE_APPLY_URI to another cluster "+
 			"or, if this is one that was restored from the source's files, prove that by setting TAILRACE_MONGO_URI", c.Target)
 	case c.UUID == "" && c.Target == c.Source && existing != Refuse:

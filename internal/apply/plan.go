@@ -138,14 +138,33 @@ func (p *part) outcome(d *documentChanges) (bsoncore.Document, error) {
 		case document == nil && !p.awaitsSnapshot(r):
 			return nil, fmt.Errorf("%w: %s on the target has no such document", errMismatch, p.collection.Target)
 		case document != nil:
-			if changed, err := delta.Apply(document, r.delta); err == nil {
+			changed, err := applyDelta(document, r)
+			if err == nil {
 				document = changed
-			} else if !p.awaitsSnapshot(r) && !r.lookupFailed {
+			} else if !p.mayIgnore(r, err) {
 				return nil, fmt.Errorf("%w the document in %s: %w (TAILRACE_FULL_DOCUMENT at the source does without deltas)", errMismatch, p.collection.Target, err)
 			}
 		}
 	}
 	return document, nil
+}
+
+func applyDelta(document bsoncore.Document, r *record) (bsoncore.Document, error) {
+	if r.position.IsVersion1() { // as MongoDB 5.0 and 6.0 write it
+		if err := delta.CheckPaths(document, r.delta); err != nil {
+			return nil, err
+		}
+	}
+	return delta.Apply(document, r.delta)
+}
+
+// mayIgnore reports whether a delta that fails on its document does no harm. One that
+// is ambiguous says nothing of whether the document's row has come yet, so only a later snapshot excuses it.
+func (p *part) mayIgnore(r *record, cause error) bool {
+	if errors.Is(cause, delta.ErrAmbiguous) {
+		return r.lookupFailed || r.position < p.collection.Snapshot.Began || r.offset < p.options.snapshotBefore
+	}
+	return r.lookupFailed || p.awaitsSnapshot(r)
 }
 
 // writes is a part as three commands.

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"tailrace/internal/broker"
@@ -29,19 +30,20 @@ type batch struct {
 type reader struct {
 	topic     string
 	partition int
+	limit     int64 // the offset at which a barrier holds it back
 	kafka     *broker.Client
 	budget    *budget.Budget
 	monitor   *monitor
 	filter    *recordFilter
 }
 
-// run ends with ctx, with an error, or after a batch that has a reason to stop.
+// run ends with ctx, with an error, at its limit, or after a batch that has a reason to stop.
 func (r *reader) run(ctx context.Context, offset int64, batches chan<- batch) error {
 	reading := r.monitor.health.Activity()
 	defer reading.Passed()
 	ctx = reading.Observe(ctx)
 	size, idle := fetchBytes, false
-	for {
+	for offset < r.limit {
 		b := batch{weight: min(int64(copies*max(size, fetchBytes)), r.budget.Size())}
 		records, err := r.fetch(ctx, &b, offset, idle)
 		if _, lost := errors.AsType[*broker.OutOfRangeError](err); lost {
@@ -55,6 +57,10 @@ func (r *reader) run(ctx context.Context, offset int64, batches chan<- batch) er
 			r.monitor.drained(r.partition, offset)
 			continue
 		}
+		if b.next > r.limit {
+			b.next = r.limit
+			records = slices.DeleteFunc(records, func(record broker.Record) bool { return record.Offset >= r.limit })
+		}
 		size = r.filter.fill(&b, records)
 		select {
 		case batches <- b:
@@ -67,6 +73,7 @@ func (r *reader) run(ctx context.Context, offset int64, batches chan<- batch) er
 		}
 		offset = b.next
 	}
+	return nil
 }
 
 // fetch holds the batch's weight of the budget if it gets past offset. An idle

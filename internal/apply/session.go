@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"golang.org/x/sync/errgroup"
 
+	"tailrace/internal/change"
 	"tailrace/internal/supervise"
 )
 
@@ -18,7 +20,8 @@ import (
 // view of the topic holds. No field changes while it runs.
 type session struct {
 	clients      clients
-	skip         RecordIDs
+	settings     Settings
+	exclude      change.Patterns
 	log          *slog.Logger
 	monitor      *monitor
 	acknowledged func(time.Duration)
@@ -35,17 +38,20 @@ func (s *session) run(ctx context.Context) error {
 	running, ctx := errgroup.WithContext(ctx)
 	for partition, from := range s.from {
 		r := &reader{topic: s.view.topic.name, partition: partition, kafka: s.clients.kafka, budget: s.clients.budget, monitor: s.monitor,
-			filter: newRecordFilter(s.view, partition, from, s.skip, s.log)}
+			limit: s.view.state.limit(partition), filter: newRecordFilter(s.view, partition, from, s.settings.Skip, s.log)}
 		w := &writer{view: s.view, partition: partition, kafka: s.clients.kafka, target: s.clients.target, claim: s.claim,
 			transactions: s.transactions[partition], monitor: s.monitor, writing: s.monitor.health.Activity(), progress: from, loads: firstLoads}
 		batches := make(chan batch)
 		running.Go(func() error { return r.run(ctx, from.Offset, batches) })
 		running.Go(func() error { return s.applyBatches(ctx, w, batches) })
 	}
-	indexes := indexBuilder{view: s.view, target: s.clients.target, monitor: s.monitor, log: s.log}
+	indexes := indexBuilder{view: s.view, target: s.clients.target, claim: s.claim, monitor: s.monitor, log: s.log}
 	running.Go(func() error { return indexes.run(ctx) })
 	running.Go(func() error { return s.watch(ctx) })
 	running.Go(func() error { return s.saveCaughtUp(ctx) })
+	if !s.clients.target.guardsWrites() {
+		running.Go(func() error { return s.watchTarget(ctx) })
+	}
 	return running.Wait()
 }
 
@@ -96,6 +102,9 @@ func (s *session) applyBatch(ctx context.Context, w *writer, b batch) error {
 }
 
 func (s *session) advice() string {
+	if causes := s.view.state.leftBehind(s.settings.Rename, s.exclude); causes != nil {
+		return "the target will lack what cannot be applied: " + strings.Join(causes, "; ") + "; " + leftBehindRemedy
+	}
 	for _, c := range s.view.state.Collections {
 		if c.Snapshot.Due {
 			return fmt.Sprintf("a rename has brought %s documents that are not in the topic yet: unless a snapshot begins, run `tailrace snapshot %[1]s` at the source", c.Source)
@@ -120,11 +129,11 @@ func (s *session) outdated() bool {
 		s.clients.topics.list().partitions[topic] > len(s.from)
 }
 
-// watch ends the session when the topic changes, and measures the backlog while there is one.
+// watch ends the session when the topic changes or a barrier is reached, and measures the backlog while there is one.
 func (s *session) watch(ctx context.Context) error {
 	kafka, topic, measured := s.clients.kafka, s.view.topic, time.Now()
 	for ; ctx.Err() == nil; supervise.Sleep(ctx, pollInterval/2) {
-		if s.outdated() {
+		if barriers := s.view.state.Barriers; s.outdated() || len(barriers) > 0 && s.monitor.reached(barriers[0].spans()) {
 			return errTopicChanged
 		}
 		if time.Since(measured) > time.Second && s.monitor.busy() {
@@ -138,6 +147,22 @@ func (s *session) watch(ctx context.Context) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// watchTarget ends the session if someone drops a collection, on a target where our next write would make it again.
+func (s *session) watchTarget(ctx context.Context) error {
+	const interval = 5 * time.Second
+	for supervise.Sleep(ctx, interval); ctx.Err() == nil; supervise.Sleep(ctx, interval) {
+		for _, c := range s.view.state.Collections {
+			if !c.Owned || c.kind() != plainKind {
+				continue
+			}
+			if _, err := s.clients.target.describeOwned(ctx, c); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // saveCaughtUp stores now and then how far the topics have been read, so that a

@@ -21,6 +21,7 @@ type setup struct {
 	log      *slog.Logger
 	topic    topicLog
 	audited  bool
+	pending  pendingCommands
 
 	state      *topicState
 	partitions []progress
@@ -30,7 +31,8 @@ type setup struct {
 func (s setup) run(ctx context.Context, previous error) (*topicView, error) {
 	s.foldAudit()
 	s.foldError(previous)
-	view := &topicView{topic: s.topic, audited: s.audited, collections: map[change.Namespace]*collection{}, uuids: map[*collection]string{}}
+	view := &topicView{topic: s.topic, audited: s.audited, pending: s.pending,
+		collections: map[change.Namespace]*collection{}, kinds: map[*collection]kind{}}
 	err := s.checkGaps(ctx)
 	if err == nil {
 		err = s.state.checkTombstones(s.topic, s.partitions)
@@ -40,22 +42,31 @@ func (s setup) run(ctx context.Context, previous error) (*topicView, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	ddl := ddl{settings: s.settings, origin: s.origin, target: s.clients.target, claim: s.claim, state: s.state, isSource: s.isSource, log: s.log}
+	ddl := ddl{settings: s.settings, origin: s.origin, target: s.clients.target, claim: s.claim, state: s.state, isSource: s.isSource,
+		behind: s.topic.hasMore(s.partitions), log: s.log}
+	if err := ddl.checkCycles(ctx); err != nil {
+		return nil, err
+	}
 	for _, c := range s.state.Collections {
-		uuid, err := ddl.apply(ctx, c)
-		if isRejection(err) {
+		if err := ddl.apply(ctx, c); isRejection(err) {
 			return nil, &parkError{reason: rejected, message: fmt.Sprintf("topic %s: %v; fix that on the target", s.topic.name, err)}
 		} else if err != nil {
 			return nil, err
 		}
 		view.collections[c.Source] = c
-		view.uuids[c] = uuid
+		view.kinds[c] = c.kind()
 	}
 	if err := s.claim.saveState(ctx, s.state); err != nil {
 		return nil, err
 	}
+	if err := s.seek(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.passBarriers(ctx); err != nil {
+		return nil, err
+	}
 	view.state = *s.state
-	return view, s.seek(ctx)
+	return view, nil
 }
 
 func (s setup) foldAudit() {
@@ -78,12 +89,6 @@ func (s setup) foldAudit() {
 func (s setup) foldError(previous error) {
 	if needs, ok := errors.AsType[needsDDL](previous); ok {
 		s.state.findOrAdd(needs.record.namespace, s.settings.Rename).foldRecord(needs.record)
-	}
-	// Resharding changes a UUID too, so through mongos only a collection's absence counts.
-	if replaced, ok := errors.AsType[targetReplaced](previous); ok && !s.clients.target.sharded() {
-		if c := s.state.find(replaced.source); c != nil && c.Owned {
-			c.TargetLost = true
-		}
 	}
 	// A later snapshot stands in for a record that cannot be applied. Its rows alone fix a mismatch.
 	if stop, ok := errors.AsType[*parkError](previous); ok && stop.position != "" && stop.reason != mismatch {
@@ -112,6 +117,27 @@ func (s setup) seek(ctx context.Context) error {
 		}
 		s.partitions[i] = progress{TopicID: s.topic.id, Offset: s.topic.spans[i].Start, Applied: slices.DeleteFunc(p.Applied, ahead)}
 		if err := s.claim.savePartition(ctx, i, s.partitions[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// passBarriers removes those that every partition has reached.
+func (s setup) passBarriers(ctx context.Context) error {
+	for len(s.state.Barriers) > 0 && !s.state.Barriers[0].holdsBack(s.topic.spans, s.partitions) {
+		for i, p := range s.partitions {
+			passed, changed := s.state.Barriers[0].pass(i, p)
+			if !changed {
+				continue
+			}
+			s.partitions[i] = passed
+			if err := s.claim.savePartition(ctx, i, passed); err != nil {
+				return err
+			}
+		}
+		s.state.Barriers = s.state.Barriers[1:]
+		if err := s.claim.saveState(ctx, s.state); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -29,10 +30,10 @@ type store struct {
 
 // The store's collections. The names of their fields never change.
 const (
-	topicsCollection     = "topics"     // topicDocument
-	partitionsCollection = "partitions" // partitionOwner and progress
-	targetsCollection    = "targets"    // reservation
-	reportsCollection    = "reports"    // Report
+	topicsCollection     = "topics"                 // topicDocument
+	partitionsCollection = "partitions"             // partitionOwner and progress
+	targetsCollection    = change.AppliedCollection // reservation
+	reportsCollection    = "reports"                // Report
 )
 
 func (s store) collection(name string) *mongo.Collection {
@@ -63,6 +64,8 @@ type topicDocument struct {
 	Epoch   int64  `bson:"epoch"`
 	Version int    `bson:"version"`
 	State   string `bson:"state"` // a topicState as JSON, which keeps the $ of validators out of field names
+
+	Pending pendingCommands `bson:"pending,omitempty"`
 }
 
 func (d topicDocument) state(topic string) (state topicState, err error) {
@@ -88,7 +91,8 @@ func (s store) claimTopic(ctx context.Context, topic string, known int64) (_ cla
 	if known != 0 {
 		filter["epoch"] = known
 	}
-	err = s.collection(topicsCollection).FindOneAndUpdate(ctx, filter, bson.M{"$inc": bson.M{"epoch": int64(1)}},
+	update := bson.M{"$inc": bson.M{"epoch": int64(1)}, "$pull": bson.M{"pending": bson.M{"time": bson.M{"$lt": time.Now().Add(-pendingFor)}}}}
+	err = s.collection(topicsCollection).FindOneAndUpdate(ctx, filter, update,
 		options.FindOneAndUpdate().SetUpsert(known == 0).SetReturnDocument(options.After)).Decode(&document)
 	if errors.Is(err, mongo.ErrNoDocuments) {
 		err = errFenced
@@ -195,35 +199,40 @@ func (c claim) savePartition(ctx context.Context, partition int, reached progres
 	return fenced(c.store.collection(partitionsCollection).UpdateOne(ctx, filter, bson.M{"$set": reached}))
 }
 
-// A reservation names the source of a target collection.
-type reservation struct {
-	Source string `bson:"source"`
-}
-
-// reserve gives a target collection to a source collection, and returns the one that has it.
-func (s store) reserve(ctx context.Context, c *collection) (string, error) {
-	var holder reservation
-	err := s.collection(targetsCollection).FindOneAndUpdate(ctx, bson.M{"_id": s.id(c.Target.String())}, bson.M{"$setOnInsert": reservation{c.Source.String()}},
-		options.FindOneAndUpdate().SetUpsert(true).SetReturnDocument(options.After)).Decode(&holder)
-	return holder.Source, storeError(err)
-}
-
-// peek reads a topic's state and offsets without claiming them.
-func (s store) peek(ctx context.Context, topic string, partitions int) (state topicState, offsets []int64, err error) {
+// peek reads a topic's document and offsets without claiming them.
+func (s store) peek(ctx context.Context, topic string, partitions int) (document topicDocument, offsets []int64, err error) {
 	durable := options.Collection().SetReadConcern(readconcern.Majority())
-	var document topicDocument
 	if err := s.collection(topicsCollection).Clone(durable).FindOne(ctx, bson.M{"_id": s.id(topic)}).Decode(&document); err != nil && !errors.Is(err, mongo.ErrNoDocuments) {
-		return state, nil, storeError(err)
+		return document, nil, storeError(err)
 	}
 	for partition := range partitions {
 		var reached progress
 		if err := s.collection(partitionsCollection).Clone(durable).FindOne(ctx, bson.M{"_id": s.partitionID(topic, partition)}).Decode(&reached); err != nil && !errors.Is(err, mongo.ErrNoDocuments) {
-			return state, nil, storeError(err)
+			return document, nil, storeError(err)
 		}
 		offsets = append(offsets, reached.Offset)
 	}
-	state, err = document.state(topic)
-	return state, offsets, err
+	return document, offsets, nil
+}
+
+// eachState visits the state of every topic, if it can be read.
+func (s store) eachState(ctx context.Context, visit func(topic string, state topicState)) error {
+	cursor, err := s.collection(topicsCollection).Find(ctx, s.all())
+	if err != nil {
+		return storeError(err)
+	}
+	defer func() { _ = cursor.Close(ctx) }()
+	for cursor.Next(ctx) {
+		var document topicDocument
+		if err := cursor.Decode(&document); err != nil {
+			return storeError(err)
+		}
+		topic := strings.TrimPrefix(cursor.Current.Lookup("_id").StringValue(), s.id(""))
+		if state, err := document.state(topic); err == nil { // the topic's worker reports one that cannot
+			visit(topic, state)
+		}
+	}
+	return storeError(cursor.Err())
 }
 
 func (s store) saveReports(ctx context.Context, reports []Report) error {

@@ -28,6 +28,24 @@ func (t target) describe(ctx context.Context, name change.Namespace) (source.Inf
 	return t.catalog.Describe(ctx, name)
 }
 
+// describeOwned fails for a collection that someone else has dropped.
+func (t target) describeOwned(ctx context.Context, c *collection) (source.Info, error) {
+	info, err := t.describe(ctx, c.Target)
+	if err == nil && t.replaced(c, info) {
+		return info, targetReplaced{c.Source}
+	}
+	return info, err
+}
+
+// replaced reports whether an owned collection is gone, or is another. Resharding
+// changes a UUID too, so through mongos only its absence counts.
+func (t target) replaced(c *collection, info source.Info) bool {
+	return info.Kind == "" || !t.sharded() && c.TargetUUID != "" && c.TargetUUID != info.UUID
+}
+
+// guardsWrites reports whether a write can name the collection's UUID. MongoDB 5.0 takes none.
+func (t target) guardsWrites() bool { return t.client.Server.Major >= 6 }
+
 func (t target) collection(name change.Namespace) *mongo.Collection {
 	return t.client.Driver().Database(name.Database).Collection(name.Collection)
 }
@@ -61,11 +79,7 @@ func (t target) holdsData(ctx context.Context, name change.Namespace) (bool, err
 // create makes a collection, and shards it as its predecessor on the target was.
 func (t target) create(ctx context.Context, c *collection, info source.Info) error {
 	if info.Kind == "" {
-		var options []bson.E
-		for name, value := range rawbson.Fields(without(c.Definition.Options, expiry)) {
-			options = append(options, field(string(name), value))
-		}
-		if err := t.run(ctx, "create", c.Target, options...); err != nil && !hasCode(err, codeExists) {
+		if err := t.run(ctx, "create", c.Target, fields(without(c.Definition.Options, expiry))...); err != nil && !hasCode(err, codeExists) {
 			return err
 		}
 	}
@@ -82,88 +96,25 @@ func (t target) shardKey(ctx context.Context, name change.Namespace) ([]byte, er
 	return subdocument(bsoncore.Document(entry), "key"), err
 }
 
-// byUUID returns a UUID as commands take it, unless the target is MongoDB 5.0, which takes none.
+// byUUID returns a UUID as commands take it, if the target takes one.
 func (t target) byUUID(text string) (_ bson.Binary, known bool) {
 	uuid, _ := hex.DecodeString(text)
-	return bson.Binary{Subtype: bson.TypeBinaryUUID, Data: uuid}, t.client.Server.Major >= 6 && len(uuid) > 0
+	return bson.Binary{Subtype: bson.TypeBinaryUUID, Data: uuid}, t.guardsWrites() && len(uuid) > 0
+}
+
+// uuidField returns what makes a command fail on any other collection, where the target takes that.
+func (t target) uuidField(info source.Info) []bson.E {
+	if uuid, known := t.byUUID(info.UUID); known {
+		return []bson.E{{Key: "collectionUUID", Value: uuid}}
+	}
+	return nil
 }
 
 // drop names the UUID, so that the request of a replaced instance cannot hit
 // the collection that its successor has made.
 func (t target) drop(ctx context.Context, name change.Namespace, info source.Info) error {
-	var fence []bson.E
-	if uuid, known := t.byUUID(info.UUID); known {
-		fence = append(fence, bson.E{Key: "collectionUUID", Value: uuid})
-	}
-	if err := t.run(ctx, "drop", name, fence...); !hasCode(err, codeNoNamespace, codeOtherUUID) {
+	if err := t.run(ctx, "drop", name, t.uuidField(info)...); !hasCode(err, codeNoNamespace, codeOtherUUID) {
 		return err
 	}
 	return nil
-}
-
-// alter does what later documents may depend on: it sets options, and drops indexes.
-func (t target) alter(ctx context.Context, c *collection, info source.Info) error {
-	var changes []bson.E
-	for _, name := range alterableOptions {
-		want, have := c.Definition.Options.Lookup(name), bsoncore.Document(info.Options).Lookup(name)
-		// The server forgets an empty validator, and images that are off.
-		inner, isDocument := want.DocumentOK()
-		void := isDocument && (len(change.FieldNames(inner)) == 0 || name != "validator" && !isSet(inner, "enabled"))
-		if want.Type != 0 && !want.Equal(have) && (have.Type != 0 || !void) {
-			changes = append(changes, field(name, want))
-		}
-	}
-	if changes != nil {
-		if err := t.run(ctx, "collMod", c.Target, changes...); err != nil {
-			return err
-		}
-	}
-	for _, name := range c.Definition.Stale {
-		if err := t.run(ctx, "dropIndexes", c.Target, bson.E{Key: "index", Value: name}); err != nil && !hasCode(err, codeNoIndex) {
-			return err
-		}
-	}
-	return nil
-}
-
-// build makes the indexes that the target lacks, and returns their names. With
-// all it also does what is held back while changes are applied.
-func (t target) build(ctx context.Context, c *collection, all bool) (built []string, err error) {
-	present, err := t.catalog.Indexes(ctx, c.Target)
-	if err != nil {
-		return nil, err
-	}
-	var failures []error
-	for _, index := range c.Definition.Indexes {
-		name, hidden := nameOf(index), isSet(index, "hidden")
-		switch at := named(present, name); {
-		case heldBack(index) && !all:
-			continue
-		case at < 0 || heldBack(index) && !heldBack(present[at]): // the server explains that conflict
-			err = t.createIndex(ctx, c, index)
-			if err == nil {
-				built = append(built, name)
-			}
-		case isSet(present[at], "hidden") != hidden:
-			err = t.run(ctx, "collMod", c.Target, bson.E{Key: "index", Value: bson.M{"name": name, "hidden": hidden}})
-		default:
-			continue
-		}
-		if err != nil {
-			failures = append(failures, fmt.Errorf("index %s: %w", name, err))
-		}
-	}
-	if seconds := c.Definition.Options.Lookup(expiry); all && seconds.IsNumber() {
-		failures = append(failures, t.run(ctx, "collMod", c.Target, field(expiry, seconds)))
-	}
-	return built, errors.Join(failures...)
-}
-
-func (t target) createIndex(ctx context.Context, c *collection, index bsoncore.Document) error {
-	// A listing leaves the simple collation out, and a new index would inherit the collection's.
-	if c.Definition.collated() && index.Lookup("collation").Type == 0 {
-		simple, _ := bson.Marshal(simpleCollation)
-		index = with(index, "collation", rawbson.Document(simple))
-	}
-	return t.run(ctx, "createIndexes", c.Target, bson.E{Key: "indexes", Value: []bson.Raw{bson.Raw(index)}})
 }

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -44,11 +45,8 @@ func (l topicLog) mayHaveLostTombstones(caughtUp time.Time) bool {
 
 // checkTombstones lets a topic that may have forgotten deletes pass only if its collection starts afresh.
 func (s *topicState) checkTombstones(topic topicLog, partitions []progress) error {
-	var behind, written bool
-	for i, p := range partitions {
-		behind = behind || p.Offset < topic.spans[i].End
-		written = written || len(p.Applied) > 0
-	}
+	behind := topic.hasMore(partitions)
+	written := slices.ContainsFunc(partitions, func(p progress) bool { return len(p.Applied) > 0 })
 	if behind && written && !topic.mayHaveLostTombstones(s.CaughtUp) {
 		s.Expired = nil
 		return nil
@@ -58,7 +56,7 @@ func (s *topicState) checkTombstones(topic topicLog, partitions []progress) erro
 			s.Expired = new(s.Audit)
 		}
 		for _, c := range s.Collections {
-			if c.Owned && !c.NeedsDrop && !c.snapshotSince(*s.Expired) {
+			if c.Owned && c.kind() == plainKind && !c.NeedsDrop && !c.snapshotSince(*s.Expired) {
 				return &parkError{reason: gap, message: fmt.Sprintf("topic %s was last applied to its end at %s, and its delete.retention.ms is %s, "+
 					"so compaction may have removed deletes; `tailrace snapshot %s` at the source has the collection copied again; "+
 					"raising that setting accepts the risk", topic.name, s.CaughtUp.UTC().Format(time.RFC3339), topic.deleteRetention, c.Source)}

@@ -37,6 +37,16 @@ func (l topicLog) holds(partition int, p progress) bool {
 	return span.Start <= p.Offset && p.Offset <= span.End && (p.TopicID == "" || p.TopicID == l.id)
 }
 
+// hasMore reports whether any partition has offsets that are yet to be applied.
+func (l topicLog) hasMore(partitions []progress) bool {
+	for i, p := range partitions {
+		if p.Offset < l.spans[i].End {
+			return true
+		}
+	}
+	return false
+}
+
 // A topicView is a topic and its collections as a session found them. Nothing in
 // it changes: whatever would change it ends the session.
 type topicView struct {
@@ -44,5 +54,6 @@ type topicView struct {
 	audited     bool
 	state       topicState
 	collections map[change.Namespace]*collection // those of the state, by source
-	uuids       map[*collection]string           // of the target's collections
+	kinds       map[*collection]kind             // which spares looking at the options for each record
+	pending     pendingCommands                  // of earlier sessions
 }

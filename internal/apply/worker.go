@@ -12,6 +12,7 @@ import (
 
 	"tailrace/internal/broker"
 	"tailrace/internal/budget"
+	"tailrace/internal/change"
 	"tailrace/internal/supervise"
 )
 
@@ -29,6 +30,7 @@ type clients struct {
 type worker struct {
 	topic        string
 	settings     Settings
+	exclude      change.Patterns
 	origin       origin
 	clients      clients
 	log          *slog.Logger
@@ -72,7 +74,7 @@ func (w *worker) attempt(ctx context.Context) error {
 }
 
 func (w *worker) runSession(ctx context.Context) error {
-	s := &session{clients: w.clients, skip: w.settings.Skip, log: w.log, monitor: w.monitor, acknowledged: w.acknowledged}
+	s := &session{clients: w.clients, settings: w.settings, exclude: w.exclude, log: w.log, monitor: w.monitor, acknowledged: w.acknowledged}
 	defer s.close(ctx)
 	if err := w.begin(w.monitor.sessions.Observe(ctx), s); err != nil {
 		return err
@@ -120,7 +122,7 @@ func (w *worker) begin(ctx context.Context, s *session) error {
 		}
 	}
 	prepare := setup{settings: w.settings, origin: w.origin, clients: w.clients, claim: claim, log: w.log,
-		topic: topic, audited: w.clients.audit.exists(), state: &state, partitions: s.from}
+		topic: topic, audited: w.clients.audit.exists(), state: &state, partitions: s.from, pending: document.Pending}
 	s.view, err = prepare.run(ctx, w.previous)
 	return err
 }

@@ -126,7 +126,7 @@ func (w *writer) write(ctx context.Context, p *transactionPlan, reached progress
 		if err != nil {
 			return err
 		}
-		if err := w.target.write(ctx, part, w.view.uuids[part.collection]); err != nil {
+		if err := w.target.write(ctx, part); err != nil {
 			return err
 		}
 	}

@@ -2,15 +2,25 @@ package change
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
 )
 
-// AuditCopy is the type of the audit record that begins a collection's snapshot.
-// Its Event has the collection's options and indexes.
-const AuditCopy = "copy"
+// The types of audit records that report no event.
+const (
+	// AuditCopy begins a collection's snapshot. Its Event has the collection's options and indexes.
+	AuditCopy = "copy"
+	// AuditCopied ends a snapshot. Its position is above every row's.
+	AuditCopied = "copied"
 
-// AuditCopied is the type of the audit record that ends a snapshot. Its position is above every row's.
-const AuditCopied = "copied"
+	// These have no position, and their Event is of the type that is named.
+	AuditDefinition = "definition" // Definition
+	AuditCatalog    = "catalog"    // Catalog
+	AuditApplied    = "applied"    // Applied
+	AuditPartitions = "partitions" // Repartition
+)
 
 // Audit is the value of a record in the audit topic.
 type Audit struct {
@@ -18,9 +28,54 @@ type Audit struct {
 	Connector string    `json:"connector"`
 	Namespace Namespace `json:"ns"`
 	Topic     string    `json:"topic,omitempty"` // the collection's, which need not exist yet
-	// Type is an event's operationType, AuditCopy, "history-lost", "parked" or "request".
+	// Type is an event's operationType, one of the constants, "history-lost", "parked" or "request".
 	Type     string          `json:"type"`
 	Message  string          `json:"message,omitempty"`
 	Position Position        `json:"position,omitempty"`
-	Event    json.RawMessage `json:"event,omitempty"` // canonical Extended JSON
+	Skipped  []Op            `json:"skipped,omitempty"` // the operations that the collection's topic leaves out
+	Event    json.RawMessage `json:"event,omitempty"`   // canonical Extended JSON
+}
+
+// Definition describes what no snapshot does, or what its records cannot rebuild: a
+// view, a time-series collection, or a collection of Queryable Encryption.
+type Definition struct {
+	ClusterTime bson.Timestamp `bson:"clusterTime"` // it was listed after this
+	Options     bson.Raw       `bson:"options"`
+}
+
+// Catalog names all that a connector has a Definition or an Applied of. What it lacks is gone, or no longer watched.
+type Catalog struct {
+	ClusterTime bson.Timestamp `bson:"clusterTime"`
+	Definitions []string       `bson:"definitions"`
+	Applied     []string       `bson:"applied"`
+}
+
+// Applied says that `tailrace apply` writes to a collection. From has that
+// sync, and then each one that feeds its source. It is empty once they have finished.
+type Applied struct {
+	Namespace string `bson:"ns"`
+	From      []Sync `bson:"from"`
+}
+
+// AppliedCollection is the collection in OwnDatabase, and AppliedField the field
+// of its documents, in which apply stores an Applied for a bridge to read.
+const AppliedCollection, AppliedField = "targets", "applied"
+
+// A Sync is `tailrace apply` at work on one collection.
+type Sync struct {
+	UUID  string    `bson:"uuid" json:"uuid"` // of its source collection, in hex
+	Since time.Time `bson:"since" json:"since"`
+}
+
+// Repartition says that a collection's keys move to other partitions. Its records
+// from EndOffsets on follow all that lie before, and begin after Position.
+type Repartition struct {
+	Position   Position `bson:"position"`
+	EndOffsets []int64  `bson:"endOffsets"`
+}
+
+// Encrypted reports whether a collection with these options is one of Queryable
+// Encryption's: one with encrypted fields, or one that holds the state of such a collection.
+func Encrypted(name Namespace, options bson.Raw) bool {
+	return strings.HasPrefix(name.Collection, "enxcol_.") || options.Lookup("encryptedFields").Type != 0
 }

@@ -35,6 +35,12 @@ func (mongoClient) MayWatch(context.Context, change.Namespace) (bool, error) { r
 func (mongoClient) CheckPipeline(context.Context, source.Spec) error         { return nil }
 func (mongoClient) OplogStart(context.Context) (bson.Timestamp, error)       { return bson.Timestamp{}, nil }
 
+func (mongoClient) Applied(context.Context) ([]change.Applied, error) { return nil, nil }
+
+func (mongoClient) SkipsDeletes(context.Context, source.Pipeline, change.Namespace) (bool, error) {
+	return false, nil
+}
+
 func (mongoClient) Indexes(context.Context, change.Namespace) ([]bsoncore.Document, error) {
 	return nil, nil
 }

@@ -50,7 +50,7 @@ func (e *edit) part(name, path string) *edit {
 	return e.byName[name]
 }
 
-func (e *edit) misfit(why string) error { return fmt.Errorf("the path %.200q %s", e.path, why) }
+func (e *edit) mismatch(why string) error { return fmt.Errorf("the path %.200q %s", e.path, why) }
 
 // field appends what becomes of a value, which has the type 0 if there is none.
 func (e *edit) field(dst, name []byte, old bsoncore.Value) ([]byte, error) {
@@ -64,7 +64,7 @@ func (e *edit) field(dst, name []byte, old bsoncore.Value) ([]byte, error) {
 	case old.Type == bsoncore.TypeEmbeddedDocument && !e.cut:
 		return e.document(rawbson.AppendName(dst, old.Type, name), old.Data)
 	}
-	return nil, e.misfit("needs a document or an array that the target lacks")
+	return nil, e.mismatch("needs a document or an array that the target lacks")
 }
 
 func (e *edit) document(dst, old []byte) (_ []byte, err error) {
@@ -98,14 +98,14 @@ func (e *edit) array(dst, old []byte) (_ []byte, err error) {
 	}
 	if e.cut {
 		if e.size > len(items) {
-			return nil, e.misfit("is cut to more items than the target has")
+			return nil, e.mismatch("is cut to more items than the target has")
 		}
 		items = items[:e.size]
 	}
 	for _, part := range e.parts {
 		index, err := strconv.Atoi(part.name)
 		if err != nil || index < 0 || index >= max(len(items), longestArray+1) || part.removed || strconv.Itoa(index) != part.name {
-			return nil, part.misfit("needs a document where the target has an array")
+			return nil, part.mismatch("needs a document where the target has an array")
 		}
 		for len(items) <= index {
 			items = append(items, bsoncore.Value{Type: bsoncore.TypeNull})

@@ -61,7 +61,10 @@ func parse(delta bsoncore.Document) (*edit, error) {
 		for _, name := range names {
 			at = at.part(name, s.path)
 		}
-		at.value, at.removed, at.cut, at.size = s.value, s.removed, s.cut, s.size
+		at.value = s.value
+		at.removed = s.removed
+		at.cut = s.cut
+		at.size = s.size
 	}
 	return root, nil
 }
@@ -105,7 +108,7 @@ func (all hints) resolve(s step) ([]string, error) {
 	}
 	dotted := slices.IndexFunc(h.names, func(name string) bool { return strings.Contains(name, ".") })
 	if h.repeated || h.usedIn != s.list || s.cut || dotted != len(h.names)-1 || strings.Count(h.names[dotted], ".") > 1 {
-		return nil, s.misfit("stands for several fields, which the delta does not tell apart")
+		return nil, ambiguous(s.path)
 	}
 	h.repeated = true
 	return strings.Split(s.path, "."), nil

@@ -76,7 +76,10 @@ func (p *KafkaProxy) Observe(see func(kmsg.Request)) {
 }
 
 func (p *KafkaProxy) arm(f *Fault) *Fault {
-	f.t, f.caught, f.released, f.answered = p.t, newEvent(), newEvent(), newEvent()
+	f.t = p.t
+	f.caught = newEvent()
+	f.released = newEvent()
+	f.answered = newEvent()
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.faults = append(p.faults, f)

@@ -47,7 +47,8 @@ func NewKafkaProxy(t testing.TB, brokers []string) *KafkaProxy {
 		front, err := stack.StartProxy(listener.Addr().String())
 		Must(t, err)
 		t.Cleanup(front.Close)
-		p.fronts[broker], p.Brokers = front, append(p.Brokers, front.Address)
+		p.fronts[broker] = front
+		p.Brokers = append(p.Brokers, front.Address)
 		defer p.relays.Go(func() { p.accept(listener, broker) }) // once fronts is complete
 	}
 	return p
@@ -126,13 +127,15 @@ func (p *KafkaProxy) exchange(client, broker net.Conn) error {
 	if err := writeFrame(broker, frame); err != nil {
 		return err
 	}
-	if frame, err = readFrame(broker); err != nil {
+	frame, err = readFrame(broker)
+	if err != nil {
 		return err
 	}
 	if fault != nil && fault.hangsUp {
 		return net.ErrClosed
 	}
-	if frame, err = p.rewrite(request, frame); err != nil {
+	frame, err = p.rewrite(request, frame)
+	if err != nil {
 		return err
 	}
 	return writeFrame(client, frame)

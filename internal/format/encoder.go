@@ -81,7 +81,8 @@ func (e *Encoder) useAvro(ctx context.Context, s Settings, c Collection) error {
 	if err != nil {
 		return err
 	}
-	if e.values = exactly(codec.AppendDocument); subject.Events {
+	e.values = exactly(codec.AppendDocument)
+	if subject.Events {
 		e.summaries = e.values // a document's schema has no room for one
 	}
 	if c.DryRun {
@@ -186,7 +187,8 @@ func (e *Encoder) Reference(out *Output, event *change.Event) ([]Record, error) 
 		}
 		kept := slices.DeleteFunc(slices.Clone(record.Headers), func(h Header) bool { return h.Key == HeaderRaw })
 		record.Headers = append(kept, Header{HeaderOversize, strconv.AppendInt(nil, int64(len(record.Value)), 10)})
-		if record.Value, err = e.summaries(out, summary(out, event, "ns", "documentKey")); err != nil {
+		record.Value, err = e.summaries(out, summary(out, event, "ns", "documentKey"))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -130,19 +130,24 @@ func (d *delta) judgePath(path []byte) pathVerdict {
 	for i, rest := 0, path; ; i++ {
 		part, original := nextPart(rest, parts, i)
 		verdict := d.judge(whole.Inside, part, i > 0 && original.Type != bsoncore.TypeString)
-		if whole.Inside = verdict.Inside; verdict.Action > whole.Action {
-			whole.Action, whole.rule = verdict.Action, verdict.rule
+		whole.Inside = verdict.Inside
+		if verdict.Action > whole.Action {
+			whole.Action = verdict.Action
+			whole.rule = verdict.rule
 		}
 		name = append(name, verdict.Name...)
 		if parts != nil {
 			explanation = appendPart(explanation, i, original, verdict.Name)
 		}
-		if whole.within = len(part) < len(rest); !whole.within || whole.Action >= Mask {
+		whole.within = len(part) < len(rest)
+		if !whole.within || whole.Action >= Mask {
 			break
 		}
-		name, rest = append(name, '.'), rest[len(part)+1:]
+		name = append(name, '.')
+		rest = rest[len(part)+1:]
 	}
-	if whole.Name = path; whole.Action != Keep {
+	whole.Name = path
+	if whole.Action != Keep {
 		whole.Name = d.splice(name, "", nil)
 	}
 	if parts != nil && whole.Action != Exclude && firstTime(&d.explained, whole.Name) {

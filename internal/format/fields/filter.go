@@ -87,7 +87,9 @@ func (f *Filter) CheckKeyField(name []byte) error {
 
 // Apply appends the BSON of event with the rules applied.
 func (f *Filter) Apply(dst []byte, event *change.Event) ([]byte, error) {
-	f.stack, f.names, f.err = f.stack[:0], f.names[:0], nil
+	f.stack = f.stack[:0]
+	f.names = f.names[:0]
+	f.err = nil
 	for name := range rawbson.Fields(event.Key) {
 		if err := f.CheckKeyField(name); err != nil {
 			return dst, err

@@ -52,7 +52,8 @@ func (f *Filter) step(verdict *Verdict, part []byte, fromEnd int) {
 		if r.path[p.parts] != string(part) {
 			continue
 		}
-		if p.parts++; p.parts < len(r.path) {
+		p.parts++
+		if p.parts < len(r.path) {
 			if !slices.Contains(f.stack[start:], p) {
 				f.stack = append(f.stack, p)
 			}
@@ -61,10 +62,12 @@ func (f *Filter) step(verdict *Verdict, part []byte, fromEnd int) {
 		f.matched = r
 		if r.action == Rename && !renamed {
 			at := len(verdict.Name) - fromEnd
-			verdict.Name, renamed = f.splice(verdict.Name[:at], r.newName, verdict.Name[at+len(part):]), true
+			verdict.Name = f.splice(verdict.Name[:at], r.newName, verdict.Name[at+len(part):])
+			renamed = true
 		}
 		if r.action > verdict.Action {
-			verdict.Action, verdict.rule = r.action, p.rule
+			verdict.Action = r.action
+			verdict.rule = p.rule
 		}
 	}
 	verdict.Inside = f.stack[start:]

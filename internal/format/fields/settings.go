@@ -103,7 +103,8 @@ func parseRule(action Action, path string) (rule, error) {
 	r := rule{action: action}
 	if action == Rename {
 		path, r.newName, _ = strings.Cut(path, "=")
-		if r.newName = strings.TrimSpace(r.newName); r.newName == "" || strings.Contains(r.newName, ".") {
+		r.newName = strings.TrimSpace(r.newName)
+		if r.newName == "" || strings.Contains(r.newName, ".") {
 			return r, errors.New("is not path=name, such as address.zip=postcode")
 		}
 	}

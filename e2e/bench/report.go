@@ -80,11 +80,12 @@ func table(rows [][]string, headings ...string) string {
 	if len(rows) == 0 {
 		return ""
 	}
-	text := "\n"
+	var text strings.Builder
+	text.WriteString("\n")
 	for _, row := range slices.Concat([][]string{headings, slices.Repeat([]string{"---"}, len(headings))}, rows) {
-		text += "| " + strings.Join(row, " | ") + " |\n"
+		text.WriteString("| " + strings.Join(row, " | ") + " |\n")
 	}
-	return text
+	return text.String()
 }
 
 // ratio is empty where either side was not measured.

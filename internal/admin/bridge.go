@@ -77,9 +77,9 @@ func storedReadings(state checkpoint.State, now time.Time) map[string]reading {
 
 func storedReading(worker checkpoint.Worker, now time.Time) reading {
 	report := worker.Report
-	r := reading{owner: report.Owner, rates: report.Rates, WorkerStatus: monitor.WorkerStatus{
+	r := reading{owner: report.Owner, rates: report.Rates,
 		Activity: report.Activity, Problem: report.Problem, Lag: time.Duration(report.LagSeconds * float64(time.Second)),
-		Position: worker.Position, OplogStart: report.OplogStart, Committed: report.Time}}
+		Position: worker.Position, OplogStart: report.OplogStart, Committed: report.Time}
 	silence := now.Sub(report.Time)
 	switch {
 	case report.Activity == checkpoint.Finished:
@@ -122,7 +122,7 @@ func assemble(name string, readings map[string]reading, now time.Time) View {
 
 func (r reading) worker(now time.Time) Worker {
 	w := Worker{Name: r.Name, Owner: r.owner, Committed: r.Committed.UTC(), Local: r.local, Retries: r.Retries, Reopens: r.Reopens,
-		Health:      Health{State: r.state(), Lag: seconds(r.Lag), Headroom: r.headroom(r.Position)},
+		State: r.state(), Lag: seconds(r.Lag), Headroom: r.headroom(r.Position),
 		Collections: make([]Collection, len(r.Collections))}
 	if w.State == Stalled || w.State == Down { // a parked worker's problems are its collections'
 		w.Problem = r.Problem
@@ -152,7 +152,7 @@ func (r reading) state() State {
 func (r reading) collection(status monitor.CollectionStatus, now time.Time) Collection {
 	record := status.Stored
 	c := Collection{Name: status.Namespace.String(), Topic: record.Topic, Advice: record.Advice, Records: status.Records, Bytes: status.Bytes,
-		Health: Health{State: r.state(), Lag: seconds(r.Lag), Headroom: r.headroom(cmp.Or(record.Position, r.Position))}}
+		State: r.state(), Lag: seconds(r.Lag), Headroom: r.headroom(cmp.Or(record.Position, r.Position))}
 	if record.Copy != nil {
 		c.Copy = &Progress{Rows: record.Copy.Rows, Total: max(record.Copy.Rows, record.Copy.Total)}
 	}

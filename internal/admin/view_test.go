@@ -53,9 +53,9 @@ func TestTableKeepsANameFromActingOnTheTerminal(t *testing.T) {
 
 func TestConnectorIsRunningOnlyWhileSomethingIsDelivered(t *testing.T) {
 	worker := func(state State, collections ...State) Worker {
-		w := Worker{Health: Health{State: state}}
+		w := Worker{State: state}
 		for _, state := range collections {
-			w.Collections = append(w.Collections, Collection{Health: Health{State: state}})
+			w.Collections = append(w.Collections, Collection{State: state})
 		}
 		return w
 	}

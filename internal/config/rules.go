@@ -27,7 +27,7 @@ func takeRules(all variables) (rules []rule, err error) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		inner, isRule := strings.CutPrefix(name, "RULE_")
 		if inner, isMatch := strings.CutSuffix(inner, "_MATCH"); isRule && isMatch {
-			found := rule{Rule: plan.Rule{Name: inner}, settings: variables{}}
+			found := rule{Name: inner, settings: variables{}}
 			if err := found.Match.UnmarshalText([]byte(all[name])); err != nil {
 				return nil, setting.Invalid(name, err)
 			}
@@ -120,8 +120,7 @@ func newProfile(whole plan.Settings, all variables, rules []rule) (profile plan.
 	if err == nil {
 		err = profile.Complete(whole)
 	}
-	var bad *setting.Error
-	if errors.As(err, &bad) {
+	if bad, ok := errors.AsType[*setting.Error](err); ok {
 		return profile, setting.Invalid(origin[bad.Variable]+bad.Variable, bad.Err)
 	}
 	for _, name := range secrets[plan.CollectionSettings]() {

@@ -2,10 +2,9 @@ package format
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"sync"
-	"time"
+	"uuid"
 
 	"tailrace/internal/change"
 	"tailrace/internal/extjson"
@@ -95,11 +94,4 @@ func newDebezium(s Settings, c Collection) layout {
 }
 
 // runID is a version 7 UUID that stands for this process.
-var runID = sync.OnceValue(func() []byte {
-	var random [10]byte
-	_, _ = rand.Read(random[:]) // it never fails
-	random[0] = random[0]&0x0f | 0x70
-	random[2] = random[2]&0x3f | 0x80
-	now := time.Now().UnixMilli()
-	return fmt.Appendf(nil, "%08x-%04x-%x-%x-%x", now>>16, now&0xffff, random[:2], random[2:4], random[4:])
-})
+var runID = sync.OnceValue(func() []byte { return []byte(uuid.NewV7().String()) })

@@ -66,7 +66,8 @@ func New(ctx context.Context, s Settings, c Collection) (*Encoder, error) {
 	if !s.Format.imitates() {
 		e.projections = s.Projection.Filters()
 	}
-	e.summaries, e.layout = e.values, e.newLayout(s, c)
+	e.summaries = e.values
+	e.layout = e.newLayout(s, c)
 	if s.Encoding == Avro {
 		if err := e.useAvro(ctx, s, c); err != nil {
 			return nil, err

@@ -51,11 +51,12 @@ func (r Remark) String() string { return r.Option + ": " + r.Text }
 type Refusal []Remark
 
 func (r Refusal) Error() string {
-	text := "these options cannot be carried over:"
+	var text strings.Builder
+	text.WriteString("these options cannot be carried over:")
 	for _, remark := range r {
-		text += "\n  " + remark.String()
+		text.WriteString("\n  " + remark.String())
 	}
-	return text
+	return text.String()
 }
 
 // peer is one of the two connectors.
@@ -94,7 +95,7 @@ func Translate(options Options, name string) (*Migration, error) {
 	if !known {
 		return nil, Refusal{{"connector.class", fmt.Sprintf("%q is neither Debezium's MongoDbConnector nor MongoDB's MongoSourceConnector", options["connector.class"])}}
 	}
-	t := &translation{Migration: Migration{peer: peer, options: options}, left: Options{}, rules: map[string]int{}}
+	t := &translation{peer: peer, options: options, left: Options{}, rules: map[string]int{}}
 	for _, option := range slices.Sorted(maps.Keys(options)) {
 		if value := options[option]; value != "" {
 			t.left[option] = t.hide(value)

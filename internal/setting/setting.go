@@ -121,6 +121,6 @@ func (d *Duration) UnmarshalText(text []byte) error {
 
 // IsError reports whether only a change of settings can fix err.
 func IsError(err error) bool {
-	var bad *Error
-	return errors.As(err, &bad)
+	_, is := errors.AsType[*Error](err)
+	return is
 }

@@ -115,7 +115,7 @@ func (d *delta) judgeItem(item bsoncore.Value) pathVerdict {
 	}
 	path, ok := rawbson.Text(bsoncore.Document(rawbson.Contents(item)).Lookup("field"))
 	if !ok { // a pipeline has reshaped the list, so nothing says what the item holds
-		return pathVerdict{Verdict: Verdict{Action: Exclude}}
+		return pathVerdict{Action: Exclude}
 	}
 	verdict := d.judgePath(path)
 	verdict.within = verdict.Action >= Mask
@@ -123,7 +123,7 @@ func (d *delta) judgeItem(item bsoncore.Value) pathVerdict {
 }
 
 func (d *delta) judgePath(path []byte) pathVerdict {
-	whole := pathVerdict{Verdict: Verdict{Inside: d.top}}
+	whole := pathVerdict{Inside: d.top}
 	parts := d.parts[string(path)]
 	var space [128]byte
 	name, explanation := space[:0], []byte(nil)

@@ -76,6 +76,13 @@ func (k securedKafka) expiring(user string, more ...string) []string {
 	return append(k.plain(stack.ExpiringListener, "KAFKA_SASL=scram-sha-256", "KAFKA_USERNAME="+user), more...)
 }
 
+// needsMechanism ends a test of a login that the broker under test is too old for.
+func needsMechanism(t testing.TB, settings []string) {
+	if slices.Contains(settings, "KAFKA_SASL=oauthbearer") && !stack.ChecksSignedTokens() {
+		t.Skipf("Kafka %s has no validator for signed tokens", stack.KafkaVersion())
+	}
+}
+
 func (k securedKafka) testLogins(t *testing.T) {
 	for name, settings := range map[string][]string{
 		"TLS":           k.tls(stack.TLSListener),
@@ -86,6 +93,7 @@ func (k securedKafka) testLogins(t *testing.T) {
 		"OAUTHBEARER":   k.oauth("KAFKA_OAUTH_SCOPES=kafka", "KAFKA_OAUTH_EXTENSIONS=logicalCluster=one,pool=two"),
 	} {
 		k.run(t, name, func(s *harness.Scenario) {
+			needsMechanism(s.T, settings)
 			orders, bridge := s.Writer("orders"), s.Run(settings...)
 			orders.Mix(50)
 			s.Check(orders, harness.Once)
@@ -113,6 +121,7 @@ func (k securedKafka) testNamedCauses(t *testing.T) {
 		"no client certificate": {k.tls(stack.MutualListener), "may want a client certificate"},
 	} {
 		k.run(t, name, func(s *harness.Scenario) {
+			needsMechanism(s.T, fault.settings)
 			bridge := s.Start(fault.settings...)
 			page := bridge.AwaitAnswer("/readyz", http.StatusServiceUnavailable, fault.says)
 			bridge.AwaitLog(fault.says)

@@ -78,7 +78,13 @@ func (k securedKafka) expiring(user string, more ...string) []string {
 
 // needsMechanism ends a test of a login that the broker under test is too old for.
 func needsMechanism(t testing.TB, settings []string) {
-	if slices.Contains(settings, "KAFKA_SASL=oauthbearer") && !stack.ChecksSignedTokens() {
+	if slices.Contains(settings, "KAFKA_SASL=oauthbearer") {
+		needsSignedTokens(t)
+	}
+}
+
+func needsSignedTokens(t testing.TB) {
+	if !stack.ChecksSignedTokens() {
 		t.Skipf("Kafka %s has no validator for signed tokens", stack.KafkaVersion())
 	}
 }

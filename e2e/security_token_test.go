@@ -16,6 +16,7 @@ import (
 )
 
 func (k securedKafka) tokenComesFromAFile(s *harness.Scenario) {
+	needsSignedTokens(s.T)
 	file := filepath.Join(s.T.TempDir(), "token")
 	issue := func(audience string) string {
 		grant := clientcredentials.Config{ClientID: stack.Superuser, ClientSecret: stack.Password, TokenURL: k.Tokens.TokenURL(),

@@ -32,6 +32,7 @@ type Store struct {
 
 	client *broker.Client
 	topic  sink.Topic
+	planID string // a transactional id that the connector may use
 
 	reading chan struct{} // held by the Load that is scanning, so that the others find its work done
 
@@ -41,7 +42,8 @@ type Store struct {
 
 // NewStore returns the store of a connector. It does no I/O.
 func NewStore(client *broker.Client, topic, connector string) *Store {
-	return &Store{client: client, topic: sink.Topic{Name: topic, MaxBytes: 512 << 10}, reading: make(chan struct{}, 1), view: newView(connector)}
+	return &Store{client: client, topic: sink.Topic{Name: topic, MaxBytes: 512 << 10}, planID: TransactionalID(connector, PlanRole),
+		reading: make(chan struct{}, 1), view: newView(connector)}
 }
 
 // Load returns the state with everything committed before the call. It waits

@@ -26,9 +26,12 @@ var promptCompaction = []struct {
 	value int64
 }{{segmentBytes, 8 << 20}, {segmentMillis, 4 * hour}, {compactionLag, 6 * hour}, {segmentBytes, 50 << 20}, {segmentMillis, 24 * hour}}
 
-// Prepare creates the topic if it is missing, checks that it keeps the latest
-// record of every key for ever, and has it compacted as soon as the cluster allows.
+// Prepare refuses a cluster without transactions, creates the topic if it is missing, checks that
+// it keeps the latest record of every key for ever, and has it compacted as soon as the cluster allows.
 func (s *Store) Prepare(ctx context.Context) error {
+	if err := s.client.CheckCluster(ctx, s.planID); err != nil {
+		return err
+	}
 	topic, err := s.ensure(ctx)
 	if err != nil {
 		return fmt.Errorf("create the checkpoint topic: %w", err)

@@ -58,11 +58,11 @@ func (c *Client) greet(ctx context.Context, conn *connection, address string) er
 	} else if err != nil {
 		return err
 	}
-	return c.checkCluster(view.clusterID)
+	return c.checkClusterID(view.clusterID)
 }
 
-// checkCluster keeps producer ids, offsets and leaders from being used in a cluster where they mean something else.
-func (c *Client) checkCluster(id string) error {
+// checkClusterID keeps producer ids, offsets and leaders from being used in a cluster where they mean something else.
+func (c *Client) checkClusterID(id string) error {
 	if id == "" { // a broker under ZooKeeper does not know it while it starts
 		return nil
 	}

@@ -62,7 +62,7 @@ func Terminal(err error) bool {
 }
 
 func stopIfTerminal(err error) error {
-	if Terminal(err) {
+	if Terminal(err) || errors.Is(err, ErrUnsupported) {
 		return backoff.Permanent(err)
 	}
 	return err

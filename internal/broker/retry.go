@@ -9,13 +9,13 @@ import (
 	"github.com/cenkalti/backoff/v4"
 )
 
-// routineFor is how long routine faults may last before they count as trouble.
+// routineFor is how long routine faults may last before they are reported.
 const routineFor = 2 * time.Second
 
 type observerKey struct{}
 
 // WithObserver returns a context whose calls tell observe the cause of each
-// failed attempt, on the calling goroutine. Faults that are part of Kafka's
+// failed attempt. Faults that are part of Kafka's
 // normal working, such as an election, are told only once they have lasted.
 func WithObserver(ctx context.Context, observe func(cause error)) context.Context {
 	return context.WithValue(ctx, observerKey{}, observe)
@@ -43,58 +43,57 @@ func Sleep(ctx context.Context, length time.Duration) {
 }
 
 // Retry calls attempt until it returns nil or a backoff.Permanent error, or ctx ends.
+// The pauses have no jitter, so that a simulated history repeats exactly.
 func Retry(ctx context.Context, attempt func() error) error {
-	var pace pacer
-	err := backoff.Retry(func() error {
+	var streak failureStreak
+	for {
 		err := attempt()
-		if _, permanent := errors.AsType[*backoff.PermanentError](err); err != nil && !permanent && ctx.Err() == nil {
-			pace.failed(ctx, err)
+		if permanent, ok := errors.AsType[*backoff.PermanentError](err); ok {
+			return streak.explain(ctx, permanent.Err)
 		}
-		return err
-	}, backoff.WithContext(&pace, ctx))
-	if ended := ctx.Err(); ended != nil && errors.Is(err, ended) && pace.cause != nil {
-		return fmt.Errorf("%w; the last attempt: %w", ended, pace.cause)
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() == nil {
+			Sleep(ctx, streak.failed(ctx, err))
+		}
+		if ctx.Err() != nil {
+			return streak.explain(ctx, ctx.Err())
+		}
+	}
+}
+
+// A failureStreak has routine faults retried within milliseconds, and others within a second.
+type failureStreak struct {
+	cause       error     // the latest
+	since       time.Time // the first failure
+	quick, slow *backoff.ExponentialBackOff
+}
+
+// failed reports a fault unless it is routine, and returns the pause before the next attempt.
+func (s *failureStreak) failed(ctx context.Context, cause error) time.Duration {
+	if s.cause == nil {
+		s.since = time.Now()
+		s.quick = pauses(time.Millisecond, 50*time.Millisecond)
+		s.slow = pauses(20*time.Millisecond, time.Second)
+	}
+	s.cause = cause
+	if _, routine := errors.AsType[routineError](cause); routine && time.Since(s.since) < routineFor {
+		return s.quick.NextBackOff()
+	}
+	report(ctx, cause)
+	return s.slow.NextBackOff()
+}
+
+// explain adds the latest cause to the error of a context that has ended.
+func (s *failureStreak) explain(ctx context.Context, err error) error {
+	if ended := ctx.Err(); ended != nil && errors.Is(err, ended) && s.cause != nil {
+		return fmt.Errorf("%w; the last attempt: %w", ended, s.cause)
 	}
 	return err
 }
 
-// pacer retries routine faults within milliseconds, and others at leisure.
-type pacer struct {
-	cause       error
-	since       time.Time // of the first failure
-	routine     bool
-	quick, slow *backoff.ExponentialBackOff
-}
-
-func (p *pacer) failed(ctx context.Context, cause error) {
-	if p.cause == nil {
-		p.since = time.Now()
-		p.quick = endless(time.Millisecond, 50*time.Millisecond)
-		p.slow = endless(50*time.Millisecond, time.Second)
-	}
-	p.cause = cause
-	_, routine := errors.AsType[routineError](cause)
-	p.routine = routine && time.Since(p.since) < routineFor
-	if !p.routine {
-		report(ctx, cause)
-	}
-}
-
-func (p *pacer) NextBackOff() time.Duration {
-	switch {
-	case p.cause == nil:
-		return backoff.Stop
-	case p.routine:
-		return p.quick.NextBackOff()
-	default:
-		return p.slow.NextBackOff()
-	}
-}
-
-func (*pacer) Reset() {}
-
-func endless(first, longest time.Duration) *backoff.ExponentialBackOff {
-	return backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(first), backoff.WithMaxInterval(longest),
-		backoff.WithRandomizationFactor(0.2), backoff.WithMaxElapsedTime(0))
+func pauses(first, longest time.Duration) *backoff.ExponentialBackOff {
+	return backoff.NewExponentialBackOff(backoff.WithInitialInterval(first), backoff.WithMaxInterval(longest),
+		backoff.WithRandomizationFactor(0), backoff.WithMaxElapsedTime(0))
 }

@@ -96,6 +96,11 @@ func (v versions) checkRanges() error {
 	return nil
 }
 
+// CheckCluster is CheckBroker for any broker, and waits for one to answer.
+func (c *Client) CheckCluster(ctx context.Context, transactionalID string) error {
+	return Retry(ctx, func() error { return stopIfTerminal(c.CheckBroker(ctx, c.AnyBroker(), transactionalID)) })
+}
+
 // CheckBroker makes one attempt to learn whether a broker has transactions and
 // every other request that the bridge makes. If not, its error is ErrUnsupported.
 // It changes nothing in the cluster.

@@ -62,7 +62,8 @@ type Report struct {
 	Owner      string                       `json:"owner"`
 	Time       time.Time                    `json:"time"`
 	Activity   Activity                     `json:"activity"`
-	Problem    string                       `json:"problem,omitempty"` // why it makes no progress
+	Problem    string                       `json:"problem,omitempty"`   // why it makes no progress
+	Throttled  bool                         `json:"throttled,omitempty"` // it has lately waited for a Kafka quota
 	LagSeconds float64                      `json:"lagSeconds"`
 	OplogStart time.Time                    `json:"oplogStart,omitzero"`
 	Rates      map[change.Namespace]float64 `json:"rates,omitempty"` // records a second, where not zero

@@ -183,8 +183,8 @@ func TestQuotaIsReportedAndFailsNoRequest(t *testing.T) {
 	values := incompressible(30, 100_000) // three batches, each of which mutes its connection for over a minute
 	transaction := p.Begin()
 	f.must(errors.Join(transaction.Send(ctx, recordsOf(f.data, values...)), transaction.Commit(ctx), context.Cause(ctx)))
-	if throttle := p.Throttle(); throttle.Total < time.Minute || !throttle.Until.After(time.Now()) {
-		t.Fatalf("%+v", throttle)
+	if left := time.Until(p.ThrottledUntil()); left < time.Minute {
+		t.Fatalf("it is throttled for %s", left)
 	}
 	f.holds(f.data, values...)
 }

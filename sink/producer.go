@@ -33,7 +33,7 @@ type Producer struct {
 	id          string
 	compressor  compressor
 	epoch       atomic.Pointer[epoch]
-	throttle    throttleTracker
+	throttle    throttle
 
 	// turn is held to send plain batches and to change the epoch, because a batch
 	// sent again under a new epoch would not be known for a duplicate.

@@ -8,45 +8,32 @@ import (
 // throttleMemory is how long a producer expects a quota after it has last met one.
 const throttleMemory = 10 * time.Minute
 
-// Throttle is what brokers' quotas have asked of a producer.
+// ThrottledUntil returns when the next record set may be sent under the brokers' quotas.
 //
 // A producer never waits by itself. A wait inside a transaction could outlast
 // its timeout, and one before a plain batch would let a replaced owner send it
 // late. A broker takes what it is sent and then names the time that makes up for
 // all of it, so a caller that waits between record sets keeps to the quota.
-type Throttle struct {
-	Until time.Time     // when the next record set may be sent
-	Total time.Duration // all the time that brokers have asked for
-}
+func (p *Producer) ThrottledUntil() time.Time { return p.throttle.end() }
 
-// Throttle returns the state after the latest reply.
-func (p *Producer) Throttle() Throttle {
-	p.throttle.mu.Lock()
-	defer p.throttle.mu.Unlock()
-	return p.throttle.state
-}
-
-type throttleTracker struct {
+// throttle is the latest time that a broker has asked the producer to wait for.
+type throttle struct {
 	mu    sync.Mutex
-	state Throttle
+	until time.Time
 }
 
-// note counts overlapping throttle times once.
-func (t *throttleTracker) note(length time.Duration) {
-	if length <= 0 {
-		return
-	}
+func (t *throttle) note(length time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	until := time.Now().Add(length)
-	if until.After(t.state.Until) {
-		t.state.Total += min(length, until.Sub(t.state.Until))
-		t.state.Until = until
+	if until := time.Now().Add(length); length > 0 && until.After(t.until) {
+		t.until = until
 	}
 }
 
-func (t *throttleTracker) recent() bool {
+func (t *throttle) end() time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return time.Since(t.state.Until) < throttleMemory
+	return t.until
 }
+
+func (t *throttle) recent() bool { return time.Since(t.end()) < throttleMemory }

@@ -24,6 +24,8 @@ const (
 	FrozenAfter = 25 * time.Second
 	// silentAfter is how long a worker may go without an answer from Kafka.
 	silentAfter = 15 * time.Second
+	// throttledFor is how long a wait for a quota shows. A broker measures over 11 s, and lets bursts through in between.
+	throttledFor = 15 * time.Second
 )
 
 // WorkerStatus is how a worker that this instance holds is doing.
@@ -36,6 +38,8 @@ type WorkerStatus struct {
 	OplogStart       time.Time       // zero if the user may not see it
 	Committed        time.Time
 	Retries, Reopens int64
+	Throttled        bool          // it has lately waited for a Kafka quota
+	ThrottleTime     time.Duration // all such waits
 	Collections      []CollectionStatus
 }
 
@@ -55,16 +59,18 @@ type Monitor struct {
 	health     *supervise.Health
 	oplogStart func() time.Time
 
-	mu          sync.Mutex
-	activity    checkpoint.Activity
-	flowing     bool      // this session has stored a position and opened its cursor
-	advanced    time.Time // when the stream's position last moved
-	caughtUp    time.Time // every write made before this has been acknowledged
-	sendingFrom time.Time // when the record set in flight was sent, or zero
-	committed   time.Time
-	position    change.Position
-	reopens     int64
-	collections map[change.Namespace]*CollectionStatus
+	mu             sync.Mutex
+	activity       checkpoint.Activity
+	flowing        bool      // this session has stored a position and opened its cursor
+	advanced       time.Time // when the stream's position last moved
+	caughtUp       time.Time // every write made before this has been acknowledged
+	sendingFrom    time.Time // when the record set in flight was sent, or zero
+	committed      time.Time
+	position       change.Position
+	reopens        int64
+	throttledUntil time.Time // the end of the latest wait for a quota
+	throttleTime   time.Duration
+	collections    map[change.Namespace]*CollectionStatus
 
 	counts map[change.Namespace]int64 // records since rated
 	rates  map[change.Namespace]float64
@@ -116,7 +122,7 @@ func (m *Monitor) Advanced(at time.Time) {
 func (m *Monitor) Frozen() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return time.Since(m.advanced) > FrozenAfter
+	return m.frozen()
 }
 
 // Reopened notes that the stream had to replace its cursor.
@@ -131,6 +137,14 @@ func (m *Monitor) SendingSince(sent time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.sendingFrom = sent
+}
+
+// Throttled notes that the publisher is about to wait so long for a quota.
+func (m *Monitor) Throttled(wait time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.throttledUntil = time.Now().Add(wait)
+	m.throttleTime += wait
 }
 
 // Count adds records of a collection that consumers can now see.
@@ -180,7 +194,7 @@ func (m *Monitor) Report(activity checkpoint.Activity) checkpoint.Report {
 	defer m.mu.Unlock()
 	m.updateRates()
 	report := checkpoint.Report{Owner: supervise.Name(), Time: time.Now().UTC(), Activity: activity,
-		LagSeconds: m.lag().Round(time.Millisecond).Seconds(), OplogStart: m.oplogStart(), Rates: m.rates}
+		LagSeconds: m.lag().Round(time.Millisecond).Seconds(), OplogStart: m.oplogStart(), Rates: m.rates, Throttled: m.throttled()}
 	if problem := m.problem(); problem != supervise.Starting && activity == checkpoint.Running {
 		report.Problem = problem
 	}
@@ -192,7 +206,8 @@ func (m *Monitor) Status() WorkerStatus {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	status := WorkerStatus{Name: m.name, Activity: m.activity, Problem: m.problem(), Lag: m.lag(), Position: m.position,
-		OplogStart: m.oplogStart(), Committed: m.committed, Retries: m.health.Retries(), Reopens: m.reopens}
+		OplogStart: m.oplogStart(), Committed: m.committed, Retries: m.health.Retries(), Reopens: m.reopens,
+		Throttled: m.throttled(), ThrottleTime: m.throttleTime}
 	for _, namespace := range slices.SortedFunc(maps.Keys(m.collections), change.Namespace.Compare) {
 		collection := *m.collections[namespace]
 		status.Collections = append(status.Collections, collection)
@@ -210,6 +225,13 @@ func (m *Monitor) collection(namespace change.Namespace) *CollectionStatus {
 		m.collections[namespace] = &CollectionStatus{Namespace: namespace}
 	}
 	return m.collections[namespace]
+}
+
+func (m *Monitor) throttled() bool { return time.Since(m.throttledUntil) < throttledFor }
+
+// frozen does not count the time for which a quota kept the stream from being read.
+func (m *Monitor) frozen() bool {
+	return min(time.Since(m.advanced), time.Since(m.throttledUntil)) > FrozenAfter
 }
 
 func (m *Monitor) updateRates() {
@@ -239,7 +261,7 @@ func (m *Monitor) problem() string {
 		return supervise.Starting
 	case time.Since(m.committed) > silentAfter || !m.sendingFrom.IsZero() && time.Since(m.sendingFrom) > silentAfter:
 		return fmt.Sprintf("Kafka has not acknowledged a request for over %s", silentAfter)
-	case m.activity == checkpoint.Running && time.Since(m.advanced) > FrozenAfter:
+	case m.activity == checkpoint.Running && m.frozen():
 		return fmt.Sprintf("the change stream has not advanced for over %s: the replica set, or a shard, has probably lost its majority", FrozenAfter)
 	}
 	return ""

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"sync"
+	"time"
 
 	"tailrace/checkpoint"
 	"tailrace/connector"
@@ -98,6 +99,7 @@ type producer struct{ output *output }
 
 func (p producer) NewRecordSet() publish.RecordSet                        { return p }
 func (p producer) Begin() publish.Transaction                             { return p }
+func (producer) ThrottledUntil() time.Time                                { return time.Time{} }
 func (producer) Size() int                                                { return 0 }
 func (producer) Len() int                                                 { return 0 }
 func (producer) Send(context.Context, publish.RecordSet) error            { return nil }

@@ -12,6 +12,7 @@ type atLeastOnce struct {
 	producer     Producer
 	queue        *Queue
 	sender       *sender
+	quota        quota
 	acknowledged *acknowledged
 	committer    *committer
 	named        map[string]bool // the topics that the stored checkpoint names
@@ -50,6 +51,7 @@ func (p *atLeastOnce) sendAll(ctx context.Context) error {
 
 func (p *atLeastOnce) sendOne(ctx context.Context, send *pendingSend) error {
 	defer p.queue.release(send)
+	p.quota.waitUntil(ctx, p.quota.holdUntil(send)) // first, so that the lease is fresh when the records go
 	if err := p.commitBefore(ctx, send); err != nil {
 		return err
 	}

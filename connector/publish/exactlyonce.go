@@ -20,8 +20,13 @@ type exactlyOnce struct {
 	producer     Producer
 	queue        *Queue
 	sender       *sender
+	quota        quota
 	acknowledged *acknowledged
 	monitor      *monitor.Monitor
+
+	// held is a send that waits for a quota. It does so outside any transaction, which would time out.
+	held      *pendingSend
+	heldUntil time.Time
 }
 
 // openTransaction is a transaction and the sends that it holds.
@@ -45,6 +50,11 @@ func (t *openTransaction) endsWith(send *pendingSend, now time.Time) bool {
 func (p *exactlyOnce) FencePartitions(context.Context, string, int) error { return nil }
 
 func (p *exactlyOnce) Run(ctx context.Context) error {
+	defer func() {
+		if p.held != nil {
+			p.queue.release(p.held)
+		}
+	}()
 	for {
 		open := &openTransaction{transaction: p.producer.Begin(), covered: true}
 		closed, err := p.fill(ctx, open)
@@ -65,6 +75,15 @@ func (p *exactlyOnce) Run(ctx context.Context) error {
 
 // fill adds to a transaction until it should commit or the queue is closed.
 func (p *exactlyOnce) fill(ctx context.Context, open *openTransaction) (closed bool, err error) {
+	if send := p.held; send != nil {
+		if !p.quota.wait(ctx, p.heldUntil) {
+			return false, nil
+		}
+		p.held = nil
+		if err := p.include(ctx, open, send); err != nil {
+			return false, err
+		}
+	}
 	due := time.Now().Add(checkpoint.Interval)
 	for open.last == nil && ctx.Err() == nil {
 		var timeout <-chan time.Time
@@ -79,6 +98,11 @@ func (p *exactlyOnce) fill(ctx context.Context, open *openTransaction) (closed b
 		case send, more := <-p.queue.sends:
 			if !more {
 				return true, nil
+			}
+			if until := p.quota.holdUntil(send); !until.IsZero() && open.covered {
+				p.held = send
+				p.heldUntil = until
+				return false, nil
 			}
 			if err := p.include(ctx, open, send); err != nil {
 				return false, err

@@ -22,6 +22,7 @@ type Producer interface {
 	Send(ctx context.Context, records RecordSet) error
 	Begin() Transaction
 	Renew(ctx context.Context) error
+	ThrottledUntil() time.Time
 	FencePartitions(ctx context.Context, topics map[string]int) error
 }
 
@@ -55,6 +56,8 @@ type Config struct {
 	Producer Producer
 	Queue    *Queue
 	Monitor  *monitor.Monitor
+	// Stopping is closed when the event loop has been told to end, and what is queued should go without delay.
+	Stopping <-chan struct{}
 	// Latency, unless nil, hears how long after their reading from MongoDB each set of records was acknowledged.
 	Latency func(time.Duration)
 }
@@ -63,10 +66,11 @@ type Config struct {
 func New(config Config) Publisher {
 	sender := &sender{queue: config.Queue, monitor: config.Monitor, latency: config.Latency}
 	acknowledged := newAcknowledged(config.Worker, config.Stored, config.Monitor.Report)
+	quota := quota{producer: config.Producer, monitor: config.Monitor, stopping: config.Stopping}
 	if config.Delivery == plan.ExactlyOnce {
-		return &exactlyOnce{producer: config.Producer, queue: config.Queue, sender: sender, acknowledged: acknowledged, monitor: config.Monitor}
+		return &exactlyOnce{producer: config.Producer, queue: config.Queue, sender: sender, quota: quota, acknowledged: acknowledged, monitor: config.Monitor}
 	}
-	return &atLeastOnce{producer: config.Producer, queue: config.Queue, sender: sender, acknowledged: acknowledged,
+	return &atLeastOnce{producer: config.Producer, queue: config.Queue, sender: sender, quota: quota, acknowledged: acknowledged,
 		committer: newCommitter(config.Producer, acknowledged, config.Monitor), named: acknowledged.topics()}
 }
 

@@ -82,6 +82,7 @@ func (h *history) steps() []func() {
 		h.AbortTransactions, h.loseHistory,
 		func() { h.Drop(pick(h, watched)) },
 		func() { h.Ask(checkpoint.Request{Kind: checkpoint.Snapshot, Namespace: Namespace(pick(h, watched))}) },
+		func() { h.Throttle(time.Duration(h.random.Int64N(int64(3 * time.Second / 2)))) },
 		func() { h.KafkaOutage(time.Duration(h.random.Int64N(int64(2 * time.Second)))) },
 		func() { h.MongoDBOutage(time.Duration(h.random.Int64N(int64(2 * time.Second)))) },
 	}
@@ -156,6 +157,7 @@ func (h *history) takeOver() {
 func (h *history) finish() {
 	h.Thaw()
 	h.FixKafka()
+	h.Throttle(0)
 	h.Settle()
 	for _, record := range h.State().Collections {
 		if record.Parked != nil {

@@ -18,7 +18,8 @@ type cluster struct {
 	epochs    map[string]int // by transactional id
 	state     checkpoint.State
 	downUntil time.Time
-	aborts    bool // some transactions time out, or end with an unknown outcome
+	throttle  time.Duration // what each set of records is asked to wait afterwards
+	aborts    bool          // some transactions time out, or end with an unknown outcome
 }
 
 type topic struct {

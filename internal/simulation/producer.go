@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"tailrace/checkpoint"
 	"tailrace/connector/publish"
@@ -20,6 +21,8 @@ type producer struct {
 	client kafkaClient
 	id     string
 	epoch  int
+
+	throttledUntil time.Time
 }
 
 type addressed struct {
@@ -58,6 +61,8 @@ func (s *recordSet) Add(topic *sink.Topic, partition int, key, value []byte, hea
 
 func (p *producer) replaced() bool { return p.epoch != p.client.cluster.epochs[p.id] }
 
+func (p *producer) ThrottledUntil() time.Time { return p.throttledUntil }
+
 func (p *producer) Send(ctx context.Context, records publish.RecordSet) error {
 	return p.send(ctx, records, nil)
 }
@@ -75,6 +80,7 @@ func (p *producer) send(ctx context.Context, records publish.RecordSet, within *
 			if within != nil && p.replaced() {
 				return sink.ErrFenced
 			}
+			p.throttledUntil = time.Now().Add(p.client.cluster.throttle)
 			if cause := p.refusal(name, set.byTopic[name]); cause != nil {
 				refused.Topics[name] = cause
 				return nil

@@ -20,6 +20,8 @@ var soakActions = []struct {
 	{6, (*soak).drop},
 	{10, (*soak).rename},
 	{8, (*soak).snapshot},
+	{4, (*soak).renameMasked},
+	{3, (*soak).startUnmasked},
 	{10, onABridge((*soak).start)},
 	{3, onABridge((*soak).regroup)},
 	{4, onABridge((*soak).stop)},

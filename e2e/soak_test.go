@@ -63,6 +63,7 @@ func TestSoakKeepsEveryPromiseUnderRandomFaults(t *testing.T) {
 // them, and those that apply their topics to another database.
 type soak struct {
 	*harness.Scenario
+	t       *testing.T
 	mirror  mirror
 	random  *rand.Rand
 	cluster *stack.Kafka     // nil where the broker is shared, and so must not be killed
@@ -76,6 +77,7 @@ type soak struct {
 	instances         []*soakInstance // both
 	traps             []*harness.Fault
 	requests          []*harness.Bridge // commands that must succeed
+	unmasked          []*harness.Bridge // instances that must not run
 }
 
 // soakInstance is a place where the binary runs, with a network of its own.
@@ -93,7 +95,7 @@ func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak
 	if cluster != nil {
 		servers = append(servers, harness.OnKafka(cluster.Brokers()))
 	}
-	s := &soak{Scenario: harness.New(t, servers...), random: rand.New(rand.NewPCG(seed, 0)), cluster: cluster}
+	s := &soak{Scenario: harness.New(t, servers...), t: t, random: rand.New(rand.NewPCG(seed, 0)), cluster: cluster}
 	s.writers = s.Family("events1", "events2", "documents1", "documents2", "staging")
 	s.events, s.documents = s.writers[:2], s.writers[2:4]
 	for i, w := range s.writers {
@@ -101,13 +103,14 @@ func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak
 	}
 	// Small parcels and a slow copy leave more to interrupt.
 	s.Set(mode, "BUFFER=1MiB", "SNAPSHOT_RATE=500", "ENCODING=canonical", "RULE_FOLDED_MATCH="+s.NS("documents*"), "RULE_FOLDED_FORMAT=document")
-	s.Watch("events1", "events2", "documents1", "documents2")
+	s.Set(s.maskSettings()...)
+	s.Watch("events1", "events2", "documents1", "documents2", "private*")
 	for _, w := range s.documents {
 		w.Insert(100)
 	}
 	s.Run().Stop() // every later write is owed an event
 	s.bridges = s.newInstances(3, "run")
-	s.mirror = scene{s.Scenario, t}.mirrorOn(s.MongoURI)
+	s.mirror = s.scene().mirrorOn(s.MongoURI)
 	s.appliers = s.newInstances(2, "apply", s.mirror.settings...)
 	s.instances = slices.Concat(s.bridges, s.appliers)
 	return s
@@ -226,6 +229,7 @@ func (s *soak) settle(rules harness.Rules) {
 			instance.AwaitReady()
 		}
 	}
+	s.checkGuards()
 }
 
 func (s *soak) check(rules harness.Rules) {

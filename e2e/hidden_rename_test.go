@@ -80,3 +80,20 @@ func TestMasksFollowARenamedCollectionThatIsWatchedLater(t *testing.T) {
 		return lacks(bridge.Log(), `"reason":"unmasked"`)
 	})
 }
+
+func TestLookupNeverReturnsADocumentOfTheCollectionThatTookTheName(t *testing.T) {
+	s := newMaskedScene(t)
+	s.Watch("users", "orders")
+	s.Set("FULL_DOCUMENT=lookup", `PIPELINE={"$set":{"seen":true}}`, "SNAPSHOT=never")
+	s.put("orders", bson.M{"_id": 1})
+	s.put("users", bson.M{"_id": 1, "email": "secret"})
+	s.Run().Stop()
+	s.set("orders", 1, bson.M{"paid": true})
+	s.rename(s.NS("users"), s.NS("orders"))
+	s.Start()
+	update := s.Reader(s.NS("orders")).Await(1)[0]
+	if update.Op() != "update" || update.Field("fullDocument").Type != bson.TypeNull {
+		t.Errorf("the first record is %s", update.Value)
+	}
+	s.holdsNo("secret", s.NS("orders"))
+}

@@ -111,7 +111,7 @@ func New(config Config) *Loop {
 	rounds := &rounds{tracker: tracker, collections: collections, snapshots: snapshots, purger: purger, writer: writer,
 		parker: parker, activity: config.Monitor.Snapshot}
 
-	lookups := &lookups{source: config.Source, tracker: tracker, reading: reading, window: widestWindow}
+	lookups := &lookups{source: config.Source, tracker: tracker, reading: reading, check: settings.HidesUnevenly(), window: widestWindow}
 	documents := &documents{source: config.Source, catalog: catalog, lookups: lookups, emitter: emitter, reading: reading}
 	ddl := &ddl{plan: config.Plan, unit: unit, tracker: tracker, collections: collections, catalog: catalog, history: history,
 		emitter: emitter, auditor: auditor, parker: parker}

@@ -64,7 +64,7 @@ func (c *cursor) update(ctx context.Context, want wanted) {
 func (c *cursor) spec(want wanted) source.Spec {
 	class := c.unit.Class
 	spec := source.Spec{Scope: c.unit.Scope, Selector: c.unit.Selector, Pipeline: class.Pipeline, Before: class.Before, KeyOnly: class.KeyOnly,
-		Lookup: class.FullDocument == plan.DocumentLookup, Eager: want.eager,
+		Lookup: class.FullDocument == plan.DocumentLookup, CheckLookups: c.settings.HidesUnevenly(), Eager: want.eager,
 		// Asking for images costs the server a search for each update, even where it keeps none.
 		Images: class.FullDocument == plan.DocumentWhenAvailable || want.images}
 	if c.unit.SomeFold {

@@ -28,6 +28,7 @@ type lookups struct {
 	source  Source
 	tracker *progress.Tracker
 	reading *supervise.Activity
+	check   bool // a document from a later collection of the same name could show a hidden field
 
 	window   int // events; it shrinks until their documents fit
 	found    map[foundKey][]bsoncore.Document
@@ -84,7 +85,7 @@ func (l *lookups) plan(events []classified) (queries []*query, count int) {
 			l.found = make(map[foundKey][]bsoncore.Document, min(l.window, len(events)-count))
 		}
 		if byCollection[c] == nil {
-			byCollection[c] = &query{c, source.Lookup{Namespace: c.Namespace, UUID: change.UUID(event.Position), OnlyIDs: true}}
+			byCollection[c] = &query{c, source.Lookup{Namespace: c.Namespace, UUID: change.UUID(event.Position), OnlyIDs: true, Check: l.check}}
 			queries = append(queries, byCollection[c])
 		}
 		lookup := &byCollection[c].lookup

@@ -43,6 +43,12 @@ func (s Settings) HiddenAnywhere() (paths []string) {
 	return paths
 }
 
+// HidesUnevenly reports whether some collection would publish a path that is hidden for another.
+func (s Settings) HidesUnevenly() bool {
+	hidden := s.HiddenAnywhere()
+	return slices.ContainsFunc(s.Profiles, func(profile Profile) bool { return len(profile.Unconfirmed(hidden)) > 0 })
+}
+
 // HiddenButForCase returns the paths that would be hidden for a collection if rules ignored letter case.
 func (s Settings) HiddenButForCase(namespace change.Namespace) (paths []string) {
 	lower := lowerCase(namespace)

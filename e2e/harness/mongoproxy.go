@@ -27,6 +27,12 @@ func MongoError(code int32, message string) bson.M {
 // for all tests. The driver's handshakes and heartbeats pass unseen.
 func MongoProxy(t testing.TB, uri string, intercept Intercept) string {
 	t.Helper()
+	return listenForMongo(t, uri, func(client, server net.Conn) { relayCommands(client, server, intercept) })
+}
+
+// listenForMongo returns a URI each of whose connections is relayed to the first host of another.
+func listenForMongo(t testing.TB, uri string, relay func(client, server net.Conn)) string {
+	t.Helper()
 	upstream, err := url.Parse(uri)
 	Must(t, err)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
@@ -41,7 +47,7 @@ func MongoProxy(t testing.TB, uri string, intercept Intercept) string {
 			go func() {
 				defer client.Close()
 				if server, err := new(net.Dialer).DialContext(t.Context(), "tcp", upstream.Host); err == nil {
-					relayCommands(client, server, intercept)
+					relay(client, server)
 				}
 			}()
 		}

@@ -157,7 +157,9 @@ func (e *exam) checkPrivileges(ctx context.Context, s survey) findings {
 	for i, unit := range s.plan.Units {
 		probes.Go(func() (err error) { allowed[i], err = e.mongo.MayWatch(ctx, unit.Scope); return err })
 	}
-	if err := probes.Wait(); err != nil {
+	if err := probes.Wait(); setting.IsError(err) {
+		return found(Fault, err.Error(), "")
+	} else if err != nil {
 		return unchecked(err)
 	}
 	var refused, privileges []string

@@ -81,6 +81,10 @@ func (r Reader) open(ctx context.Context, spec Spec, start opening) (*cursor, er
 	if err != nil {
 		return nil, explain(err, "find and changeStream", spec.Scope)
 	}
+	if err := checkToken(opened.stream.ResumeToken()); err != nil {
+		opened.close()
+		return nil, err
+	}
 	opened.id = opened.stream.ID()
 	opened.stream.SetBatchSize(start.size)
 	return opened, nil
@@ -109,7 +113,7 @@ func (c *cursor) next(ctx context.Context, timeout time.Duration) (events []bson
 		return nil, "", errResumed
 	}
 	text, _ := c.stream.ResumeToken().Lookup("_data").StringValueOK()
-	return events, change.Position(text), nil
+	return events, change.Position(text), checkToken(c.stream.ResumeToken())
 }
 
 // invalidated reports whether the server has ended the cursor, as it does after a drop or rename.

@@ -20,6 +20,8 @@ type Lookup struct {
 	IDs       []bsoncore.Value
 	After     bson.Timestamp
 	OnlyIDs   bool // whether they exist is all that matters
+	// Check makes sure of the UUID, at the cost of another query, also where this one cannot name it.
+	Check bool
 }
 
 // Find reads one reply. Complete is false if the documents did not fit in it.
@@ -28,13 +30,14 @@ func (r Reader) Find(ctx context.Context, lookup Lookup) (documents []bsoncore.D
 	if lookup.OnlyIDs {
 		command = append(command, bson.E{Key: "projection", Value: bson.M{"_id": 1}})
 	}
-	level := "majority"
+	level, byName := "majority", true
 	if uuid, _ := hex.DecodeString(string(lookup.UUID)); r.Server.Sharded {
 		// Shards answer a majority read at different times, and so can show a moving
 		// document twice or not at all. Resharding changes the UUID, so that is no guide.
 		level = "snapshot"
 	} else if r.Server.Major >= 6 && len(uuid) > 0 {
 		command = append(command, bson.E{Key: "collectionUUID", Value: bson.Binary{Subtype: bson.TypeBinaryUUID, Data: uuid}})
+		byName = false
 	}
 	concern := bson.M{"level": level, "afterClusterTime": lookup.After}
 
@@ -48,6 +51,11 @@ func (r Reader) Find(ctx context.Context, lookup Lookup) (documents []bsoncore.D
 	}
 	if err != nil {
 		return nil, false, fmt.Errorf("look up documents in %s: %w", lookup.Namespace, explain(err, "find", lookup.Namespace))
+	}
+	if lookup.Check && byName && !lookup.OnlyIDs && len(documents) > 0 {
+		if kept, err := r.keptName(ctx, lookup.Namespace, string(lookup.UUID), lookup.After); !kept {
+			return nil, true, err
+		}
 	}
 	return documents, complete, nil
 }

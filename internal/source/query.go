@@ -21,13 +21,14 @@ import (
 type Reader struct {
 	*mongodb.Client
 	comment string
+	history *nameHistory
 	// latest, if set, is a cluster time that every answer must include.
 	latest bson.Timestamp
 }
 
 // NewReader returns a reader that signs its queries with a comment.
 func NewReader(client *mongodb.Client, comment string) Reader {
-	return Reader{Client: client, comment: comment}
+	return Reader{Client: client, comment: comment, history: new(nameHistory)}
 }
 
 // upToDate returns a reader whose answers include every write so far, whatever

@@ -28,6 +28,9 @@ type Spec struct {
 	KeyOnly  bool // leave documents and deltas on the server
 	Eager    bool // report an idle position within milliseconds
 
+	// CheckLookups leaves out a document that the server has found in a later collection of the same name.
+	CheckLookups bool
+
 	// Deletes, if set, picks the collections in which a document that stops passing
 	// the pipeline, or is deleted, gets a delete event. See Filter.
 	Deletes  func(change.Namespace) bool

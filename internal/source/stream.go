@@ -53,6 +53,7 @@ type stream struct {
 
 	opening // of the next cursor; from is the last position handed on
 	sizes   replySizes
+	names   namespaces
 	timeout time.Duration  // of a getMore
 	large   bson.Timestamp // of the last event that came in parts
 	singly  int            // replies left to read one event at a time, to reach one that fails
@@ -108,9 +109,9 @@ func (s *stream) adapt(ctx context.Context, err error) error {
 		s.split = true
 		s.large = bson.Timestamp{}
 		return nil
-	case !mongodb.Rejected(err):
+	case !mongodb.Rejected(err) && !errors.Is(err, errLaterEvent):
 		return err
-	case s.singly == 0:
+	case s.singly == 0 || errors.Is(err, errLaterEvent):
 		// The server withholds the good events that share a reply with a bad one.
 		s.singly = mostEvents
 		s.exact = true
@@ -151,6 +152,8 @@ func (s *stream) read(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		s.observer.Flowing()
+		s.retry.Reset()
 		// Reopening helps only if it would not have to read all this again.
 		mayReopen := !parts.pending() && (idle || len(batch.Events) > 0)
 		s.deliver(ctx, batch)
@@ -196,8 +199,6 @@ func (s *stream) getMore(ctx context.Context, cursor *cursor) ([]bsoncore.Docume
 	if err != nil {
 		return nil, "", explain(err, "find and changeStream", s.spec.Scope)
 	}
-	s.observer.Flowing()
-	s.retry.Reset()
 	s.timeout = firstTimeout
 	s.sizes.received(events)
 	if len(events) == 0 {
@@ -221,6 +222,12 @@ func (s *stream) batch(ctx context.Context, events []bsoncore.Document, token ch
 	batch.Events, token = s.keepVersion(batch.Events, token)
 	for len(batch.Events) > 0 && tokenOf(batch.Events[0]) <= s.from {
 		batch.Events = batch.Events[1:]
+	}
+	if err := s.checkNames(ctx, batch.Events); err != nil {
+		return batch, err
+	}
+	if err := s.checkLookups(ctx, batch.Events); err != nil {
+		return batch, err
 	}
 	if batch.Events, err = s.unwrap(ctx, batch.Events); err != nil {
 		return batch, err

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tailrace/e2e/harness"
 )
 
 func TestFilteredDocumentTopicEqualsTheMatchingDocuments(t *testing.T) {
@@ -68,4 +70,22 @@ func TestFilterOnlySkipsInAnEventTopicThatSharesTheCursor(t *testing.T) {
 	}
 	s.expect(s.NS("table"), "insert 1", "delete 1", "insert 2", "delete 2", "insert 3")
 	s.expect(s.NS("events"), "insert 1", "insert 2", "insert 3")
+}
+
+func TestFilterFollowsADocumentWhoseShardKeyChanges(t *testing.T) {
+	t.Parallel()
+	for _, key := range []string{"id", "document-key"} {
+		t.Run(key, func(t *testing.T) {
+			t.Parallel()
+			c := newDocumentCluster(t, "KEY="+key, `PIPELINE={"$match":{"fullDocument.k":{"$mod":[2,0]}}}`)
+			c.shard()
+			moves := [][2]int{{0, 1}, {3, 4}, {6, 8}, {10, 111}, {13, 114}, {16, 116}} // out, in and neither; within a shard and between two
+			snapshotFill(c.scene, "orders", len(moves), func(i int) bson.M { return bson.M{"_id": i, "k": moves[i][0]} })
+			c.Run().AwaitLog(`"copied"`)
+			for id, move := range moves {
+				harness.Must(t, c.change(t.Context(), id, move[0], bson.M{"k": move[1]}))
+			}
+			snapshotCommand(c.scene, nil, "verify "+c.NS("orders"), 0, "4 documents")
+		})
+	}
 }

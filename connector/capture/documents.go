@@ -92,19 +92,26 @@ func (c *collection) seemsRekeyed(event *change.Event) bool {
 }
 
 // relocate publishes documents whose shard key is no longer that of their
-// event, after a tombstone if the record's key holds it.
+// event, after a tombstone if the record's key holds it. One that no longer
+// passes the pipeline's filter gets only the tombstone.
 func (d *documents) relocate(ctx context.Context, c *collection, event *change.Event, documents []bsoncore.Document) error {
 	if !c.keyedByID(event) {
-		gone := *event
-		gone.Op = change.Delete
-		gone.Document = nil
-		gone.Delta = nil
-		if err := d.emitter.emit(ctx, c, &gone); err != nil {
+		if err := d.tombstone(ctx, c, *event); err != nil {
 			return err
 		}
 	}
-	_, err := d.republish(ctx, c, event, documents)
-	return err
+	shown, err := d.republish(ctx, c, event, documents)
+	if err != nil || shown || len(documents) == 0 || !c.keyedByID(event) || !c.Profile.Pipeline.Filter().OnDocuments {
+		return err
+	}
+	return d.tombstone(ctx, c, *event)
+}
+
+func (d *documents) tombstone(ctx context.Context, c *collection, event change.Event) error {
+	event.Op = change.Delete
+	event.Document = nil
+	event.Delta = nil
+	return d.emitter.emit(ctx, c, &event)
 }
 
 // republish emits documents, as they are now, in the place of an event, and

@@ -26,7 +26,7 @@ import (
 	"tailrace/internal/supervise"
 )
 
-// ErrAllParked ends a connector that has nothing left to do without an operator.
+// ErrAllParked ends a preview, or SNAPSHOT=only, that has nothing left to do without an operator.
 var ErrAllParked = errors.New("every collection is parked")
 
 // Connector is one instance of the bridge.
@@ -78,7 +78,7 @@ func (c *Connector) Run(ctx context.Context) error {
 		func(ctx context.Context, name string) error { return c.work(ctx, layout, membership, name) },
 		func(ctx context.Context) error { c.output.Follow(ctx); return nil },
 		func(ctx context.Context) error { c.oplog.follow(ctx, planning); return nil },
-		func(ctx context.Context) error { return c.awaitEnd(ctx, len(layout.Units)) })
+		func(ctx context.Context) error { return c.awaitEnd(ctx, layout) })
 }
 
 // sourceFor names a worker beside its queries in the server's slow log.
@@ -133,10 +133,15 @@ func (c *Connector) work(ctx context.Context, layout *plan.Plan, membership supe
 }
 
 // awaitEnd returns once every worker of the plan, here or elsewhere, is parked or finished.
-func (c *Connector) awaitEnd(ctx context.Context, workers int) error {
+// A bridge that streams has no end: it stays up while it is parked, to be looked at and restarted.
+func (c *Connector) awaitEnd(ctx context.Context, layout *plan.Plan) error {
+	streams := slices.ContainsFunc(layout.Units, func(unit *plan.Unit) bool { return !unit.Class.SnapshotOnly })
+	if streams && !c.output.DryRun() {
+		return nil
+	}
 	for ; ctx.Err() == nil; supervise.Sleep(ctx, checkpoint.Interval/4) {
 		activities := c.endedWorkers()
-		if len(activities) < workers {
+		if len(activities) < len(layout.Units) {
 			continue
 		}
 		if slices.Contains(activities, checkpoint.Parked) {

@@ -34,8 +34,9 @@ type worker struct {
 	monitor      *monitor.Monitor
 	log          *slog.Logger
 
-	ownership *ownership
-	attempts  capture.Attempts
+	ownership   *ownership
+	attempts    capture.Attempts
+	lastFailure string // of a session that had claimed the worker
 }
 
 // run returns an error only if it is fatal to the whole connector.
@@ -50,7 +51,9 @@ func (w *worker) run(ctx context.Context) error {
 	err := w.monitor.Session.Retry(ctx, func(ctx context.Context) error {
 		for {
 			err := w.session(ctx, draining)
-			w.monitor.Ended()
+			if err != nil || ctx.Err() != nil { // a restart of its own costs no readiness
+				w.monitor.Ended()
+			}
 			if ctx.Err() != nil {
 				if err != nil && !errors.Is(err, context.Canceled) || draining.Err() != nil {
 					w.log.Warn("stopped without a last checkpoint; the next start replays from the one before", "cause", err)
@@ -112,6 +115,22 @@ func (w *worker) session(ctx, draining context.Context) error {
 		queue.Discard()
 		published <- err
 	}()
+	defer time.AfterFunc(2*supervise.Grace, w.monitor.Relapse.Passed).Stop()
 	err = loop.Run(reading)
-	return cmp.Or(<-published, err)
+	err = cmp.Or(<-published, err)
+	w.noteRelapse(err)
+	return err
+}
+
+// noteRelapse reports a failure that each new session runs into, and that would
+// otherwise look like a series of recoveries. Refusals park their collections instead.
+func (w *worker) noteRelapse(err error) {
+	if _, refused := errors.AsType[publish.Refusals](err); err == nil || refused {
+		w.lastFailure = ""
+		return
+	}
+	if err.Error() == w.lastFailure {
+		w.monitor.Relapse.Failed(err)
+	}
+	w.lastFailure = err.Error()
 }

@@ -175,7 +175,7 @@ func TestOversizeRecordCanBeSkippedOrReplacedByAReference(t *testing.T) {
 		s.put("orders", bson.M{"_id": id, "text": noise(2 << 20)})
 	}
 	s.put("orders", bson.M{"_id": 2})
-	s.exits(bridge.Wait(), 1, "every collection is parked")
+	stopWhenParked(bridge, "document 0")
 	s.listed("parked", "document 0")
 
 	s.exits(s.Command("checkpoints", "skip", s.NS("orders")), 0)

@@ -218,10 +218,7 @@ func TestDuplicateIDsOnTwoShardsAreNeverMerged(t *testing.T) {
 				bridge.AwaitLog(`"copied"`)
 				c.do(duplicate)
 			}
-			bridge.AwaitLog("parked", "the _id 7", "KEY=document-key", "tailrace snapshot")
-			if code := bridge.Wait().Code; code != 1 {
-				t.Fatalf("it exits with %d", code)
-			}
+			stopWhenParked(bridge, "the _id 7", "KEY=document-key", "tailrace snapshot")
 
 			// The remedy that the message names is all that it takes.
 			c.Set("KEY=document-key")

@@ -63,7 +63,7 @@ func TestOplogThatWrapsLosesNothingInSilence(t *testing.T) {
 			s.wrapOplog("orders")
 		}
 		stall.Release()
-		s.exits(bridge.Wait(), 1, "history of "+s.NS("orders")+" is lost", "TAILRACE_ON_HISTORY_LOST")
+		stopWhenParked(bridge, "history of "+s.NS("orders")+" is lost", "TAILRACE_ON_HISTORY_LOST")
 		s.audited("history-lost", s.NS("orders"))
 	})
 
@@ -76,7 +76,7 @@ func TestOplogThatWrapsLosesNothingInSilence(t *testing.T) {
 		s.wrapOplog("noisy")
 		s.put("orders", bson.M{"_id": 2})
 		bridge.Resume()
-		s.exits(bridge.Wait(), 1, "is lost", "TAILRACE_ON_HISTORY_LOST")
+		stopWhenParked(bridge, "is lost", "TAILRACE_ON_HISTORY_LOST")
 		s.expect(s.NS("orders"))
 	})
 
@@ -120,10 +120,10 @@ func TestAnotherClusterOrARestoredCopyIsLostHistory(t *testing.T) {
 		orders.Insert(2)
 
 		foreign := harness.Connect(t, other.URI).Database(s.DB.Name()).Collection("orders")
-		s.exits(s.Launch([]string{"MONGO_URI=" + other.URI}, "run").Wait(), 1, "is lost", "another cluster")
+		stopWhenParked(s.Start("MONGO_URI="+other.URI), "is lost", "another cluster")
 		_, err := foreign.InsertOne(t.Context(), bson.M{"_id": "foreign"})
 		harness.Must(t, err)
-		s.exits(s.Launch([]string{"MONGO_URI=" + other.URI}, "run").Wait(), 1, "is lost", "another cluster")
+		stopWhenParked(s.Start("MONGO_URI="+other.URI), "is lost", "another cluster")
 
 		s.Run() // the mistake has cost nothing
 		s.Check(orders, harness.Once)
@@ -147,7 +147,7 @@ func TestAnotherClusterOrARestoredCopyIsLostHistory(t *testing.T) {
 		harness.Must(t, errors.Join(os.RemoveAll(files), os.CopyFS(files, os.DirFS(backup)), server.Start(t.Context())))
 		s.put("orders", bson.M{"_id": 2})
 		for range 2 {
-			s.exits(s.Command("run"), 1, "is lost", "restored copy")
+			stopWhenParked(s.Start(), "is lost", "restored copy")
 		}
 		s.expect(s.NS("orders"), "insert 1")
 	})

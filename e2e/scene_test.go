@@ -91,6 +91,8 @@ func (s scene) expect(topic string, want ...string) []harness.Record {
 
 type auditLine struct {
 	Type, NS, Message, Time string
+	Omitted                 []string
+	Event                   json.RawMessage
 }
 
 // audited waits for an audit record, and returns it.

@@ -31,9 +31,7 @@ func TestDeletedTopicParksItsCollectionAndIsFilledAgain(t *testing.T) {
 		return nil
 	})
 	s.put("orders", bson.M{"_id": 2})
-	s.exits(bridge.Wait(), 1, "was deleted")
-
-	s.Run()
+	bridge.AwaitLog("parked", "was deleted") // and it tries again by itself
 	s.Reader(s.NS("orders")).Until("both documents", func(records []harness.Record) error {
 		return lacks(strings.Join(slices.Collect(maps.Keys(harness.Latest(records))), ""), `{"_id":1}`, `{"_id":2}`)
 	})

@@ -22,7 +22,8 @@ func newRun() *cobra.Command {
 		Long: `Run the bridge until SIGTERM, which drains it and stores its position.
 
 It exits 0 after SIGTERM or a finished only-snapshot, 2 for bad settings, and 1
-when the checkpoints cannot be used or every collection is parked.`,
+when the checkpoints cannot be used or an only-snapshot is parked. A bridge that
+streams stays up while it is parked, and is not ready.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return run(command.Context()) },
 	}

@@ -3,6 +3,7 @@ package capture
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"tailrace/internal/change"
 	"tailrace/internal/extjson"
 	"tailrace/internal/format"
+	"tailrace/sink"
 )
 
 // auditor writes the audit topic's records.
@@ -82,17 +84,42 @@ func (a *auditor) add(entry change.Audit, details bsoncore.Document) error {
 	if entry.Topic != "" && entry.Position != "" {
 		entry.Skipped = a.skipped(entry.Namespace)
 	}
+	err := a.write(entry, details)
+	if !errors.Is(err, sink.ErrTooLarge) {
+		return err
+	}
+	details, entry.Omitted = withoutLargeFields(details, a.route.Topic.MaxBytes/16)
+	return a.write(entry, details)
+}
+
+func (a *auditor) write(entry change.Audit, details bsoncore.Document) error {
 	record, err := auditRecord(entry, details)
 	if err != nil {
 		return err
 	}
-	if entry.Position == "" {
-		return a.writer.addNote(a.route, record)
+	return a.writer.addShared(a.route, record, entry.Position != "")
+}
+
+// withoutLargeFields leaves out the values of more than some bytes, and returns their
+// paths. A validator goes whole, since a part of one would say something else.
+func withoutLargeFields(document bsoncore.Document, limit int) (_ bsoncore.Document, omitted []string) {
+	kept := bsoncore.NewDocumentBuilder()
+	fields, _ := document.Elements()
+	for _, field := range fields {
+		switch nested, isDocument := field.Value().DocumentOK(); {
+		case len(field) <= limit:
+			kept.AppendValue(field.Key(), field.Value())
+		case isDocument && field.Key() != "validator":
+			smaller, paths := withoutLargeFields(nested, limit)
+			kept.AppendDocument(field.Key(), smaller)
+			for _, path := range paths {
+				omitted = append(omitted, field.Key()+"."+path)
+			}
+		default:
+			omitted = append(omitted, field.Key())
+		}
 	}
-	if err := a.writer.reserve(len(record.Value)); err != nil {
-		return err
-	}
-	return a.writer.add(a.route, record)
+	return kept.Build(), omitted
 }
 
 // askAboutDeletes finds out whether the pipeline skips a collection's deletes, for its records to say so.

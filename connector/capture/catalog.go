@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/cenkalti/backoff/v4"
+	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tailrace/checkpoint"
 	"tailrace/connector/plan"
@@ -46,10 +47,10 @@ func (k *catalog) list(ctx context.Context) (listing, error) {
 }
 
 // restore adds the worker's stored collections, and returns those that are not parked.
-func (k *catalog) restore(stored checkpoint.State, listed listing, retry bool) []*collection {
+func (k *catalog) restore(stored checkpoint.State, listed listing, retry func(change.Namespace) bool) []*collection {
 	for _, namespace := range sortedNames(stored.Collections) {
 		if record := stored.Collections[namespace]; record.Worker == k.unit.Name {
-			k.track(k.tracker.Restore(namespace, k.plan.Settings.For(namespace), record, retry), listed[namespace])
+			k.track(k.tracker.Restore(namespace, k.plan.Settings.For(namespace), record, retry(namespace)), listed[namespace])
 		}
 	}
 	return k.collections.running()
@@ -96,6 +97,20 @@ func (k *catalog) track(tracked *progress.Collection, info source.Info) *collect
 	k.collections[c.Namespace] = c
 	k.images = k.images || k.usesImages(c)
 	return c
+}
+
+// noteAbsent takes a cluster time at which a collection did not exist. One that WATCH names is waited for.
+func (k *catalog) noteAbsent(c *collection, at bson.Timestamp) {
+	if !slices.Contains(k.plan.Settings.Watch, change.Pattern(c.Namespace)) {
+		k.tracker.Dropped().Note(c.Collection, at)
+	}
+}
+
+// forgetDropped is for use between batches, whose events point to their collections.
+func (k *catalog) forgetDropped() {
+	for _, c := range k.tracker.Dropped().Forget() {
+		delete(k.collections, c.Namespace)
+	}
 }
 
 func (k *catalog) usesImages(c *collection) bool {

@@ -63,6 +63,16 @@ func (all collections) anyParked() bool {
 	return false
 }
 
+// onlyTrying reports whether none has got anywhere yet.
+func (all collections) onlyTrying() bool {
+	for _, c := range all {
+		if c.Flowing() {
+			return false
+		}
+	}
+	return true
+}
+
 func sortedNames[Value any](byName map[change.Namespace]Value) []change.Namespace {
 	return slices.SortedFunc(maps.Keys(byName), change.Namespace.Compare)
 }

@@ -65,6 +65,7 @@ func (d *ddl) inOwnCollection(ctx context.Context, c *collection, event *change.
 		if err := d.vacate(ctx, c, event.Op); err != nil {
 			return err
 		}
+		d.catalog.noteAbsent(c, event.Time())
 	case change.Create, change.Modify, change.Shard, change.Reshard, change.RefineKey:
 		if err := d.catalog.refresh(ctx, c); err != nil {
 			return err

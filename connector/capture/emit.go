@@ -63,10 +63,10 @@ func (e *emitter) add(ctx context.Context, c *collection, event *change.Event, r
 		if err != nil {
 			return err
 		}
-		if e.writer.queue.Fits(to, record) {
+		if e.writer.queue.Fits(to, record) && (!wasRefused(c) || e.writer.accepting[to.Topic.Name]) {
 			err = e.writer.add(to, record)
 		} else {
-			err = e.addLarge(c, event, to, record)
+			err = e.addAlone(c, event, to, record)
 		}
 		if err != nil {
 			return err
@@ -75,15 +75,25 @@ func (e *emitter) add(ctx context.Context, c *collection, event *change.Event, r
 	return nil
 }
 
-func (e *emitter) addLarge(c *collection, event *change.Event, to *publish.Route, record *format.Record) error {
+// wasRefused reports whether a collection is tried again after a refusal. Its first record for
+// each topic then goes alone, so that the tries do not repeat the records which other topics take.
+func wasRefused(c *collection) bool {
+	return c.LastPark() != nil && c.LastPark().Reason == checkpoint.Refused
+}
+
+func refused(c *collection, cause error) error {
+	return parkFor(checkpoint.Refused, fmt.Errorf("the records of %s are refused: %w", c.Namespace, cause))
+}
+
+func (e *emitter) addAlone(c *collection, event *change.Event, to *publish.Route, record *format.Record) error {
 	refusal, err := e.writer.sendAlone(to, record)
 	switch {
 	case errors.Is(refusal, sink.ErrTooLarge):
 		size := len(record.Key) + len(record.Value)
 		return parkFor(checkpoint.Oversize, fmt.Errorf("%s makes a record of %d bytes (%s), and max.message.bytes of topic %s is %d: "+
-			"raise that and restart, or set TAILRACE_ON_OVERSIZE=reference (%w)", c.subject(event), size, setting.Bytes(size), to.Topic.Name, to.Topic.MaxBytes, sink.ErrTooLarge))
+			"raise that, or set TAILRACE_ON_OVERSIZE=reference (%w)", c.subject(event), size, setting.Bytes(size), to.Topic.Name, to.Topic.MaxBytes, sink.ErrTooLarge))
 	case refusal != nil:
-		return parkFor(checkpoint.Refused, refusal)
+		return refused(c, refusal)
 	}
 	return err
 }

@@ -40,5 +40,5 @@ func (h *heartbeats) publish(ctx context.Context) (err error) {
 		}
 	}
 	h.last = time.Now()
-	return h.writer.addNote(h.route, &record)
+	return h.writer.addShared(h.route, &record, false)
 }

@@ -42,6 +42,7 @@ type Loop struct {
 func (l *Loop) Run(ctx context.Context) error {
 	defer func() { l.writer.queue.Close(l.tracker.Stop()) }()
 	defer l.cursor.close()
+	defer l.attempts.endSession(l.catalog.collections)
 	err := l.begin(ctx)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
@@ -65,7 +66,12 @@ func (l *Loop) begin(ctx context.Context) error {
 		return err
 	}
 	l.tracker.Started(now)
-	l.history.expectUUIDs(l.catalog.restore(l.stored, listed, l.attempts.takeRetry()), now)
+	l.history.expectUUIDs(l.catalog.restore(l.stored, listed, l.attempts.mayRetry), now)
+	for _, c := range l.catalog.collections.sorted() {
+		if c.info.Kind == "" {
+			l.catalog.noteAbsent(c, now)
+		}
+	}
 	l.catalog.addListed(listed)
 	l.auditor.route, err = l.router.openAudit(ctx)
 	if err != nil {
@@ -135,6 +141,10 @@ func (l *Loop) onTick(ctx context.Context) error {
 	if err := l.requests.take(ctx); err != nil {
 		return err
 	}
+	if !l.requests.paused() && l.attempts.retryIfDue(l.catalog.collections) {
+		return errRestart
+	}
+	l.catalog.forgetDropped()
 	l.rounds.purger.releaseMemory()
 	l.router.adviseOnPartitions(ctx)
 	if !l.cursor.isOpen() || l.monitor.Frozen() {
@@ -164,7 +174,8 @@ func (l *Loop) roundDue() <-chan time.Time {
 	return time.After(50 * time.Microsecond)
 }
 
-// activity is "" until the cursor is open and each snapshot that can begin has begun.
+// activity is "" until the cursor is open and each snapshot that can begin has begun,
+// and while all that the worker does is to try parked collections again.
 func (l *Loop) activity() checkpoint.Activity {
 	switch {
 	case l.requests.paused():
@@ -175,6 +186,8 @@ func (l *Loop) activity() checkpoint.Activity {
 		return checkpoint.Finished
 	case l.tracker.Worker().Report.Activity != "":
 		return checkpoint.Running
+	case l.catalog.collections.onlyTrying() && !l.tracker.Worker().Selector.Include.Open():
+		return ""
 	}
 	if task := l.nextTask(); !l.cursor.answered.Load() || task != nil && !task.Tried() {
 		return ""

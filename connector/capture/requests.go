@@ -17,7 +17,7 @@ import (
 )
 
 // errRestart ends a session so that the next one tries a parked collection again.
-var errRestart = errors.New("an operator asked for a restart")
+var errRestart = errors.New("the worker starts again")
 
 // requests acts on what operators have stored for a worker.
 type requests struct {
@@ -96,7 +96,7 @@ func (r *requests) answer(ctx context.Context, id string, request checkpoint.Req
 
 	switch c := r.collections[request.Namespace]; request.Kind {
 	case checkpoint.Restart:
-		r.attempts.retryParked()
+		r.attempts.retryAll()
 		return errRestart
 	case checkpoint.Snapshot:
 		c.Task.RequestSnapshot()

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -20,6 +21,8 @@ type writer struct {
 	read   time.Time     // when what is being encoded came from MongoDB
 	busy   bool          // more records will follow at once
 	rows   uint64        // how many positions have been made up in this session
+
+	accepting map[string]bool // the topics that took the last record which went alone
 }
 
 // reserve opens a record set that can take the records of an event of so many bytes.
@@ -55,29 +58,59 @@ func (w *writer) addTombstone(to *publish.Route, partition int, record *format.R
 	return nil
 }
 
-// addNote appends a record that has no place in the stream, and so holds no checkpoint back.
-func (w *writer) addNote(to *publish.Route, record *format.Record) error {
+// addShared appends a record for a topic that belongs to no collection. Only one
+// that has a place in the stream holds the checkpoint back.
+//
+// No collection can be held back for a refusal there, so one that came with other
+// records would have them all sent again. The session's first record for the topic
+// therefore goes alone, as does one that may be too large.
+func (w *writer) addShared(to *publish.Route, record *format.Record, inStream bool) error {
+	if w.accepting[to.Topic.Name] && w.queue.Fits(to, record) {
+		if err := w.append(to, record); err != nil {
+			return err
+		}
+	} else if refusal, err := w.tryAlone(to, record); refusal != nil || err != nil {
+		return cmp.Or(err, fmt.Errorf("write to %s: %w", to.Topic.Name, refusal))
+	}
+	if inStream {
+		w.tracker.Begin()
+	} else {
+		w.tracker.Hurry()
+	}
+	return nil
+}
+
+// sendAlone is add for a record that may be refused. A large one may fit once it is compressed.
+func (w *writer) sendAlone(to *publish.Route, record *format.Record) (refusal, err error) {
+	refusal, err = w.tryAlone(to, record)
+	if refusal == nil {
+		w.tracker.Begin()
+	}
+	return refusal, err
+}
+
+// tryAlone sends a record, and nothing after it before the answer, so that a refusal costs no replay.
+func (w *writer) tryAlone(to *publish.Route, record *format.Record) (refusal, err error) {
+	if err := w.flush(true); err != nil {
+		return nil, err
+	}
+	if err := w.append(to, record); err != nil {
+		return nil, err
+	}
+	refusal, err = w.queue.SendAlone()
+	if w.accepting == nil {
+		w.accepting = map[string]bool{}
+	}
+	w.accepting[to.Topic.Name] = refusal == nil
+	return refusal, err
+}
+
+func (w *writer) append(to *publish.Route, record *format.Record) error {
 	if err := w.reserve(len(record.Value)); err != nil {
 		return err
 	}
 	w.queue.Add(to, record)
 	return nil
-}
-
-// sendAlone leaves it to the broker whether a large record fits once compressed.
-// Nothing follows it before the answer, so a refusal costs no replay.
-func (w *writer) sendAlone(to *publish.Route, record *format.Record) (refusal, err error) {
-	if err := w.flush(true); err != nil {
-		return nil, err
-	}
-	if err := w.addNote(to, record); err != nil {
-		return nil, err
-	}
-	refusal, err = w.queue.SendAlone()
-	if refusal == nil {
-		w.tracker.Begin()
-	}
-	return refusal, err
 }
 
 func (w *writer) flush(more bool) error { return w.queue.Flush(w.tracker.Checkpoint(), more) }

@@ -54,6 +54,8 @@ type CollectionStatus struct {
 type Monitor struct {
 	// The worker's activities, each of which retries by itself.
 	Session, Stream, Reading, Snapshot, Sending, Committing *supervise.Activity
+	// Relapse fails when sessions begin well, and then end with the same error as the one before.
+	Relapse *supervise.Activity
 
 	name       string
 	health     *supervise.Health
@@ -82,7 +84,7 @@ func New(worker string, log *slog.Logger, oplogStart func() time.Time) *Monitor 
 	health := supervise.NewHealth(log)
 	return &Monitor{name: worker, health: health, oplogStart: oplogStart,
 		Session: health.Activity(), Stream: health.Activity(), Reading: health.Activity(),
-		Snapshot: health.Activity(), Sending: health.Activity(), Committing: health.Activity(),
+		Snapshot: health.Activity(), Sending: health.Activity(), Committing: health.Activity(), Relapse: health.Activity(),
 		collections: map[change.Namespace]*CollectionStatus{}, counts: map[change.Namespace]int64{}, rated: time.Now()}
 }
 
@@ -90,6 +92,9 @@ func New(worker string, log *slog.Logger, oplogStart func() time.Time) *Monitor 
 func (m *Monitor) Loaded(state checkpoint.State) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	maps.DeleteFunc(m.collections, func(namespace change.Namespace, _ *CollectionStatus) bool {
+		return state.Collections[namespace].Worker != m.name
+	})
 	for namespace, record := range state.Collections {
 		if record.Worker == m.name {
 			m.collection(namespace).Stored = record
@@ -104,7 +109,7 @@ func (m *Monitor) Began(position change.Position) {
 	m.CaughtUp(position.Clock())
 }
 
-// Ended notes that the session is over.
+// Ended notes that the worker has stopped or failed.
 func (m *Monitor) Ended() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -177,7 +182,11 @@ func (m *Monitor) Committed(changes checkpoint.Changes) {
 		m.flowing = true
 	}
 	for namespace, record := range changes.Collections {
-		m.collection(namespace).Stored = *record
+		if record == nil {
+			delete(m.collections, namespace)
+		} else {
+			m.collection(namespace).Stored = *record
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -13,16 +14,26 @@ import (
 // It shares nothing with the Tracker, and can go to another goroutine.
 type Checkpoint struct {
 	Worker checkpoint.Worker
-	// Collections has those that changed since the checkpoint before.
+	// Collections has those that changed since the checkpoint before, and nil for those that are forgotten.
 	Collections map[change.Namespace]*checkpoint.Collection
 	Requests    []string  // the ids of those that were answered
 	CaughtUp    time.Time // every write made before this is covered
 	Urgent      bool      // it should not wait for the next regular commit
 }
 
+// Forgets reports whether the checkpoint deletes a collection's record.
+func (c *Checkpoint) Forgets() bool {
+	for _, record := range c.Collections {
+		if record == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // changes is what the next checkpoint must carry.
 type changes struct {
-	collections map[*Collection]bool
+	collections map[change.Namespace]*Collection
 	requests    []string
 	caughtUp    time.Time
 	due         bool // a checkpoint should follow even if no record does
@@ -30,7 +41,7 @@ type changes struct {
 }
 
 // note has a collection's record go with the next checkpoint.
-func (c *changes) note(collection *Collection) { c.collections[collection] = true }
+func (c *changes) note(collection *Collection) { c.collections[collection.Namespace] = collection }
 
 // hurry has a checkpoint committed soon, with a collection's record unless that is nil.
 func (c *changes) hurry(collection *Collection) {
@@ -45,8 +56,8 @@ func (c *changes) take(worker checkpoint.Worker) *Checkpoint {
 	next := &Checkpoint{Worker: worker, Requests: c.requests, CaughtUp: c.caughtUp, Urgent: c.urgent}
 	if len(c.collections) > 0 {
 		next.Collections = make(map[change.Namespace]*checkpoint.Collection, len(c.collections))
-		for collection := range c.collections {
-			next.Collections[collection.Namespace] = clone(collection.record)
+		for namespace, collection := range c.collections {
+			next.Collections[namespace] = recordOf(collection, worker)
 		}
 		clear(c.collections)
 	}
@@ -54,6 +65,18 @@ func (c *changes) take(worker checkpoint.Worker) *Checkpoint {
 	c.due = false
 	c.urgent = false
 	return next
+}
+
+func recordOf(c *Collection, worker checkpoint.Worker) *checkpoint.Collection {
+	if c.forgotten {
+		return nil
+	}
+	record := clone(c.record)
+	if c.trying {
+		record.Parked = c.lastPark
+		record.Position = cmp.Or(record.Position, worker.Position)
+	}
+	return record
 }
 
 // clone returns a copy of a record that changes to the original leave alone.

@@ -20,8 +20,13 @@ type Collection struct {
 
 	record   checkpoint.Collection
 	lastPark *checkpoint.Park // why it was parked before this try
-	expected *expectation
-	changes  *changes
+	// trying says that the try has not yet got anywhere. Checkpoints show the collection
+	// as parked until it has, so that a try which fails does not look like a recovery.
+	trying    bool
+	published bson.Timestamp // the time of its last event in this run
+	forgotten bool
+	expected  *expectation
+	changes   *changes
 }
 
 // expectation is a collection's UUID as listed at a cluster time, where that is not the stored one.
@@ -38,6 +43,16 @@ func (c *Collection) Parked() bool { return c.record.Parked != nil }
 
 // LastPark returns why the collection was parked before this try, or nil.
 func (c *Collection) LastPark() *checkpoint.Park { return c.lastPark }
+
+// Flowing reports whether the collection is neither parked nor still being tried again.
+func (c *Collection) Flowing() bool { return !c.Parked() && !c.trying }
+
+func (c *Collection) endTry() {
+	if c.trying {
+		c.trying = false
+		c.changes.hurry(c)
+	}
+}
 
 // Expecting reports whether the collection is listed with a UUID that the stream has yet to explain.
 func (c *Collection) Expecting() bool { return c.expected != nil }
@@ -130,6 +145,7 @@ func (c *Collection) Skip(seen *checkpoint.Park, position change.Position) bool 
 		snapshot.Ranges[park.Range].After = park.Row
 	}
 	c.record.Parked = nil
+	c.trying = false
 	c.record.Gap = true
 	c.changes.hurry(c)
 	return true

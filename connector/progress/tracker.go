@@ -26,9 +26,12 @@ type Tracker struct {
 	worker      checkpoint.Worker
 	collections map[change.Namespace]*Collection
 	ownPosition map[*Collection]bool // those that are not parked and have a position of their own
+	retried     []*Collection        // those that were parked and may still be trying
 	tasks       *TaskQueue
+	dropped     *Dropped
 	changes     *changes
 
+	started bson.Timestamp // when this run began
 	// crashed says that the last owner may have published past its position, and
 	// that worker.Published does not yet say how far.
 	crashed bool
@@ -57,9 +60,11 @@ func NextRun(worker checkpoint.Worker) checkpoint.Worker {
 
 // New begins a worker's next run from its stored record.
 func New(name string, stored checkpoint.Worker) *Tracker {
-	return &Tracker{name: name, worker: NextRun(stored), crashed: !stored.Stopped, reopen: true, tasks: &TaskQueue{},
+	t := &Tracker{name: name, worker: NextRun(stored), crashed: !stored.Stopped, reopen: true, tasks: &TaskQueue{},
 		collections: map[change.Namespace]*Collection{}, ownPosition: map[*Collection]bool{},
-		changes: &changes{collections: map[*Collection]bool{}}}
+		changes: &changes{collections: map[change.Namespace]*Collection{}}}
+	t.dropped = &Dropped{tracker: t}
+	return t
 }
 
 // Worker returns the worker's record as it stands.
@@ -68,6 +73,9 @@ func (t *Tracker) Worker() checkpoint.Worker { return t.worker }
 // Tasks returns the collections' snapshots and purges that are due.
 func (t *Tracker) Tasks() *TaskQueue { return t.tasks }
 
+// Dropped returns the collections that wait to be forgotten.
+func (t *Tracker) Dropped() *Dropped { return t.dropped }
+
 // Started takes the cluster time at which the run starts, before any collection
 // is added. An owner that crashed may have published anything up to then.
 func (t *Tracker) Started(now bson.Timestamp) {
@@ -75,6 +83,7 @@ func (t *Tracker) Started(now bson.Timestamp) {
 		t.worker.Published = change.After(now)
 	}
 	t.crashed = false
+	t.started = now
 }
 
 // Restore adds a stored collection. With retry, one that is parked gets a new try.
@@ -88,7 +97,8 @@ func (t *Tracker) Restore(namespace change.Namespace, profile *plan.Profile, sto
 	if c.Parked() && retry {
 		c.lastPark = c.record.Parked
 		c.record.Parked = nil
-		t.changes.note(c)
+		c.trying = true
+		t.retried = append(t.retried, c)
 	}
 	if !c.Parked() && c.record.Position != "" {
 		t.ownPosition[c] = true
@@ -102,6 +112,12 @@ func (t *Tracker) Add(namespace change.Namespace, profile *plan.Profile) *Collec
 	c := t.Restore(namespace, profile, checkpoint.Collection{Worker: t.name}, false)
 	t.changes.hurry(c)
 	return c
+}
+
+func (t *Tracker) forget(c *Collection) {
+	c.forgotten = true
+	delete(t.collections, c.Namespace)
+	t.changes.hurry(c)
 }
 
 // Collections returns all of the worker's collections, by name.
@@ -145,13 +161,18 @@ func (t *Tracker) End(position []byte, published *Collection) {
 // EndRows notes that a collection's task covers all the rows and tombstones that were added.
 func (t *Tracker) EndRows(c *Collection) {
 	t.begun = false
+	c.endTry()
 	t.changes.note(c)
 	t.changes.due = true
 }
 
 // Published notes that a collection's records for an event have been added.
 func (t *Tracker) Published(c *Collection, event *change.Event) {
-	c.Task.NotBefore(event.Time())
+	c.published = event.Time()
+	c.Task.NotBefore(c.published)
+	if c.trying && event.Op.OnDocument() {
+		c.endTry()
+	}
 	if c.inDoubt() { // only its own events vouch for the stream
 		t.setPosition(c, change.Position(event.Position))
 	}
@@ -211,6 +232,16 @@ func (t *Tracker) Settle(time bson.Timestamp) {
 	if time.After(t.settled) {
 		t.settled = time
 	}
+	if t.settled.Before(t.started) {
+		return
+	}
+	// A collection that has had no event up to now has got past whatever parked it, unless that was its task.
+	t.retried = slices.DeleteFunc(t.retried, func(c *Collection) bool {
+		if !c.Task.Due() && !c.inDoubt() {
+			c.endTry()
+		}
+		return !c.trying
+	})
 }
 
 // Settled returns the latest cluster time all of whose events are dealt with.
@@ -263,6 +294,7 @@ func (t *Tracker) Park(c *Collection, why checkpoint.Park) {
 	t.applyLast()
 	c.record.Position = t.Position(c)
 	c.record.Parked = &why
+	c.trying = false
 	c.expected = nil
 	delete(t.ownPosition, c)
 	c.Task.requeue()
@@ -299,6 +331,7 @@ func (t *Tracker) StartOver(c *Collection, now bson.Timestamp) {
 	c.Task.earliest = bson.Timestamp{} // it may be another cluster's time
 	t.setPosition(c, change.After(now))
 	c.Task.OrderSnapshot()
+	c.endTry()
 	t.reopen = true
 }
 

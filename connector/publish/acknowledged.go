@@ -44,9 +44,18 @@ func (a *acknowledged) advance(send *pendingSend, refused Refusals) int64 {
 	if send.checkpoint == nil {
 		return a.bytes
 	}
+	activity := a.worker.Report.Activity
 	a.worker = send.checkpoint.Worker
+	if len(refused) > 0 { // the event loop took these records for progress
+		a.worker.Report.Activity = activity
+	}
 	for namespace, record := range send.checkpoint.Collections {
-		if refused[namespace] == nil {
+		switch {
+		case refused[namespace] != nil:
+		case record == nil:
+			delete(a.collections, namespace)
+			a.unstored.Collections[namespace] = nil
+		default:
 			a.put(namespace, *record)
 		}
 	}

@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"errors"
+	"maps"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -62,6 +63,10 @@ func (p *atLeastOnce) sendOne(ctx context.Context, send *pendingSend) error {
 	}
 	p.sender.delivered(send)
 	uncommitted := p.acknowledged.advance(send, refusals)
+	if send.checkpoint != nil && send.checkpoint.Forgets() {
+		remaining := p.acknowledged.topics()
+		maps.DeleteFunc(p.named, func(topic string, _ bool) bool { return !remaining[topic] })
+	}
 	urgent := send.checkpoint != nil && send.checkpoint.Urgent
 	switch buffer := p.queue.budget.Size(); {
 	// From half of BUFFER on, and with the commit under way, a crash would replay more than BUFFER.

@@ -33,6 +33,7 @@ type Audit struct {
 	Message  string          `json:"message,omitempty"`
 	Position Position        `json:"position,omitempty"`
 	Skipped  []Op            `json:"skipped,omitempty"` // the operations that the collection's topic leaves out
+	Omitted  []string        `json:"omitted,omitempty"` // the fields of Event that were too large for the topic
 	Event    json.RawMessage `json:"event,omitempty"`   // canonical Extended JSON
 }
 

@@ -236,6 +236,7 @@ func deliveryTransactionalID(s *harness.Scenario, worker string) string {
 // deliveryAwaitTransaction waits until the coordinator has a worker's id in a state; "" is unknown.
 func deliveryAwaitTransaction(s *harness.Scenario, worker, state string) {
 	s.T.Helper()
+	harness.NeedsKafka(s.T, 3, 0, "DescribeTransactions")
 	id := deliveryTransactionalID(s, worker)
 	harness.Eventually(s.T, fmt.Sprintf("%s is in state %q", id, state), func() error {
 		described, err := s.Admin.DescribeTransactions(s.T.Context(), id)

@@ -16,11 +16,13 @@ package harness
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -115,8 +117,14 @@ func (s *Scenario) CreateTopic(topic string, partitions int32, settings ...strin
 		name, value, _ := strings.Cut(setting, "=")
 		config[name] = &value
 	}
-	_, err := s.Admin.CreateTopic(s.T.Context(), partitions, -1, config, topic)
-	Must(s.T, err)
+	// With ZooKeeper, a deleted topic keeps its name for a moment.
+	Eventually(s.T, "the topic's name is free", func() error {
+		_, err := s.Admin.CreateTopic(s.T.Context(), partitions, -1, config, topic)
+		if !errors.Is(err, kerr.TopicAlreadyExists) {
+			Must(s.T, err)
+		}
+		return err
+	})
 	Eventually(s.T, "the new topic has leaders", func() error {
 		_, err := offsets(s.Admin.ListEndOffsets(s.T.Context(), topic))
 		return err

@@ -126,3 +126,11 @@ func StartKafka(t testing.TB, options stack.KafkaOptions) *stack.Kafka {
 	})
 	return kafka
 }
+
+// NeedsKafka ends a test of a feature that the Kafka under test is too old for.
+func NeedsKafka(t testing.TB, major, minor int, feature string) {
+	t.Helper()
+	if stack.KafkaBefore(major, minor) {
+		t.Skipf("Kafka %s has no %s", stack.KafkaVersion(), feature)
+	}
+}

@@ -159,8 +159,8 @@ func auditRecord(entry change.Audit, details bsoncore.Document) (_ *format.Recor
 	key := []byte(entry.Namespace.String())
 	record := &format.Record{Key: key, Place: format.First,
 		Headers: []format.Header{{Key: format.HeaderOp, Value: []byte(entry.Type)}, {Key: format.HeaderNamespace, Value: key}}}
-	if entry.Position != "" {
-		record.Headers = append(record.Headers, format.Header{Key: format.HeaderPosition, Value: []byte(entry.Position)})
+	if entry.Position != "" { // the token of a collMod holds its whole validator
+		record.Headers = append(record.Headers, format.Header{Key: format.HeaderPosition, Value: []byte(entry.Position.Storable())})
 	}
 	record.Value, err = json.Marshal(entry)
 	return record, err

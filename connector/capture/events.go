@@ -9,6 +9,7 @@ import (
 	"tailrace/connector/monitor"
 	"tailrace/connector/progress"
 	"tailrace/internal/change"
+	"tailrace/internal/format"
 	"tailrace/internal/source"
 )
 
@@ -52,6 +53,13 @@ func (e *events) publish(ctx context.Context, batch source.Batch) error {
 		e.tracker.CaughtUp(batch.Position.Clock())
 	} else {
 		e.tracker.CaughtUp(batch.Read)
+	}
+	if batch.Oversized { // each copy of such an event is freed before the next is read
+		clear(batch.Events)
+		e.writer.output = format.Output{}
+		if err := e.writer.flushAndWait(); err != nil {
+			return err
+		}
 	}
 	return e.history.checkUUIDs(ctx)
 }

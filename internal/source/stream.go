@@ -22,6 +22,9 @@ type Batch struct {
 	Settled  bson.Timestamp      // so has every event of this cluster time
 	Full     bool                // more is waiting on the server
 	Read     time.Time
+	// Oversized says that the events are larger than any reply that is asked for.
+	// Nothing is read ahead of them, so the receiver can free its memory first.
+	Oversized bool
 
 	// Err ends the stream: ErrHistoryLost or an *EventError.
 	Err error
@@ -286,13 +289,14 @@ func (s *stream) join(events []bsoncore.Document, token change.Position, parts *
 	return whole, token, nil
 }
 
-// deliver hands a batch on. Nothing is read ahead of one that is larger than
-// any that was asked for: an empty batch follows it, which the receiver takes when it is done.
+// deliver hands a batch on. An empty one follows one that is oversized, and the
+// receiver takes that when it is done.
 func (s *stream) deliver(ctx context.Context, batch Batch) {
-	oversized := sizeOf(batch.Events) > 2*mostReplyBytes
+	batch.Oversized = sizeOf(batch.Events) > 2*mostReplyBytes
 	s.send(ctx, batch)
 	s.sizes.delivered()
-	if oversized {
+	if batch.Oversized {
+		batch.Oversized = false
 		batch.Events = nil
 		s.send(ctx, batch)
 	}

@@ -4,7 +4,6 @@ package checkpoint
 
 import (
 	"encoding/binary"
-	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -21,7 +20,7 @@ func BenchmarkLoad(b *testing.B) {
 	cluster := harness.StartKafka(b, stack.KafkaOptions{FullSpeed: true, Properties: map[string]string{"log.index.size.max.bytes": "10485760"}})
 	s := harness.New(b, harness.OnKafka(cluster.Brokers()))
 	s.CreateTopic(s.CheckpointTopic, 1, "cleanup.policy=compact", "min.compaction.lag.ms=86400000")
-	position := change.Position(fmt.Sprintf("%X", time.Now().String()+s.Name))
+	position := change.Position("826B39CFF3000000022B042C0100296E5A1004A1B2C3D4E5F60718293A4B5C6D7E8F90463C6F7065726174696F6E54797065003C696E7365727400000004")
 	changes := Changes{Workers: map[string]*Worker{"shop.orders": {Position: position, Published: position,
 		Report: Report{Owner: "app1:26138", Time: time.Now(), Activity: Running, OplogStart: time.Now()}}}}
 	commit(s, storeOn(s, s.Brokers), changes)

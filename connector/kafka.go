@@ -18,7 +18,10 @@ import (
 
 // NewCheckpoints returns a connector's state in Kafka. It does no I/O.
 func NewCheckpoints(settings plan.Settings, client *broker.Client) *checkpoint.Admin {
-	return checkpoint.NewAdmin(client, settings.CheckpointTopic, settings.Name, settings.Compression)
+	checkpoints, spec := checkpoint.NewAdmin(client, settings.CheckpointTopic, settings.Name, settings.Compression), settings.CheckpointSpec()
+	checkpoints.Replicas = spec.Replicas
+	checkpoints.Config = spec.Config
+	return checkpoints
 }
 
 // Kafka returns the Output that publishes to a cluster. A running connector keeps checkpoints up to date.

@@ -50,6 +50,7 @@ type Source interface {
 type Topics interface {
 	Ensure(ctx context.Context, specs ...broker.TopicSpec) ([]broker.Topic, error)
 	PartitionCounts(ctx context.Context) (map[string]int, error)
+	Lookup(ctx context.Context, names ...string) ([]broker.Topic, error)
 	Spans(ctx context.Context, topic string) ([]broker.Span, error)
 	// DeadKeys begins a search of the partition that a purge has come to, within so many bytes of memory.
 	DeadKeys(topic string, purge checkpoint.Purge, memory int64) DeadKeys

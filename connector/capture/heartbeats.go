@@ -7,7 +7,6 @@ import (
 	"tailrace/connector/plan"
 	"tailrace/connector/progress"
 	"tailrace/connector/publish"
-	"tailrace/internal/broker"
 )
 
 // heartbeats publishes the records by which consumers of a Java connector's format know that it lives.
@@ -34,7 +33,7 @@ func (h *heartbeats) publish(ctx context.Context) (err error) {
 		return nil
 	}
 	if h.route == nil {
-		h.route, err = h.router.openShared(ctx, broker.TopicSpec{Name: record.Topic, Partitions: int(profile.Partitions), Replicas: int(profile.Replicas)})
+		h.route, err = h.router.openShared(ctx, h.settings.HeartbeatSpec(record.Topic))
 		if err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"tailrace/checkpoint"
 	"tailrace/connector/plan"
@@ -25,7 +24,7 @@ type router struct {
 	reading     *supervise.Activity
 	log         *slog.Logger
 
-	counted time.Time // when the topics' partitions were last counted
+	lookups topicLookups
 }
 
 func (r *router) ensure(ctx context.Context, specs ...broker.TopicSpec) ([]broker.Topic, error) {
@@ -39,10 +38,6 @@ func (r *router) ensureOne(ctx context.Context, spec broker.TopicSpec) (broker.T
 		return broker.Topic{}, err
 	}
 	return topics[0], nil
-}
-
-func (c *collection) topicSpec(name string) broker.TopicSpec {
-	return broker.TopicSpec{Name: name, Partitions: int(c.Profile.Partitions), Replicas: int(c.Profile.Replicas), Compacted: c.traits.Folds}
 }
 
 // openShared returns the route to a topic that belongs to no collection.
@@ -59,7 +54,7 @@ func (r *router) openAudit(ctx context.Context) (*publish.Route, error) {
 	if r.settings.Audit() == "" {
 		return nil, nil
 	}
-	route, err := r.openShared(ctx, broker.TopicSpec{Name: r.settings.Audit(), Partitions: 1, Replicas: int(r.settings.For(change.Namespace{}).Replicas)})
+	route, err := r.openShared(ctx, r.settings.AuditSpec())
 	if err != nil {
 		return nil, fmt.Errorf("open the audit topic (TAILRACE_AUDIT_TOPIC=off does without): %w", err)
 	}
@@ -73,7 +68,7 @@ func (r *router) open(ctx context.Context, collections []*collection) error {
 	for _, c := range collections {
 		c.routes = map[string]*publish.Route{}
 		if !c.traits.Routed {
-			specs = append(specs, c.topicSpec(r.settings.TopicOf(c.Namespace, c.Record().Topic)))
+			specs = append(specs, c.Profile.TopicSpec(r.settings.TopicOf(c.Namespace, c.Record().Topic)))
 			waiting = append(waiting, c)
 		}
 	}
@@ -112,7 +107,7 @@ func (r *router) topicUsers() map[string]change.Namespace {
 func (r *router) useTopic(ctx context.Context, c *collection, topic broker.Topic, users map[string]change.Namespace) (err error) {
 	if errors.Is(topic.Err, broker.ErrCollides) {
 		_, fallback := c.Profile.Format.Topic(c.Profile.Topic, r.settings.Name, c.Namespace)
-		topic, err = r.ensureOne(ctx, c.topicSpec(fallback))
+		topic, err = r.ensureOne(ctx, c.Profile.TopicSpec(fallback))
 		if err != nil {
 			return err
 		}
@@ -149,7 +144,7 @@ func (r *router) routeTo(ctx context.Context, c *collection, name string) (*publ
 	if err := r.settings.CheckTopic(c.Namespace, name, change.Namespace{}); err != nil {
 		return nil, parkFor(checkpoint.BadTopic, err)
 	}
-	topic, err := r.ensureOne(ctx, c.topicSpec(name))
+	topic, err := r.ensureOne(ctx, c.Profile.TopicSpec(name))
 	if err != nil {
 		return nil, err
 	}
@@ -162,22 +157,16 @@ func (r *router) routeTo(ctx context.Context, c *collection, name string) (*publ
 
 // adviseOnPartitions tells, now and then, of partitions that were added and stay unused.
 func (r *router) adviseOnPartitions(ctx context.Context) {
-	if time.Since(r.counted) <= 5*time.Second {
-		return
-	}
-	r.counted = time.Now()
-	briefly, cancel := context.WithTimeout(broker.WithObserver(ctx, func(error) {}), time.Second)
-	defer cancel()
-	counts, err := r.topics.PartitionCounts(briefly)
-	if err != nil { // commits report an outage
+	topics, fresh := r.lookups.poll(ctx, r.topics, r.collections)
+	if !fresh {
 		return
 	}
 	for _, c := range r.collections {
 		advice := ""
 		for topic, used := range c.Record().Partitions {
-			if counts[topic] > used {
+			if topics[topic].Partitions > used {
 				advice = max(advice, fmt.Sprintf("topic %s has %d partitions and keys stay in the first %d; "+
-					"to use all, which moves keys, set TAILRACE_TOPIC_PARTITIONS=%[2]d and restart", topic, counts[topic], used))
+					"to use all, which moves keys, set TAILRACE_TOPIC_PARTITIONS=%[2]d and restart", topic, topics[topic].Partitions, used))
 			}
 		}
 		changed := c.SetAdvice(advice)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tailrace/checkpoint"
+	"tailrace/internal/broker"
 	"tailrace/internal/change"
 	"tailrace/internal/format"
 	"tailrace/internal/setting"
@@ -52,14 +53,15 @@ type Rule struct {
 
 // CollectionSettings can differ by collection.
 type CollectionSettings struct {
-	Topic        string          `env:"TOPIC"`
-	Partitions   setting.Count   `env:"TOPIC_PARTITIONS"`
-	Replicas     setting.Count   `env:"TOPIC_REPLICAS"`
-	FullDocument FullDocument    `env:"FULL_DOCUMENT"`
-	Before       Before          `env:"BEFORE" envDefault:"off"`
-	Pipeline     source.Pipeline `env:"PIPELINE"`
-	Snapshot     Snapshot        `env:"SNAPSHOT"`
-	OnOversize   OnOversize      `env:"ON_OVERSIZE" envDefault:"stop"`
+	Topic        string             `env:"TOPIC"`
+	Partitions   setting.Count      `env:"TOPIC_PARTITIONS"`
+	Replicas     setting.Count      `env:"TOPIC_REPLICAS"`
+	TopicConfig  broker.TopicConfig `env:"TOPIC_CONFIG"`
+	FullDocument FullDocument       `env:"FULL_DOCUMENT"`
+	Before       Before             `env:"BEFORE" envDefault:"off"`
+	Pipeline     source.Pipeline    `env:"PIPELINE"`
+	Snapshot     Snapshot           `env:"SNAPSHOT"`
+	OnOversize   OnOversize         `env:"ON_OVERSIZE" envDefault:"stop"`
 	Format       format.Settings
 }
 
@@ -149,6 +151,9 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 		return err
 	}
 	c.Format.Projection = c.Pipeline.Projection()
+	if err := c.checkTopicConfig(); err != nil {
+		return err
+	}
 	traits := c.Format.Traits()
 	if traits.KeyOnly {
 		c.Snapshot = cmp.Or(c.Snapshot, SnapshotNever)

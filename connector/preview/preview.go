@@ -54,8 +54,9 @@ func (*output) Ensure(_ context.Context, specs ...broker.TopicSpec) (topics []br
 	return topics, nil
 }
 
-func (*output) PartitionCounts(context.Context) (map[string]int, error) { return nil, nil }
-func (*output) Spans(context.Context, string) ([]broker.Span, error)    { return nil, nil }
+func (*output) PartitionCounts(context.Context) (map[string]int, error)   { return nil, nil }
+func (*output) Lookup(context.Context, ...string) ([]broker.Topic, error) { return nil, nil }
+func (*output) Spans(context.Context, string) ([]broker.Span, error)      { return nil, nil }
 
 // DeadKeys is never called, since an empty topic needs no purge.
 func (*output) DeadKeys(string, checkpoint.Purge, int64) capture.DeadKeys { return nil }

@@ -78,7 +78,7 @@ func storedReadings(state checkpoint.State, now time.Time) map[string]reading {
 func storedReading(worker checkpoint.Worker, now time.Time) reading {
 	report := worker.Report
 	r := reading{owner: report.Owner, rates: report.Rates,
-		Activity: report.Activity, Problem: report.Problem, Lag: time.Duration(report.LagSeconds * float64(time.Second)),
+		Activity: report.Activity, Throttled: report.Throttled, Problem: report.Problem, Lag: time.Duration(report.LagSeconds * float64(time.Second)),
 		Position: worker.Position, OplogStart: report.OplogStart, Committed: report.Time}
 	silence := now.Sub(report.Time)
 	switch {
@@ -121,7 +121,7 @@ func assemble(name string, readings map[string]reading, now time.Time) View {
 }
 
 func (r reading) worker(now time.Time) Worker {
-	w := Worker{Name: r.Name, Owner: r.owner, Committed: r.Committed.UTC(), Local: r.local, Retries: r.Retries, Reopens: r.Reopens,
+	w := Worker{Name: r.Name, Owner: r.owner, Committed: r.Committed.UTC(), Local: r.local, Retries: r.Retries, Reopens: r.Reopens, ThrottleTime: r.ThrottleTime,
 		State: r.state(), Lag: seconds(r.Lag), Headroom: r.headroom(r.Position),
 		Collections: make([]Collection, len(r.Collections))}
 	if w.State == Stalled || w.State == Down { // a parked worker's problems are its collections'
@@ -143,6 +143,8 @@ func (r reading) state() State {
 		return Stalled
 	case r.Problem != "" || r.Activity == "":
 		return Starting
+	case r.Activity == checkpoint.Running && r.Throttled:
+		return Throttled
 	case r.Activity == checkpoint.Running:
 		return Streaming
 	}
@@ -162,6 +164,8 @@ func (r reading) collection(status monitor.CollectionStatus, now time.Time) Coll
 		c.Reason = string(record.Parked.Reason)
 		c.Problem = record.Parked.Message
 		c.Lag = seconds(now.Sub(cmp.Or(record.Position, r.Position).Clock()))
+	case c.State == Throttled:
+		c.Rate = r.rates[status.Namespace]
 	case c.State == Streaming:
 		c.Rate = r.rates[status.Namespace]
 		if record.Copy != nil {

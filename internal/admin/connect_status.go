@@ -21,7 +21,7 @@ const (
 )
 
 var connectStates = map[State]connectState{
-	Streaming: running, Copying: running, Reconciling: running,
+	Streaming: running, Copying: running, Reconciling: running, Throttled: running,
 	Paused: paused, Stopped: stopped, Finished: stopped,
 	Parked: failed, Stalled: failed,
 	Down: unassigned, Starting: unassigned,

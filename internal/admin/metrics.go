@@ -33,6 +33,7 @@ var (
 	workerStateMetric = gauge("worker_state", "1 for the state that each worker of the whole group is in.", "worker", "state")
 	ageMetric         = gauge("checkpoint_age_seconds", "Time since the worker's position was last stored.", "worker")
 	retriesMetric     = counter("retries", "Failed attempts that were made again.", "worker")
+	throttledMetric   = counter("throttled_seconds", "Time that records waited for a Kafka quota.", "worker")
 	reopensMetric     = counter("cursor_reopens", "Change streams opened again after an interruption.", "worker")
 
 	recordsMetric  = counter("records", "Data records acknowledged.", "collection")
@@ -97,6 +98,7 @@ func (s samples) add(m metric, value float64, labels ...string) {
 
 func (s samples) addWorker(w Worker, now time.Time) {
 	s.add(retriesMetric, float64(w.Retries), w.Name)
+	s.add(throttledMetric, w.ThrottleTime.Seconds(), w.Name)
 	s.add(reopensMetric, float64(w.Reopens), w.Name)
 	if !w.Committed.IsZero() {
 		s.add(ageMetric, max(0, now.Sub(w.Committed).Seconds()), w.Name)

@@ -34,8 +34,9 @@ type Worker struct {
 
 	// Local says that this process holds the worker. Only then does it have
 	// counters, and appear in the metrics.
-	Local            bool  `json:"-"`
-	Retries, Reopens int64 `json:"-"`
+	Local            bool          `json:"-"`
+	Retries, Reopens int64         `json:"-"`
+	ThrottleTime     time.Duration `json:"-"`
 }
 
 // Collection is one collection or, when applying, one topic.
@@ -79,6 +80,7 @@ const (
 	Starting    State = "starting"
 	Stopped     State = "stopped" // by Kafka Connect's stop call
 	Paused      State = "paused"
+	Throttled   State = "throttled" // it delivers as fast as a Kafka quota lets it
 	Copying     State = "copying"
 	Reconciling State = "reconciling"
 	Streaming   State = "streaming"
@@ -86,7 +88,7 @@ const (
 )
 
 // states lists them all, the most urgent first.
-var states = []State{Parked, Stalled, Down, Starting, Stopped, Paused, Copying, Reconciling, Streaming, Finished}
+var states = []State{Parked, Stalled, Down, Starting, Stopped, Paused, Throttled, Copying, Reconciling, Streaming, Finished}
 
 func (s State) rank() int { return slices.Index(states, s) }
 

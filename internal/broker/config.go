@@ -25,7 +25,8 @@ var configName = regexp.MustCompile(`^[a-z][a-z0-9._-]*$`)
 type TopicConfig map[string]string
 
 // UnmarshalText reads name=value pairs between commas or line breaks. A value
-// may be a list, with or without the brackets that kafka-configs.sh wants.
+// may be a list, with or without the brackets that kafka-configs.sh wants. Of
+// two values for one name the later counts, which is how a rule overrides one.
 func (c *TopicConfig) UnmarshalText(text []byte) error {
 	config := TopicConfig{}
 	var last string
@@ -41,9 +42,6 @@ func (c *TopicConfig) UnmarshalText(text []byte) error {
 			return fmt.Errorf("%q is not name=value; put commas between settings, as in retention.ms=86400000,min.insync.replicas=2", strings.TrimSpace(item))
 		default:
 			last = strings.ToLower(name)
-			if config[last] != "" {
-				return fmt.Errorf("%s is given twice", last)
-			}
 			config[last] = value
 		}
 	}

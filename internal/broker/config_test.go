@@ -11,6 +11,7 @@ func TestTopicConfigWorksAsPeopleTypeIt(t *testing.T) {
 		"retention.ms=-1,min.insync.replicas=2": "min.insync.replicas=2,retention.ms=-1",
 		" Retention.MS = 5 ,\r\n min.insync.replicas=2,\n": "min.insync.replicas=2,retention.ms=5",
 		"cleanup.policy=Compact, delete,retention.ms=5":    "cleanup.policy=[compact,delete],retention.ms=5",
+		"retention.ms=1,RETENTION.MS=2": "retention.ms=2",
 		"cleanup.policy=[compact,delete]":                  "cleanup.policy=[compact,delete]",
 		"message.timestamp.type=LogAppendTime":             "message.timestamp.type=LogAppendTime",
 	} {
@@ -27,7 +28,6 @@ func TestMalformedTopicConfigIsNamed(t *testing.T) {
 		"retention.ms=":                        `"retention.ms=" is not name=value`,
 		"retention.ms=1,000":                   `"000" is not name=value`,
 		"retention.ms=1 min.insync.replicas=2": "put commas between",
-		"retention.ms=1,RETENTION.MS=2":        "given twice",
 	} {
 		if err := new(TopicConfig).UnmarshalText([]byte(typed)); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%q: %v", typed, err)

@@ -109,7 +109,7 @@ func newProfile(whole plan.Settings, all variables, rules []rule) (profile plan.
 	for _, r := range rules {
 		profile.Rules = append(profile.Rules, r.Rule)
 		for name, value := range r.settings {
-			if addsUp := name == "FIELDS_EXCLUDE" || name == "FIELDS_MASK"; addsUp && merged[name] != "" {
+			if addsUp := name == "FIELDS_EXCLUDE" || name == "FIELDS_MASK" || name == "TOPIC_CONFIG"; addsUp && merged[name] != "" {
 				value = merged[name] + "," + value
 			}
 			merged[name] = value

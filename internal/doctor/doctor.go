@@ -70,9 +70,12 @@ func (e *exam) checks() []check {
 		{"kafka", "acls", e.withTopics(e.checkACLs)},
 		{"kafka", "connector name", e.connected(e.checkName)},
 		{"kafka", "checkpoint topic", e.withTopics(checkCheckpointTopic)},
+		{"kafka", "compaction", e.withTopics(e.checkCompaction)},
 		{"kafka", "positions", e.checkPositions},
 		{"kafka", "topics", e.withTopics(checkTopics)},
-		{"kafka", "message size", e.withTopics(checkSizes)},
+		{"kafka", "replicas", e.withTopics(checkReplicas)},
+		{"kafka", "topic settings", e.withTopics(e.checkTopicConfig)},
+		{"kafka", "message size", e.withTopics(e.checkSizes)},
 		{"kafka", "topic names", e.withTopics(checkCollisions)},
 	}
 }

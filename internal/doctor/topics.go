@@ -21,7 +21,8 @@ const largestDocument = 16 << 20
 type topic struct {
 	broker.Topic
 	layout  metadata.ResponseTopic
-	profile *plan.Profile // nil for the checkpoint, audit and heartbeat topics
+	spec    broker.TopicSpec // what the settings ask for
+	profile *plan.Profile    // nil for the checkpoint, audit and heartbeat topics
 	// fallback is the name that the bridge takes if this one collides.
 	fallback string
 }
@@ -32,20 +33,23 @@ func (t topic) folds() bool { return t.profile != nil && t.profile.Format.Traits
 
 // wantedTopics has the checkpoint topic first.
 func (e *exam) wantedTopics() []topic {
-	topics := []topic{{Topic: broker.Topic{Name: e.settings.CheckpointTopic}}}
-	if audit := e.settings.Audit(); audit != "" {
-		topics = append(topics, topic{Topic: broker.Topic{Name: audit}})
+	topics := []topic{{spec: e.settings.CheckpointSpec()}}
+	if e.settings.Audit() != "" {
+		topics = append(topics, topic{spec: e.settings.AuditSpec()})
 	}
 	if beats := e.settings.Heartbeats(); beats.Format.HeartbeatInterval() > 0 {
-		topics = append(topics, topic{Topic: broker.Topic{Name: beats.Format.HeartbeatName(e.settings.Name)}})
+		topics = append(topics, topic{spec: e.settings.HeartbeatSpec(beats.Format.HeartbeatName(e.settings.Name))})
 	}
 	seen := map[string]bool{}
 	for _, namespace := range e.survey().names {
 		profile := e.settings.For(namespace)
 		name, fallback := profile.Format.Topic(profile.Topic, e.settings.Name, namespace)
 		if !seen[name] && !profile.Format.Traits().Routed {
-			seen[name], topics = true, append(topics, topic{Topic: broker.Topic{Name: name}, profile: profile, fallback: fallback})
+			seen[name], topics = true, append(topics, topic{spec: profile.TopicSpec(name), profile: profile, fallback: fallback})
 		}
+	}
+	for i := range topics {
+		topics[i].Name = topics[i].spec.Name
 	}
 	return topics
 }
@@ -105,12 +109,9 @@ func checkCheckpointTopic(_ context.Context, c cluster, topics []topic) findings
 	if err := checkpoint.CheckTopic(t.Topic); err != nil {
 		return found(Fault, strings.Replace(err.Error(), "BROKER", c.seed, 1), "")
 	}
-	var replicas int
-	for _, partition := range t.layout.Partitions {
-		replicas = max(replicas, len(partition.ReplicaNodes))
-	}
+	replicas := t.replicas()
 	has := fmt.Sprintf("%s is compacted, and has %s", t.Name, plural(replicas, "replica"))
-	if wanted := min(3, len(c.nodes)); replicas < wanted {
+	if wanted := c.wantedReplicas(t); replicas < wanted {
 		return found(Warning, has+", so the loss of a broker can stop the bridge or lose its positions", fmt.Sprintf("give it %d with kafka-reassign-partitions.sh", wanted))
 	}
 	return ok(has)
@@ -120,8 +121,8 @@ func checkTopics(_ context.Context, c cluster, topics []topic) (all findings) {
 	leaderless := func(p metadata.ResponsePartition) bool { return p.LeaderID < 0 }
 	all.about(topicsWhere(topics, func(t topic) bool { return slices.ContainsFunc(t.layout.Partitions, leaderless) }),
 		Fault, "a partition of %s has no leader", always("start the brokers that hold it"))
-	all.about(topicsWhere(topics, func(t topic) bool { return t.missing() && t.profile != nil && int(t.profile.Replicas) > len(c.nodes) }),
-		Fault, "%s cannot be created with more replicas than there are brokers", always(fmt.Sprintf("set TAILRACE_TOPIC_REPLICAS=%d", len(c.nodes))))
+	all.about(topicsWhere(topics, func(t topic) bool { return t.missing() && t.spec.Replicas > c.size() }),
+		Fault, "%s cannot be created with more replicas than there are brokers", always(fmt.Sprintf("set TAILRACE_TOPIC_REPLICAS=%d", c.size())))
 	all.about(topicsWhere(topics, func(t topic) bool { return t.folds() && strings.Contains(t.CleanupPolicy, "delete") }),
 		Warning, "Kafka deletes old records of %s, which then no longer holds every document", c.alter("cleanup.policy=compact"))
 	all.about(topicsWhere(topics, func(t topic) bool { return errors.Is(t.Err, broker.ErrDenied) }),
@@ -130,11 +131,19 @@ func checkTopics(_ context.Context, c cluster, topics []topic) (all findings) {
 	return all.or(fmt.Sprintf("%d in place, %d to be created", len(topics)-missing, missing))
 }
 
-func checkSizes(_ context.Context, c cluster, topics []topic) (all findings) {
-	bounded := func(t topic) bool {
-		return t.Err == nil && t.profile != nil && t.profile.OnOversize == plan.OversizeStop && !t.profile.Format.Traits().KeyOnly
+func (e *exam) checkSizes(_ context.Context, c cluster, topics []topic) (all findings) {
+	mayPark := func(t topic) bool {
+		return t.profile != nil && t.profile.OnOversize == plan.OversizeStop && !t.profile.Format.Traits().KeyOnly
 	}
-	all.about(topicsWhere(topics, func(t topic) bool { return bounded(t) && t.CleanupPolicy != "" && t.MaxBytes < largestDocument }),
+	bounded := func(t topic) bool { return t.Err == nil && mayPark(t) }
+	room := e.kafka.RequestLimits().Target
+	if room < largestDocument && slices.ContainsFunc(topics, mayPark) {
+		all = found(Warning, "TAILRACE_KAFKA_MAX_REQUEST is below the 16 MiB that a document can have, and a record that does not fit parks its collection",
+			"set TAILRACE_ON_OVERSIZE=reference")
+	}
+	all.about(topicsWhere(topics, func(t topic) bool {
+		return bounded(t) && t.CleanupPolicy != "" && t.MaxBytes < min(largestDocument, room)
+	}),
 		Warning, "max.message.bytes of %s is below the 16 MiB that a document can have, and a record that does not fit parks its collection",
 		func(first string) string {
 			return c.alter(fmt.Sprint("max.message.bytes=", broker.LargestMessage))(first) + "; or set TAILRACE_ON_OVERSIZE=reference"

@@ -57,6 +57,19 @@ func (k kafkaClient) PartitionCounts(ctx context.Context) (map[string]int, error
 	})
 }
 
+func (k kafkaClient) Lookup(ctx context.Context, names ...string) (topics []broker.Topic, err error) {
+	err = k.do(ctx, "metadata "+names[0], func() {
+		for _, name := range names {
+			found := broker.Topic{Name: name, Err: broker.ErrNoTopic}
+			if t := k.cluster.topics[name]; t != nil {
+				found = broker.Topic{Name: name, ID: t.id, Partitions: len(t.partitions)}
+			}
+			topics = append(topics, found)
+		}
+	})
+	return topics, err
+}
+
 func (k kafkaClient) Spans(ctx context.Context, name string) (spans []broker.Span, err error) {
 	err = k.call(ctx, "offsets "+name, func() error {
 		t := k.cluster.topics[name]

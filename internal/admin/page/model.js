@@ -4,7 +4,7 @@ import { count, plural, span } from "./text.js";
 // The states, the most urgent first.
 export const tones = {
   parked: "bad", stalled: "bad", down: "bad", starting: "warn", stopped: "idle", paused: "idle",
-  copying: "busy", reconciling: "busy", streaming: "good", finished: "idle", unknown: "idle",
+  throttled: "warn", copying: "busy", reconciling: "busy", streaming: "good", finished: "idle", unknown: "idle",
 };
 export const states = Object.keys(tones);
 

@@ -13,20 +13,6 @@ import (
 	"tailrace/e2e/stack"
 )
 
-// addPartitions gives a topic so many in all.
-func (m mirror) addPartitions(topic string, count int) {
-	m.t.Helper()
-	results, err := m.Admin.UpdatePartitions(m.t.Context(), count, topic)
-	harness.Must(m.t, errors.Join(err, results.Error()))
-	harness.Eventually(m.t, "the new partitions have leaders", func() error {
-		ends, err := m.Admin.ListEndOffsets(m.t.Context(), topic)
-		if err = errors.Join(err, ends.Error()); err == nil && len(ends[topic]) != count {
-			err = fmt.Errorf("there are %d", len(ends[topic]))
-		}
-		return err
-	})
-}
-
 func TestKeysKeepTheirOrderWhenPartitionsAreAdoptedAheadOfApply(t *testing.T) {
 	t.Parallel()
 	m := newMirror(t)
@@ -45,7 +31,7 @@ func TestKeysKeepTheirOrderWhenPartitionsAreAdoptedAheadOfApply(t *testing.T) {
 		setAll(version)
 		m.expectCount(orders.Topic, (version+2)*documents)
 		bridge.Stop()
-		m.addPartitions(orders.Topic, partitions)
+		m.growTopic(orders.Topic, partitions)
 		bridge = m.Run(fmt.Sprint("TOPIC_PARTITIONS=", partitions))
 	}
 	setAll(2)

@@ -58,16 +58,27 @@ func (d *documents) publish(ctx context.Context, c *collection, event *change.Ev
 		if shown, err := d.republish(ctx, c, event, found); shown || err != nil {
 			return err
 		}
+	case c.mayHideDottedName(event):
+		// A document that is gone is added as null, since an earlier event's may have been ahead of this delta.
+		if document := c.pick(event, found); document == nil || hasDottedName(document) {
+			return d.emitWith(ctx, c, event, document)
+		}
 	case event.Document == nil && !c.looksUp, c.seemsRekeyed(event) && c.pick(event, found) == nil:
 		return d.relocate(ctx, c, event, found)
 	case event.Document == nil:
-		d.spliced = change.AppendWithDocument(d.spliced[:0], event.Raw, c.pick(event, found))
-		position := event.Position // the splice is overwritten before the tracker is done with the position
-		if err := event.Parse(d.spliced); err != nil {
-			return err
-		}
-		event.Position = position
+		return d.emitWith(ctx, c, event, c.pick(event, found))
 	}
+	return d.emitter.emit(ctx, c, event)
+}
+
+// emitWith emits an event with a document, or with null in its place.
+func (d *documents) emitWith(ctx context.Context, c *collection, event *change.Event, document bsoncore.Document) error {
+	d.spliced = change.AppendWithDocument(d.spliced[:0], event.Raw, document)
+	position := event.Position // the splice is overwritten before the tracker is done with the position
+	if err := event.Parse(d.spliced); err != nil {
+		return err
+	}
+	event.Position = position
 	return d.emitter.emit(ctx, c, event)
 }
 

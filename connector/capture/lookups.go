@@ -162,7 +162,7 @@ func (c *collection) needsDocument(event *change.Event) bool {
 	switch {
 	case event.Op == change.Update && event.Document == nil:
 		// The server's own lookup misses a document whose shard key has changed.
-		return c.looksUp || c.traits.Folds && event.Sharded()
+		return c.looksUp || c.traits.Folds && event.Sharded() || c.mayHideDottedName(event)
 	case event.Op == change.Delete: // a move between shards can end in a delete
 		return c.traits.Folds && c.keyedByID(event)
 	}

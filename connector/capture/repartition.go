@@ -10,12 +10,13 @@ import (
 // announceRepartitions tells the audit topic where each collection's records end
 // before it adopts more partitions, so that a consumer can keep a key's order as
 // the key moves. It comes before the routes, whose checkpoint is the last trace of
-// the old count. A topic that folds by key gets a snapshot instead.
+// the old count.
 func announceRepartitions(ctx context.Context, topics Topics, tracker *progress.Tracker, auditor *auditor, collections []*collection) (err error) {
 	var counts map[string]int
 	for _, c := range collections {
 		topic, wanted := c.Record().Topic, int(c.Profile.Partitions)
-		if used := c.Record().Partitions[topic]; used == 0 || used >= wanted || c.traits.Folds {
+		used := c.Record().Partitions[topic]
+		if used == 0 || used >= wanted {
 			continue
 		}
 		if counts == nil {
@@ -31,7 +32,7 @@ func announceRepartitions(ctx context.Context, topics Topics, tracker *progress.
 		if err != nil {
 			return err
 		}
-		repartition := change.Repartition{Position: tracker.Position(c.Collection)}
+		repartition := change.Repartition{Position: tracker.Position(c.Collection), Partitions: used, Snapshot: c.traits.Folds}
 		for _, span := range spans {
 			repartition.EndOffsets = append(repartition.EndOffsets, span.End)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"tailrace/internal/broker"
 	"tailrace/internal/change"
+	"tailrace/sink"
 )
 
 // A barrier is where a collection's keys move to other partitions. No partition
@@ -14,6 +15,7 @@ import (
 type barrier struct {
 	Source     change.Namespace `json:"source"`
 	Position   change.Position  `json:"position"`
+	Partitions int              `json:"partitions"` // that keys were spread over
 	EndOffsets []int64          `json:"endOffsets"`
 }
 
@@ -48,14 +50,45 @@ func (b barrier) holdsBack(spans []broker.Span, partitions []progress) (behind b
 	return behind
 }
 
-// pass returns a partition's progress beyond the barrier, and whether that is another.
 // After a crash the bridge repeats events from the barrier's position, now in other
-// partitions, so one that lies below what a partition has had may still be new.
-func (b barrier) pass(partition int, p progress) (progress, bool) {
-	at := slices.IndexFunc(p.Applied, func(last lastApplied) bool {
+// partitions. Whether one of those is a replay depends on what its key's old
+// partition had, and not on what its new one had.
+
+// oldPartitions is the highest position applied from each partition before keys moved.
+type oldPartitions []string
+
+func (o oldPartitions) had(r *record) bool {
+	return string(r.position) <= o[sink.Partition(r.key, len(o))]
+}
+
+// overshoot returns what the partitions have had, or nil if none has had anything that may be repeated.
+func (b barrier) overshoot(partitions []progress) oldPartitions {
+	old := make(oldPartitions, b.Partitions)
+	for i, p := range partitions[:min(len(partitions), len(old))] {
+		if at := b.beyond(i, p); at >= 0 {
+			old[i] = p.Applied[at].Position
+		}
+	}
+	if !slices.ContainsFunc(old, func(position string) bool { return position != "" }) {
+		return nil
+	}
+	return old
+}
+
+// beyond returns the index of a position above the barrier's that a partition at the barrier has had, or -1.
+func (b barrier) beyond(partition int, p progress) int {
+	if partition >= len(b.EndOffsets) || p.Offset != b.EndOffsets[partition] {
+		return -1
+	}
+	return slices.IndexFunc(p.Applied, func(last lastApplied) bool {
 		return last.namespace() == b.Source && last.Position > string(b.Position)
 	})
-	if at < 0 || partition >= len(b.EndOffsets) || p.Offset != b.EndOffsets[partition] {
+}
+
+// pass returns a partition's progress beyond the barrier, and whether that is another.
+func (b barrier) pass(partition int, p progress) (progress, bool) {
+	at := b.beyond(partition, p)
+	if at < 0 {
 		return p, false
 	}
 	p.Applied = slices.Clone(p.Applied)

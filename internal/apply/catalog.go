@@ -1,8 +1,10 @@
 package apply
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -62,6 +64,9 @@ func (c *collection) forget() {
 
 // foldShared takes an entry about many collections: a catalog, or the drop of a database, which has no event for a view.
 func (c *collection) foldShared(e entry) {
+	if e.Omitted != nil { // a list that is missing says nothing of what is gone
+		return
+	}
 	gone := e.Namespace.Database == c.Source.Database
 	if e.Type == change.AuditCatalog {
 		gone = !slices.Contains(e.catalog.Definitions, c.Source.String())
@@ -82,6 +87,8 @@ func (c *collection) leftBehind(renames Renames) error {
 		return fmt.Errorf("%s is a time-series collection, which has no change stream", c.Source)
 	case kind == encryptedKind:
 		return fmt.Errorf("%s belongs to Queryable Encryption, which only a driver with the keys can write", c.Source)
+	case kind == viewKind && c.Definition.Omitted != nil:
+		return c.omitted()
 	case kind == viewKind && c.Definition.Options.Lookup("pipeline").Type == 0:
 		return fmt.Errorf("%s is a view whose definition the bridge's MongoDB user may not list", c.Source)
 	case kind == viewKind:
@@ -91,10 +98,18 @@ func (c *collection) leftBehind(renames Renames) error {
 	return nil
 }
 
+func (c *collection) omitted() error {
+	if !c.Exists || c.Definition.Omitted == nil {
+		return nil
+	}
+	return fmt.Errorf("%s of %s was too large for the audit topic (raise its max.message.bytes, restart the bridge, "+
+		"and run `tailrace snapshot` for a collection)", strings.Join(c.Definition.Omitted, " and "), c.Source)
+}
+
 // leftBehind returns what the target cannot have, apart from what the user has excluded.
 func (s topicState) leftBehind(renames Renames, exclude change.Patterns) (causes []string) {
 	for _, c := range s.Collections {
-		if err := c.leftBehind(renames); err != nil && !exclude.Match(c.Source) {
+		if err := cmp.Or(c.leftBehind(renames), c.omitted()); err != nil && !exclude.Match(c.Source) {
 			causes = append(causes, err.Error())
 		}
 	}

@@ -52,6 +52,7 @@ func TestACatalogRemovesOnlyTheViewsThatAreOlder(t *testing.T) {
 	}{
 		"it is listed":        {[]entry{view, catalog(30, "shop.orders")}, true},
 		"it is not":           {[]entry{view, catalog(30)}, false},
+		"the list is omitted": {[]entry{view, {Audit: change.Audit{Type: change.AuditCatalog, Position: at(30), Omitted: []string{"definitions"}}}}, true},
 		"it was made since":   {[]entry{view, catalog(10)}, true},
 		"it is no view":       {[]entry{audited("create", 20, `{"operationDescription":{}}`), catalog(30)}, true},
 		"it was a view first": {[]entry{view, catalog(30), audited("drop", 22, `{}`), audited("create", 24, `{"operationDescription":{}}`)}, true},
@@ -86,5 +87,24 @@ func TestAViewReadsItsCollectionsUnderTheirNewNames(t *testing.T) {
 	}
 	if _, err := renameView(orders, options, renames); err == nil || !strings.Contains(err.Error(), "reads shop.f") {
 		t.Errorf("a view reads another database: %v", err)
+	}
+}
+
+func TestWhatTheAuditTopicOmittedIsNamedUntilASnapshotBringsIt(t *testing.T) {
+	var state topicState
+	modify := audited("modify", 20, `{"operationDescription":{}}`)
+	modify.Omitted = []string{"operationDescription.validator"}
+	for _, e := range []entry{audited("create", 10, `{"operationDescription":{}}`), modify, audited("createIndexes", 30, `{}`)} {
+		state.fold(e, nil)
+	}
+	if causes := state.leftBehind(nil, nil); len(causes) != 1 || !strings.Contains(causes[0], "operationDescription.validator of shop.orders") {
+		t.Errorf("left behind: %q", causes)
+	}
+	if err := state.find(orders).leftBehind(nil); err != nil {
+		t.Errorf("its documents do not follow either: %v", err)
+	}
+	state.fold(audited("copy", 40, `{"options":{"validator":{"a":1}}}`), nil)
+	if causes := state.leftBehind(nil, nil); causes != nil {
+		t.Errorf("left behind after a snapshot: %q", causes)
 	}
 }

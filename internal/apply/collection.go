@@ -21,7 +21,9 @@ type topicState struct {
 	CaughtUp time.Time `json:"current"`
 	Expired  *int64    `json:"expired,omitempty"` // the audit topic's end when CaughtUp was found too old
 	Gap      *gapState `json:"gap,omitempty"`
-	Barriers []barrier `json:"barriers,omitempty"` // those yet to be passed, in order
+	// Compacted says that the records are in the document format, where Kafka would not say so.
+	Compacted bool      `json:"compacted,omitempty"`
+	Barriers  []barrier `json:"barriers,omitempty"` // those yet to be passed, in order
 }
 
 // A collection is what is known of one source collection. Its methods do no I/O.
@@ -48,6 +50,8 @@ type collection struct {
 	// target holds documents which the source has not. It is then never dropped.
 	Archive bool `json:"archive,omitempty"`
 
+	Moved []oldPartitions `json:"moved,omitempty"` // for each barrier that followed a crash of the bridge
+
 	Upstream []change.Sync `json:"upstream,omitempty"` // the syncs that write to the source collection
 	Opposite time.Time     `json:"opposite,omitzero"`  // the start of the one that was found to read our target
 
@@ -61,7 +65,7 @@ type snapshotState struct {
 	Offset   int64           `json:"offset,omitempty"` // of Began in the audit topic
 	Ended    change.Position `json:"ended,omitempty"`
 	Encoding string          `json:"encoding,omitempty"`
-	Due      bool            `json:"due,omitempty"` // a rename has brought documents that no record holds yet
+	Due      bool            `json:"due,omitempty"` // after a rename or a move of keys, the topic lacks documents
 }
 
 func (s snapshotState) running() bool { return s.Began > s.Ended }
@@ -112,7 +116,7 @@ func (s *topicState) fold(e entry, renames Renames) {
 	case change.AuditApplied:
 		c.Upstream = e.applied.From
 	case change.AuditPartitions:
-		s.Barriers = append(s.Barriers, barrier{c.Source, e.repartition.Position, e.repartition.EndOffsets})
+		s.repartition(c, e.repartition)
 	case change.AuditDefinition:
 		c.fold(e)
 	default:
@@ -123,6 +127,15 @@ func (s *topicState) fold(e entry, renames Renames) {
 	if c.kind() == plainKind && (e.Type == change.AuditCopy || e.Type == string(change.Create)) || e.defines() && len(s.Collections) == 1 {
 		s.AuditLost = false
 	}
+}
+
+// repartition takes a move of keys. In a topic that folds by key, tombstones empty the old partitions before a snapshot.
+func (s *topicState) repartition(c *collection, move change.Repartition) {
+	if move.Snapshot {
+		c.Snapshot.Due = c.Exists
+		return
+	}
+	s.Barriers = append(s.Barriers, barrier{c.Source, move.Position, move.Partitions, move.EndOffsets})
 }
 
 // snapshotSince reports whether the latest snapshot began after the audit topic had reached an offset.
@@ -189,6 +202,11 @@ func (c *collection) fold(e entry) {
 		return
 	}
 	c.LastAudit = e.Position
+	c.foldNew(e)
+	c.Definition.noteOmitted(e.Omitted, e.Type == change.AuditCopy)
+}
+
+func (c *collection) foldNew(e entry) {
 	if e.defines() {
 		c.redefine(e.Position, e.options())
 		return

@@ -16,6 +16,8 @@ type definition struct {
 	Indexes []bsoncore.Document `json:"indexes,omitempty"`
 	// Stale names the indexes that must go from the target. Its own are never among them.
 	Stale []string `json:"stale,omitempty"`
+	// Omitted names the parts that were too large for the audit topic, and so are unknown.
+	Omitted []string `json:"omitted,omitempty"`
 	// Validated says that the source has had a validator, which its documents need not satisfy.
 	Validated bool `json:"validated,omitempty"`
 }
@@ -40,6 +42,14 @@ func (d *definition) collated() bool { return subdocument(d.Options, "collation"
 
 func (d *definition) noteValidator() {
 	d.Validated = d.Validated || d.Options.Lookup("validator").Type != 0
+}
+
+// noteOmitted takes what an entry has left out. One that has the whole definition makes up for those before.
+func (d *definition) noteOmitted(paths []string, whole bool) {
+	if whole {
+		d.Omitted = nil
+	}
+	d.Omitted = slices.Compact(slices.Sorted(slices.Values(append(d.Omitted, paths...))))
 }
 
 // replace takes what a snapshot has listed.

@@ -61,6 +61,8 @@ var (
 	errFenced = errors.New("another instance has taken the topic")
 	// errTopicChanged ends a session whose collections or partitions are out of date.
 	errTopicChanged = errors.New("the topic has changed")
+	// errCompacted ends a session that took a topic in the document format for one that keeps its tombstones.
+	errCompacted = fmt.Errorf("%w: it is compacted", errTopicChanged)
 )
 
 // needsDDL ends a session at a record that needs a collection created or dropped.

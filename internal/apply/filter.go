@@ -70,6 +70,8 @@ func (f *recordFilter) take(decoder *decoder, r *record, from *broker.Record) (w
 		return false, nil
 	case err != nil:
 		return false, err
+	case r.folds && f.view.topic.configHidden && !f.view.state.Compacted:
+		return false, errCompacted
 	case c == nil || !r.op.OnDocument() || f.view.kinds[c] != plainKind || !c.Owned && r.op != change.Delete:
 		return false, needsDDL{r}
 	}
@@ -86,5 +88,5 @@ func (f *recordFilter) discards(c *collection, r *record) bool {
 	case kind != plainKind: // only a later record says that a collection has taken the name
 		return r.position <= c.LastAudit
 	}
-	return false
+	return r.op.OnDocument() && slices.ContainsFunc(c.Moved, func(old oldPartitions) bool { return old.had(r) })
 }

@@ -34,6 +34,7 @@ type record struct {
 	delta        bsoncore.Document
 	shardKey     bsoncore.Document // the documentKey, if it has more than _id
 	lookupFailed bool              // a lookup found no document, so an earlier one may have been ahead of the delta
+	folds        bool              // it is in the document format
 	renamedTo    bool              // a rename gave the collection this name
 
 	collection *collection
@@ -107,6 +108,7 @@ func (d *decoder) parse(r *record) error {
 	if id := value.Lookup("_id"); id.Type != 0 && r.op.OnDocument() && r.op != change.Delete && d.isKey(r.key, id) {
 		r.id = id
 		r.document = value
+		r.folds = true
 		return nil
 	}
 	var event change.Event
@@ -153,6 +155,7 @@ func (r *record) tombstone() error {
 		return errors.New("the record has no value, and its key is not an _id")
 	}
 	r.id = bsoncore.Document(key).Lookup("_id")
+	r.folds = true
 	return nil
 }
 

@@ -107,7 +107,7 @@ func (s *session) advice() string {
 	}
 	for _, c := range s.view.state.Collections {
 		if c.Snapshot.Due {
-			return fmt.Sprintf("a rename has brought %s documents that are not in the topic yet: unless a snapshot begins, run `tailrace snapshot %[1]s` at the source", c.Source)
+			return fmt.Sprintf("after a rename or a move of keys, %s has documents that are not in the topic yet: unless a snapshot begins, run `tailrace snapshot %[1]s` at the source", c.Source)
 		}
 	}
 	switch {

@@ -31,6 +31,9 @@ type setup struct {
 func (s setup) run(ctx context.Context, previous error) (*topicView, error) {
 	s.foldAudit()
 	s.foldError(previous)
+	if s.topic.configHidden && s.state.Compacted {
+		s.topic.deleteRetention = defaultDeleteRetention
+	}
 	view := &topicView{topic: s.topic, audited: s.audited, pending: s.pending,
 		collections: map[change.Namespace]*collection{}, kinds: map[*collection]kind{}}
 	err := s.checkGaps(ctx)
@@ -87,6 +90,9 @@ func (s setup) foldAudit() {
 
 // foldError takes what ended the last session.
 func (s setup) foldError(previous error) {
+	if errors.Is(previous, errCompacted) {
+		s.state.Compacted = true
+	}
 	if needs, ok := errors.AsType[needsDDL](previous); ok {
 		s.state.findOrAdd(needs.record.namespace, s.settings.Rename).foldRecord(needs.record)
 	}
@@ -126,8 +132,16 @@ func (s setup) seek(ctx context.Context) error {
 // passBarriers removes those that every partition has reached.
 func (s setup) passBarriers(ctx context.Context) error {
 	for len(s.state.Barriers) > 0 && !s.state.Barriers[0].holdsBack(s.topic.spans, s.partitions) {
+		reached := s.state.Barriers[0]
+		if old := reached.overshoot(s.partitions); old != nil {
+			c := s.state.find(reached.Source)
+			c.Moved = append(c.Moved, old)
+			if err := s.claim.saveState(ctx, s.state); err != nil { // before the partitions forget it
+				return err
+			}
+		}
 		for i, p := range s.partitions {
-			passed, changed := s.state.Barriers[0].pass(i, p)
+			passed, changed := reached.pass(i, p)
 			if !changed {
 				continue
 			}

@@ -8,9 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol/describeconfigs"
-
 	"tailrace/internal/broker"
 )
 
@@ -18,25 +15,22 @@ import (
 // delete.retention.ms have passed since the key's other records went. A reader
 // misses no delete as long as it gets to each end of the log within that time.
 
-// deleteRetention returns 0 for a topic that is not compacted, or whose settings the user may not read.
-func deleteRetention(ctx context.Context, client *broker.Client, topic string) (time.Duration, error) {
+// defaultDeleteRetention is Kafka's, which stands in for a setting that may not be read.
+const defaultDeleteRetention = 24 * time.Hour
+
+func (l *topicLog) readDeleteRetention(ctx context.Context, kafka *broker.Client) error {
 	const policy, retention, decade = "cleanup.policy", "delete.retention.ms", 3650 * 24 * time.Hour
-	reply, err := broker.Call[*describeconfigs.Response](ctx, client, client.AnyBroker(), &describeconfigs.Request{Resources: []describeconfigs.RequestResource{
-		{ResourceType: int8(kafka.ResourceTypeTopic), ResourceName: topic, ConfigNames: []string{policy, retention}}}}, 0)
+	configs, err := kafka.Configs(ctx, []string{l.name}, []string{policy, retention})
 	if err != nil {
-		return 0, fmt.Errorf("read the settings of topic %s: %w", topic, err)
+		return err
 	}
-	values := map[string]string{}
-	for _, resource := range reply.Resources {
-		for _, entry := range resource.ConfigEntries {
-			values[entry.ConfigName] = entry.ConfigValue
-		}
+	config := configs[l.name]
+	l.configHidden = config[policy].Value == ""
+	if strings.Contains(config[policy].Value, "compact") {
+		milliseconds, _ := strconv.ParseInt(config[retention].Value, 10, 64)
+		l.deleteRetention = time.Duration(min(max(milliseconds, 1), decade.Milliseconds())) * time.Millisecond
 	}
-	if !strings.Contains(values[policy], "compact") {
-		return 0, nil
-	}
-	milliseconds, _ := strconv.ParseInt(values[retention], 10, 64)
-	return time.Duration(min(max(milliseconds, 1), decade.Milliseconds())) * time.Millisecond, nil
+	return nil
 }
 
 func (l topicLog) mayHaveLostTombstones(caughtUp time.Time) bool {
@@ -55,11 +49,15 @@ func (s *topicState) checkTombstones(topic topicLog, partitions []progress) erro
 		if s.Expired == nil {
 			s.Expired = new(s.Audit)
 		}
+		assumed := ""
+		if topic.configHidden {
+			assumed = " for all that a Kafka user without DescribeConfigs on it can tell"
+		}
 		for _, c := range s.Collections {
 			if c.Owned && c.kind() == plainKind && !c.NeedsDrop && !c.snapshotSince(*s.Expired) {
-				return &parkError{reason: gap, message: fmt.Sprintf("topic %s was last applied to its end at %s, and its delete.retention.ms is %s, "+
+				return &parkError{reason: gap, message: fmt.Sprintf("topic %s was last applied to its end at %s, and its delete.retention.ms is %s%s, "+
 					"so compaction may have removed deletes; `tailrace snapshot %s` at the source has the collection copied again; "+
-					"raising that setting accepts the risk", topic.name, s.CaughtUp.UTC().Format(time.RFC3339), topic.deleteRetention, c.Source)}
+					"raising that setting accepts the risk", topic.name, s.CaughtUp.UTC().Format(time.RFC3339), topic.deleteRetention, assumed, c.Source)}
 			}
 			c.truncate(c.Snapshot.Began)
 		}

@@ -16,6 +16,7 @@ type topicLog struct {
 	spans []broker.Span // none if the topic does not exist yet
 	// deleteRetention is how long a tombstone lasts, or 0 if it does for ever.
 	deleteRetention time.Duration
+	configHidden    bool // the Kafka user may not read the topic's settings
 }
 
 func (l *topicLog) describe(ctx context.Context, kafka *broker.Client) (err error) {
@@ -27,8 +28,7 @@ func (l *topicLog) describe(ctx context.Context, kafka *broker.Client) (err erro
 	if err != nil {
 		return err
 	}
-	l.deleteRetention, err = deleteRetention(ctx, kafka, l.name)
-	return err
+	return l.readDeleteRetention(ctx, kafka)
 }
 
 // holds reports whether a partition's stored offset is one of the present log.

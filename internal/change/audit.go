@@ -72,7 +72,9 @@ type Sync struct {
 // from EndOffsets on follow all that lie before, and begin after Position.
 type Repartition struct {
 	Position   Position `bson:"position"`
+	Partitions int      `bson:"partitions"` // that its keys were spread over
 	EndOffsets []int64  `bson:"endOffsets"`
+	Snapshot   bool     `bson:"snapshot"` // tombstones and a snapshot follow, as the topic folds by key
 }
 
 // Encrypted reports whether a collection with these options is one of Queryable

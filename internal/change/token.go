@@ -55,9 +55,11 @@ func (p Position) split(version string) (time, middle, rest string, ok bool) {
 }
 
 // IsVersion1 reports whether the position is a token as MongoDB 5.0 and 6.0 write it.
-func (p Position) IsVersion1() bool {
-	_, _, _, ok := p.split(version1)
-	return ok
+func (p Position) IsVersion1() bool { return IsVersion1(p) }
+
+// IsVersion1 is Position.IsVersion1 for an event's position too, and allocates nothing.
+func IsVersion1[Text Position | []byte](token Text) bool {
+	return head(token) != 0 && string(token[timeLength:timeLength+len(version1)]) == version1
 }
 
 // Version1 returns the token that MongoDB 6.0 gives the event of a token of

@@ -68,6 +68,16 @@ func New(s Settings) (*Filter, error) {
 	return f, nil
 }
 
+// SampleMask returns what a fixed value is masked as, which tells one MASK_VALUE
+// or MASK_KEY from another and shows no more of the key than any record does.
+func (s Settings) SampleMask() []byte {
+	f, err := New(s)
+	if err != nil || len(s.Mask) == 0 {
+		return nil
+	}
+	return f.appendMasked(nil, nil, f.fixed)
+}
+
 // CheckKeyField refuses rules that touch a field of the shard key.
 func (f *Filter) CheckKeyField(name []byte) error {
 	if f.sparesKey {

@@ -139,7 +139,7 @@ func TestLateBatchOfAWorkerThatTheNewSettingsLackIsFenced(t *testing.T) {
 			s.Check(orders, harness.AtLeastOnce)
 			instancesRequireFenced(s, batch, orders.Topic)
 			old.Resume()
-			old.AwaitAnswer("/readyz", 200, "a newer instance runs with other settings")
+			old.AwaitAnswer("/readyz", 200, "another instance runs with other settings")
 			orders.Mix(20)
 			s.Check(orders, harness.AtLeastOnce)
 		})

@@ -120,7 +120,7 @@ func TestInstanceWithOtherSettingsTakesOverAndTheOldStandsBy(t *testing.T) {
 		if names := owners.Await(regrouped, 1); len(owners.Workers()) != 1 || !slices.Equal(names, []string{s.NS("*")}) {
 			t.Fatalf("the workers are %+v", owners.Workers())
 		}
-		old.AwaitAnswer("/readyz", http.StatusOK, "a newer instance runs with other settings")
+		old.AwaitAnswer("/readyz", http.StatusOK, "another instance runs with other settings")
 		old.AwaitLog("standing by", "other settings")
 
 		regrouped.Stop()

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tailrace/e2e/harness"
 )
 
 func TestSecondConnectorUnderOneNameIsRefused(t *testing.T) {
@@ -24,4 +26,13 @@ func TestSecondConnectorUnderOneNameIsRefused(t *testing.T) {
 
 	first.Stop() // the name is free now
 	s.Run()
+}
+
+func TestSecondApplyUnderOneNameIsRefused(t *testing.T) {
+	t.Parallel()
+	m := newScene(t).mirrorOn(harness.SharedMongo(t))
+	first := m.apply("APPLY_TOPICS=" + m.NS("o*"))
+	first.AwaitReady()
+	m.exits(m.apply("APPLY_TOPICS="+m.NS("users")).Wait(), 2, "TAILRACE_NAME", "another connector")
+	first.AwaitReady()
 }

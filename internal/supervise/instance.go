@@ -114,7 +114,7 @@ func (i *Instance[Monitor]) Standing(started func(unit string) bool, idle string
 	case working:
 		return "", ""
 	case member.Superseded:
-		return "", "a newer instance runs with other settings"
+		return "", "another instance runs with other settings"
 	}
 	return "", idle
 }

@@ -65,6 +65,7 @@ type soak struct {
 	*harness.Scenario
 	t       *testing.T
 	mirror  mirror
+	sync    soakSync
 	random  *rand.Rand
 	cluster *stack.Kafka     // nil where the broker is shared, and so must not be killed
 	dead    *stack.KafkaNode // until the round settles
@@ -104,10 +105,12 @@ func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak
 	// Small parcels and a slow copy leave more to interrupt.
 	s.Set(mode, "BUFFER=1MiB", "SNAPSHOT_RATE=500", "ENCODING=canonical", "RULE_FOLDED_MATCH="+s.NS("documents*"), "RULE_FOLDED_FORMAT=document")
 	s.Set(s.maskSettings()...)
-	s.Watch("events1", "events2", "documents1", "documents2", "private*")
+	s.Set(s.syncSettings()...)
+	s.Watch("events1", "events2", "documents1", "documents2", "private*", "sync*")
 	for _, w := range s.documents {
 		w.Insert(100)
 	}
+	s.beginSync()
 	s.Run().Stop() // every later write is owed an event
 	s.bridges = s.newInstances(3, "run")
 	s.mirror = s.scene().mirrorOn(s.MongoURI)
@@ -242,6 +245,7 @@ func (s *soak) check(rules harness.Rules) {
 	for _, w := range slices.Concat(s.events, s.documents) {
 		s.mirror.equal(s.appliers[0].Bridge, w.Collection.Name())
 	}
+	s.checkSync()
 }
 
 func (s *soak) awaitRequests() {

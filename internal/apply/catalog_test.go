@@ -23,6 +23,7 @@ func TestNoAuditEntryEmptiesAnArchive(t *testing.T) {
 			audited("drop", 20, `{}`, skipped),
 			{Audit: change.Audit{Type: change.AuditApplied, Namespace: orders}},
 			audited("create", 30, `{"operationDescription":{"collation":{"locale":"en"}}}`, skipped),
+			audited("drop", 35, `{}`),
 			audited("rename", 40, `{"to":{"db":"shop","coll":"old"}}`, skipped),
 		} {
 			state.fold(e, nil)
@@ -32,6 +33,10 @@ func TestNoAuditEntryEmptiesAnArchive(t *testing.T) {
 		}
 		if !c.complete() || !c.Snapshot.covers(at(15)) {
 			t.Errorf("the snapshot that the drop cut short should be over, and excuse the deltas before: %+v", c.Snapshot)
+		}
+		state.fold(audited("copy", 50, `{}`), nil)
+		if c.Archive || !c.NeedsDrop {
+			t.Errorf("after a snapshot with nothing skipped: %+v", c)
 		}
 	}
 	state := topicState{Collections: []*collection{{Source: orders, Exists: true, Owned: true}}}

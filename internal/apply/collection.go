@@ -117,10 +117,9 @@ func (s *topicState) fold(e entry, renames Renames) {
 		c.Upstream = e.applied.From
 	case change.AuditPartitions:
 		s.repartition(c, e.repartition)
-	case change.AuditDefinition:
-		c.fold(e)
 	default:
-		c.Archive = slices.ContainsFunc(e.Skipped, func(op change.Op) bool { return op == change.Delete || op == change.Drop || op == change.Rename })
+		// Only a snapshot ends an archive. The bridge knows what a pipeline skips only while the collection has a checkpoint.
+		c.Archive = e.skipsRemovals() || c.Archive && e.Type != change.AuditCopy
 		c.fold(e)
 	}
 	// The entry lists all that was lost of its collection. A view's is enough only where no collection shares the topic.

@@ -3,6 +3,7 @@ package apply
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -62,6 +63,10 @@ func (e entry) matters() bool {
 // shared reports whether the entry is about many collections.
 func (e entry) shared() bool {
 	return e.Type == change.AuditCatalog || e.Type == string(change.DropDatabase)
+}
+
+func (e entry) skipsRemovals() bool {
+	return slices.ContainsFunc(e.Skipped, func(op change.Op) bool { return op == change.Delete || op == change.Drop || op == change.Rename })
 }
 
 // defines reports whether the entry has the whole definition of anything but a plain collection.

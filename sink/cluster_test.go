@@ -134,6 +134,7 @@ func transactionsPassTheFinalEpoch(f *fixture) {
 }
 
 func expiredIDEndsItsOwner(f *fixture) {
+	harness.NeedsKafka(f.T, 3, 0, "DescribeTransactions")
 	replaced, idle := f.open(), f.open()
 	harness.Eventually(f.T, "the id has expired", func() error {
 		described, err := f.Admin.DescribeTransactions(f.ctx, f.Name)

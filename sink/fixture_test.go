@@ -124,6 +124,7 @@ func (f *fixture) holds(topic *Topic, want ...string) {
 
 func (f *fixture) awaitTransactionState(state string) {
 	f.T.Helper()
+	harness.NeedsKafka(f.T, 3, 0, "DescribeTransactions")
 	harness.Eventually(f.T, "the transaction is "+state, func() error {
 		described, err := f.Admin.DescribeTransactions(f.ctx, f.Name)
 		if got := described[f.Name]; err == nil && got.State != state {

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tailrace/e2e/harness"
+	"tailrace/e2e/stack"
 )
 
 func TestOnlyCommittedTransactionsAreSeen(t *testing.T) {
@@ -114,7 +115,12 @@ func TestSendInFlightWhileATransactionTimesOutIsWrittenOnce(t *testing.T) {
 	renewed := inBackground(func() error { return p.Renew(f.ctx) })
 	retries.Release()
 	f.must(<-sent)
-	f.must(<-renewed)
+	// An older coordinator answers a producer that timed out as it does one that was replaced.
+	if err := <-renewed; errors.Is(err, ErrFenced) && stack.KafkaBefore(4, 4) {
+		p = f.open()
+	} else {
+		f.must(err)
+	}
 	f.must(f.send(p, "after"))
 	f.must(f.commit(p, "after"))
 	f.holds(f.data, "in flight", "after")

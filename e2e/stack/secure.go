@@ -131,6 +131,7 @@ func (k *SecureKafka) settings(pem string) map[string]string {
 	}
 	if !ChecksSignedTokens() {
 		settings[on(LoginListener, "sasl.enabled.mechanisms")] = "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512"
+		delete(settings, on(LoginListener, "oauthbearer.sasl.server.callback.handler.class"))
 	}
 	return settings
 }

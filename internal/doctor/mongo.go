@@ -36,7 +36,8 @@ type survey struct {
 
 // takeSurvey falls back on what the settings alone say, so that Kafka can be checked without MongoDB.
 func (e *exam) takeSurvey(ctx context.Context) (s survey) {
-	if s.unusable = e.mongo.Inspect(ctx); s.unusable == nil {
+	s.unusable = e.mongo.Inspect(ctx)
+	if s.unusable == nil {
 		s.plan, s.refusal = connector.Preflight(ctx, e.settings, connector.SourceOf(e.mongo))
 		s.catalog, s.unlisted = e.mongo.Catalog(ctx, e.settings.Selector())
 	}

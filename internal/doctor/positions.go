@@ -18,7 +18,7 @@ func (e *exam) readStored(ctx context.Context) (checkpoint.State, error) {
 	return state, explained(ctx, err)
 }
 
-// checkPositions only warns of a parked collection, whose cause may have been mended for the next start.
+// checkPositions only warns of a parked collection, whose cause may have been fixed for the next start.
 func (e *exam) checkPositions(context.Context) (all findings) {
 	const mostParked = 5
 	state, err := e.stored()

@@ -113,7 +113,7 @@ func (v *verification) awaitSnapshot(ctx context.Context) (checkpoint.State, err
 		err = fmt.Errorf("%s has no topic to compare: the bridge %s has never published it", name, v.settings.Name)
 	case record.Copy != nil || record.Purge != nil:
 		slog.Info("waiting for the bridge, which is "+record.Condition(), "ns", name.String())
-		_, err = v.bridge().AwaitDuties(ctx) // a hindrance is met again, and reported, with the differences
+		_, err = v.bridge().AwaitSnapshot(ctx) // an obstacle is met again, and reported, with the differences
 	}
 	return state, err
 }

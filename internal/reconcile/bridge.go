@@ -25,25 +25,25 @@ type Bridge struct {
 	Namespace change.Namespace
 }
 
-// AwaitDuties returns once the collection has no copy or purge left, or with
+// AwaitSnapshot returns once the collection has no snapshot or purge left, or with
 // the reason why waiting would not help.
-func (b Bridge) AwaitDuties(ctx context.Context) (hindrance string, err error) {
-	return b.await(ctx, &vigil{})
+func (b Bridge) AwaitSnapshot(ctx context.Context) (obstacle string, err error) {
+	return b.await(ctx, &waiter{})
 }
 
-// AwaitPublished is AwaitDuties that also waits for every change up to a cluster time.
-func (b Bridge) AwaitPublished(ctx context.Context, through bson.Timestamp) (hindrance string, err error) {
-	return b.await(ctx, &vigil{through: through})
+// AwaitPublished is AwaitSnapshot that also waits for every change up to a cluster time.
+func (b Bridge) AwaitPublished(ctx context.Context, through bson.Timestamp) (obstacle string, err error) {
+	return b.await(ctx, &waiter{through: through})
 }
 
-func (b Bridge) await(ctx context.Context, w *vigil) (hindrance string, err error) {
+func (b Bridge) await(ctx context.Context, w *waiter) (obstacle string, err error) {
 	for {
 		state, err := b.Store.Load(ctx)
 		if err != nil {
 			return "", err
 		}
-		if done, hindrance := w.look(state, b.Namespace, time.Now()); done {
-			return hindrance, nil
+		if done, obstacle := w.look(state, b.Namespace, time.Now()); done {
+			return obstacle, nil
 		}
 		select {
 		case <-ctx.Done():
@@ -53,9 +53,9 @@ func (b Bridge) await(ctx context.Context, w *vigil) (hindrance string, err erro
 	}
 }
 
-// vigil judges successive states. It compares the bridge's clock only with itself.
-type vigil struct {
-	through bson.Timestamp // zero to wait for duties alone
+// waiter judges successive states. It compares the bridge's clock only with itself.
+type waiter struct {
+	through bson.Timestamp // zero to wait for the snapshot and the purge alone
 
 	reached  time.Time // by the bridge's clock, the first report with a position at through
 	reported time.Time // by the bridge's clock, the last report
@@ -64,14 +64,16 @@ type vigil struct {
 	moved    time.Time // when position did
 }
 
-func (w *vigil) look(state checkpoint.State, namespace change.Namespace, now time.Time) (done bool, hindrance string) {
+func (w *waiter) look(state checkpoint.State, namespace change.Namespace, now time.Time) (done bool, obstacle string) {
 	record, position := state.Collections[namespace], state.Position(namespace)
 	worker := state.Workers[record.Worker]
 	if w.heard.IsZero() || !worker.Report.Time.Equal(w.reported) {
-		w.reported, w.heard = worker.Report.Time, now
+		w.reported = worker.Report.Time
+		w.heard = now
 	}
 	if w.moved.IsZero() || position != w.position {
-		w.position, w.moved = position, now
+		w.position = position
+		w.moved = now
 	}
 	switch activity := cmp.Or(worker.Report.Activity, checkpoint.Running); {
 	case record.Parked != nil:
@@ -93,7 +95,7 @@ func (w *vigil) look(state checkpoint.State, namespace change.Namespace, now tim
 // covered reports whether every event up to through is published. A position
 // at that very time can be inside a transaction, and an idle server gives no
 // later one for seconds, so it is enough that the cursor has run dry since.
-func (w *vigil) covered(report checkpoint.Report) bool {
+func (w *waiter) covered(report checkpoint.Report) bool {
 	if w.through.IsZero() || !w.position.Settled().Before(w.through) {
 		return true
 	}

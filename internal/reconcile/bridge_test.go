@@ -40,7 +40,7 @@ func TestWatchWaitsUntilPublishedOrSaysWhyNot(t *testing.T) {
 		"it is parked": {collection: checkpoint.Collection{Parked: &checkpoint.Park{Message: "too large"}},
 			looks: []look{{0, 0, after, "shop.orders is parked: too large"}}},
 	} {
-		w := vigil{through: through}
+		w := waiter{through: through}
 		for i, look := range test.looks {
 			// The two clocks are years apart.
 			test.worker.Position, test.worker.Report.Time, test.collection.Worker = look.position, time.Unix(1e8+int64(look.reported), 0), "w"

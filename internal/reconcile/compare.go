@@ -84,7 +84,8 @@ func (c *comparison) document(key []byte, id func() []byte, digests ...int64) {
 	}
 	if !c.crowded() {
 		named := suspect{partition, slices.Clone(key), id()}
-		c.named, c.namedBytes = append(c.named, named), c.namedBytes+named.size()
+		c.named = append(c.named, named)
+		c.namedBytes += named.size()
 	}
 }
 
@@ -133,6 +134,7 @@ func (c *comparison) nameExtra(partition int, key []byte, report *Report) bool {
 }
 
 func (c *comparison) nextSlice() bool {
-	c.named, c.namedBytes = nil, 0
+	c.named = nil
+	c.namedBytes = 0
 	return c.keys.nextSlice()
 }

@@ -116,7 +116,7 @@ func TestComparisonFindsExactlyTheFaultsInAnyBudget(t *testing.T) {
 			t.Fatal(diff)
 		}
 		if (request.Copy != nil) != (copied != nil) || (request.Purge != nil) != (purged != nil) {
-			t.Fatalf("a duty that names no key applies to all: %+v", request)
+			t.Fatalf("a request that names no key applies to all: %+v", request)
 		}
 	})
 }

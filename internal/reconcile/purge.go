@@ -10,7 +10,7 @@ import (
 
 // Purge finds the dead keys of one partition, a bounded step at a time.
 //
-// The mark is the partition's end before a copy began. By the copy's end every
+// The mark is the partition's end before a snapshot began. By the snapshot's end every
 // document has a record at or after the mark, so a key whose latest record is
 // before it, and no tombstone, names no document. That needs no query, and so
 // holds under any key format, collation or pipeline.
@@ -76,7 +76,8 @@ func (p *Purge) Step(ctx context.Context) (dead [][]byte, done bool, err error) 
 	if err != nil || p.listed < p.mark {
 		return dead, false, err
 	}
-	p.folded, p.listed = 0, -1
+	p.folded = 0
+	p.listed = -1
 	return dead, !p.latest.nextSlice(), nil
 }
 

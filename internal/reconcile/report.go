@@ -72,14 +72,14 @@ func (r *Report) wantsExtra() bool {
 	return len(r.Extra.First) < firstKeys || r.namedBytes <= repairBytes
 }
 
-// Repair returns the request that mends the differences: one that names them
-// all where that is possible, and otherwise one for a whole copy.
+// Repair returns the request that fixes the differences: one that names them
+// all where that is possible, and otherwise one for a whole snapshot.
 func (r *Report) Repair() checkpoint.Request {
 	if r.strayed || int64(len(r.ids)+len(r.deadKeys)) != r.Differences() {
 		return checkpoint.Request{Kind: checkpoint.Snapshot, Namespace: r.Namespace}
 	}
 	request := checkpoint.Request{Kind: checkpoint.Repair, Namespace: r.Namespace}
-	// A duty with an empty list would apply to every key.
+	// A task with an empty list would apply to every key.
 	if len(r.ids) > 0 {
 		request.Copy = &checkpoint.Copy{Only: r.ids}
 	}

@@ -79,6 +79,8 @@ type Collection struct {
 	UUID  string `json:"uuid,omitempty"`
 
 	Topic string `json:"topic,omitempty"`
+	// TopicID tells the topic from a later one of its name. It is "" where Kafka gives none.
+	TopicID string `json:"topicId,omitempty"`
 	// Partitions is how many each topic written to had at first, and so how keys are spread.
 	Partitions map[string]int `json:"partitions,omitempty"`
 	IDType     string         `json:"idType,omitempty"`

@@ -78,7 +78,7 @@ func (a *Admin) Reset(ctx context.Context, namespaces []change.Namespace) error 
 			if !found {
 				return nil, fmt.Errorf("%s has no checkpoint under the name %s", namespace, a.connector)
 			}
-			changes.Collections[namespace] = &Collection{Reset: true, Topic: record.Topic, Partitions: record.Partitions,
+			changes.Collections[namespace] = &Collection{Reset: true, Topic: record.Topic, TopicID: record.TopicID, Partitions: record.Partitions,
 				UUID: record.UUID, Withheld: record.Withheld, Renamed: record.Renamed}
 		}
 		return a.Replacing(changes), unreadable
@@ -117,7 +117,8 @@ func (a *Admin) Import(ctx context.Context, imported State) error {
 			changes.Workers[name] = &worker
 		}
 		for namespace, record := range imported.Collections {
-			record.Gap = true // the position may lie beyond what was published
+			record.Gap = true   // the position may lie beyond what was published
+			record.TopicID = "" // the topic may be a copy, in another cluster
 			changes.Collections[namespace] = &record
 		}
 		return a.Replacing(changes), nil

@@ -96,7 +96,7 @@ func New(config Config) *Loop {
 	writer := &writer{queue: config.Queue, tracker: tracker}
 	auditor := &auditor{settings: settings, collections: collections, writer: writer}
 	parker := &parker{tracker: tracker, auditor: auditor, log: log}
-	router := &router{settings: settings, topics: config.Topics, checkpoints: config.Checkpoints, collections: collections,
+	router := &router{writer: writer, settings: settings, topics: config.Topics, checkpoints: config.Checkpoints, collections: collections,
 		parker: parker, reading: reading, log: log}
 	catalog := &catalog{plan: config.Plan, unit: unit, source: config.Source, tracker: tracker, collections: collections,
 		router: router, parker: parker, auditor: auditor, reading: reading, dryRun: config.DryRun, log: log, reported: map[change.Namespace]bool{}}

@@ -146,7 +146,9 @@ func (l *Loop) onTick(ctx context.Context) error {
 	}
 	l.catalog.forgetDropped()
 	l.rounds.purger.releaseMemory()
-	l.router.adviseOnPartitions(ctx)
+	if err := l.router.checkTopics(ctx); err != nil {
+		return err
+	}
 	if !l.cursor.isOpen() || l.monitor.Frozen() {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"tailrace/checkpoint"
 	"tailrace/connector/plan"
@@ -21,6 +22,7 @@ type router struct {
 	checkpoints Checkpoints
 	collections collections
 	parker      *parker
+	writer      *writer
 	reading     *supervise.Activity
 	log         *slog.Logger
 
@@ -75,6 +77,9 @@ func (r *router) open(ctx context.Context, collections []*collection) error {
 	if len(specs) == 0 {
 		return nil
 	}
+	if err := r.noteDeleted(ctx, waiting); err != nil {
+		return err
+	}
 	users := r.topicUsers()
 	topics, err := r.ensure(ctx, specs...)
 	if err != nil {
@@ -86,6 +91,35 @@ func (r *router) open(ctx context.Context, collections []*collection) error {
 		}
 	}
 	return nil
+}
+
+// noteDeleted stores the snapshot that a deleted topic needs before the topic is
+// created again, where no stored id would tell the two apart after a crash.
+func (r *router) noteDeleted(ctx context.Context, collections []*collection) error {
+	collections = slices.DeleteFunc(slices.Clone(collections), func(c *collection) bool { return c.Record().Topic == "" || c.Record().TopicID != "" })
+	var names []string
+	for _, c := range collections {
+		names = append(names, c.Record().Topic)
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	defer r.reading.Passed()
+	topics, err := r.topics.Lookup(r.reading.Observe(ctx), names...)
+	if err != nil {
+		return err
+	}
+	deleted := false
+	for i, topic := range topics {
+		if errors.Is(topic.Err, broker.ErrNoTopic) {
+			collections[i].LeaveTopic()
+			deleted = true
+		}
+	}
+	if !deleted {
+		return nil
+	}
+	return r.writer.commit()
 }
 
 // topicUsers returns a watched collection for each topic that one has.
@@ -121,7 +155,7 @@ func (r *router) useTopic(ctx context.Context, c *collection, topic broker.Topic
 		return parkFor(checkpoint.BadTopic, err)
 	}
 	users[topic.Name] = c.Namespace
-	c.UseTopic(topic.Name, topic.New)
+	c.UseTopic(topic)
 	c.route = newRoute(c, topic)
 	return nil
 }
@@ -155,23 +189,33 @@ func (r *router) routeTo(ctx context.Context, c *collection, name string) (*publ
 	return c.routes[name], nil
 }
 
-// adviseOnPartitions tells, now and then, of partitions that were added and stay unused.
-func (r *router) adviseOnPartitions(ctx context.Context) {
-	topics, fresh := r.lookups.poll(ctx, r.topics, r.collections)
+// checkTopics looks at the topics now and then, and ends the session if one has been created again.
+func (r *router) checkTopics(ctx context.Context) error {
+	byName, fresh := r.lookups.poll(ctx, r.topics, r.collections)
 	if !fresh {
-		return
+		return nil
 	}
-	for _, c := range r.collections {
-		advice := ""
-		for topic, used := range c.Record().Partitions {
-			if topics[topic].Partitions > used {
-				advice = max(advice, fmt.Sprintf("topic %s has %d partitions and keys stay in the first %d; "+
-					"to use all, which moves keys, set TAILRACE_TOPIC_PARTITIONS=%[2]d and restart", topic, topics[topic].Partitions, used))
-			}
+	for _, c := range r.collections.sorted() {
+		if !c.Parked() && c.HasLost(byName[c.Record().Topic]) {
+			r.log.Warn("the topic has been deleted and created again", "ns", c.Namespace.String(), "topic", c.Record().Topic)
+			return errRestart
 		}
-		changed := c.SetAdvice(advice)
-		if changed && advice != "" {
-			r.log.Warn(advice, "ns", c.Namespace.String())
+		r.adviseOnPartitions(c, byName)
+	}
+	return nil
+}
+
+// adviseOnPartitions tells of partitions that were added and stay unused.
+func (r *router) adviseOnPartitions(c *collection, topics map[string]broker.Topic) {
+	advice := ""
+	for name, used := range c.Record().Partitions {
+		if existing := topics[name].Partitions; existing > used {
+			advice = max(advice, fmt.Sprintf("topic %s has %d partitions and keys stay in the first %d; "+
+				"to use all, which moves keys, set TAILRACE_TOPIC_PARTITIONS=%[2]d and restart", name, existing, used))
 		}
+	}
+	changed := c.SetAdvice(advice)
+	if changed && advice != "" {
+		r.log.Warn(advice, "ns", c.Namespace.String())
 	}
 }

@@ -98,38 +98,6 @@ func (c *Collection) SetAdvice(advice string) bool {
 	return true
 }
 
-// UseTopic gives the collection its topic. One of another name, or one that had
-// to be created again, lacks what the old one was given, and so needs a snapshot.
-func (c *Collection) UseTopic(name string, created bool) {
-	if c.record.Topic == name && !created {
-		return
-	}
-	if c.record.Topic != "" && c.Profile.Snapshot != plan.SnapshotNever {
-		c.Task.OrderSnapshot()
-	}
-	c.record.Topic = name
-	c.record.Partitions = nil
-	c.changes.hurry(c)
-}
-
-// UsePartitions returns how many of a topic's partitions take keys: as many as
-// at first, unless TOPIC_PARTITIONS names the topic's new size.
-func (c *Collection) UsePartitions(topic string, existing int) int {
-	used := c.record.Partitions[topic]
-	if used == existing || used != 0 && used < existing && int(c.Profile.Partitions) != existing {
-		return used
-	}
-	if used != 0 && c.Profile.Format.Traits().Folds { // keys move, and must leave their old partitions
-		c.Task.OrderMove()
-	}
-	if c.record.Partitions == nil {
-		c.record.Partitions = map[string]int{}
-	}
-	c.record.Partitions[topic] = existing
-	c.changes.hurry(c)
-	return existing
-}
-
 // Skip passes the event or row at which the collection is parked, if that is still
 // the one that the operator saw, and reports whether it did. The collection, which
 // has been published up to a position, goes on in the worker's next run.

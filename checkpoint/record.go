@@ -81,6 +81,8 @@ type Collection struct {
 	Topic string `json:"topic,omitempty"`
 	// TopicID tells the topic from a later one of its name. It is "" where Kafka gives none.
 	TopicID string `json:"topicId,omitempty"`
+	// Owned has the ids, by name, of the document topics that no other connector may write to. It is replaced, and never changed.
+	Owned map[string]string `json:"owned,omitempty"`
 	// Partitions is how many each topic written to had at first, and so how keys are spread.
 	Partitions map[string]int `json:"partitions,omitempty"`
 	IDType     string         `json:"idType,omitempty"`
@@ -152,6 +154,7 @@ type Park struct {
 	Range int             `json:"range,omitempty"`
 
 	Witness Witness `json:"witness,omitzero"` // the worker's when history was lost
+	Topic   string  `json:"topic,omitempty"`  // another writer's, which Adopt takes over
 }
 
 // Copy is a snapshot under way. Ids are BSON documents of the form {_id: …}.

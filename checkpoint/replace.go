@@ -78,11 +78,16 @@ func (a *Admin) Reset(ctx context.Context, namespaces []change.Namespace) error 
 			if !found {
 				return nil, fmt.Errorf("%s has no checkpoint under the name %s", namespace, a.connector)
 			}
-			changes.Collections[namespace] = &Collection{Reset: true, Topic: record.Topic, TopicID: record.TopicID, Partitions: record.Partitions,
-				UUID: record.UUID, Withheld: record.Withheld, Renamed: record.Renamed}
+			changes.Collections[namespace] = new(record.AfterReset())
 		}
 		return a.Replacing(changes), unreadable
 	})
+}
+
+// AfterReset returns what a reset leaves of a collection's record.
+func (c Collection) AfterReset() Collection {
+	return Collection{Reset: true, Topic: c.Topic, TopicID: c.TopicID, Owned: c.Owned, Partitions: c.Partitions,
+		UUID: c.UUID, Withheld: c.Withheld, Renamed: c.Renamed}
 }
 
 // Import replaces all positions with those of a state.
@@ -117,8 +122,9 @@ func (a *Admin) Import(ctx context.Context, imported State) error {
 			changes.Workers[name] = &worker
 		}
 		for namespace, record := range imported.Collections {
-			record.Gap = true   // the position may lie beyond what was published
-			record.TopicID = "" // the topic may be a copy, in another cluster
+			record.Gap = true                               // the position may lie beyond what was published
+			record.TopicID = ""                             // the topic may be a copy, in another cluster
+			record.Owned = old.Collections[namespace].Owned // the export may be another connector's
 			changes.Collections[namespace] = &record
 		}
 		return a.Replacing(changes), nil

@@ -29,7 +29,7 @@ func newCheckpoints() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(newList(), newReset(), newSkip(), newExport(), newImport())
+	command.AddCommand(newList(), newReset(), newSkip(), newAdopt(), newExport(), newImport())
 	return command
 }
 

@@ -64,6 +64,8 @@ type DeadKeys interface {
 // Checkpoints is the connector's stored state, as far as it has been read.
 type Checkpoints interface {
 	Latest() (checkpoint.State, error)
+	// TopicUsers reads to the end first.
+	TopicUsers(ctx context.Context, topics ...string) (checkpoint.TopicUsers, error)
 	Signals() (checkpoint.Control, map[string]checkpoint.Request)
 }
 
@@ -96,7 +98,8 @@ func New(config Config) *Loop {
 	writer := &writer{queue: config.Queue, tracker: tracker}
 	auditor := &auditor{settings: settings, collections: collections, writer: writer}
 	parker := &parker{tracker: tracker, auditor: auditor, log: log}
-	router := &router{writer: writer, settings: settings, topics: config.Topics, checkpoints: config.Checkpoints, collections: collections,
+	owners := &owners{topics: config.Topics, checkpoints: config.Checkpoints, writer: writer, parker: parker, reading: reading}
+	router := &router{owners: owners, writer: writer, settings: settings, topics: config.Topics, checkpoints: config.Checkpoints, collections: collections,
 		parker: parker, reading: reading, log: log}
 	catalog := &catalog{plan: config.Plan, unit: unit, source: config.Source, tracker: tracker, collections: collections,
 		router: router, parker: parker, auditor: auditor, reading: reading, dryRun: config.DryRun, log: log, reported: map[change.Namespace]bool{}}

@@ -44,6 +44,9 @@ func (p *parker) parkOn(c *collection, err error, park checkpoint.Park) error {
 	park.Message = err.Error()
 	park.Time = time.Now().UTC()
 	park.Event = park.Event.Storable()
+	if taken, found := errors.AsType[*checkpoint.TopicTakenError](err); found {
+		park.Topic = taken.Topic
+	}
 	if park.Event != "" || park.Row != nil {
 		park.Message += fmt.Sprintf("; `tailrace checkpoints skip %s` passes it unpublished", c.Namespace.ShellWord())
 	}

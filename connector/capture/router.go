@@ -22,6 +22,7 @@ type router struct {
 	checkpoints Checkpoints
 	collections collections
 	parker      *parker
+	owners      *owners
 	writer      *writer
 	reading     *supervise.Activity
 	log         *slog.Logger
@@ -80,17 +81,59 @@ func (r *router) open(ctx context.Context, collections []*collection) error {
 	if err := r.noteDeleted(ctx, waiting); err != nil {
 		return err
 	}
-	users := r.topicUsers()
 	topics, err := r.ensure(ctx, specs...)
 	if err != nil {
 		return err
 	}
 	for i, c := range waiting {
-		if err := r.parker.parkOn(c, r.useTopic(ctx, c, topics[i], users), checkpoint.Park{}); err != nil {
+		topics[i], err = r.unlessColliding(ctx, c, topics[i])
+		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return r.useTopics(ctx, waiting, topics)
+}
+
+// unlessColliding returns a topic or, if Kafka refuses its name for another's, that of the fallback name.
+func (r *router) unlessColliding(ctx context.Context, c *collection, topic broker.Topic) (broker.Topic, error) {
+	if !errors.Is(topic.Err, broker.ErrCollides) {
+		return topic, nil
+	}
+	_, fallback := c.Profile.Format.Topic(c.Profile.Topic, r.settings.Name, c.Namespace)
+	r.log.Info("the topic's name collides with another's, as Kafka holds . and _ to be alike", "ns", c.Namespace.String(), "topic", fallback)
+	return r.ensureOne(ctx, c.Profile.TopicSpec(fallback))
+}
+
+// useTopics gives each collection its topic, or parks it.
+func (r *router) useTopics(ctx context.Context, collections []*collection, topics []broker.Topic) error {
+	others, err := r.owners.users(ctx, topics...)
+	if err != nil {
+		return err
+	}
+	own := r.state()
+	users := r.topicUsers(own)
+	var claims []claim
+	for i, c := range collections {
+		topic := topics[i]
+		err := r.mayUse(c, topic, users[topic.Name])
+		if err == nil {
+			err = r.owners.check(ctx, c, topic, own, others)
+		}
+		if err != nil {
+			if err := r.parker.parkOn(c, err, checkpoint.Park{}); err != nil {
+				return err
+			}
+			continue
+		}
+		users[topic.Name] = c.Namespace
+		c.UseTopic(topic)
+		c.route = newRoute(c, topic)
+		claimed := c.Claim(topic)
+		if claimed {
+			claims = append(claims, claim{c, topic})
+		}
+	}
+	return r.owners.confirm(ctx, claims)
 }
 
 // noteDeleted stores the snapshot that a deleted topic needs before the topic is
@@ -122,12 +165,17 @@ func (r *router) noteDeleted(ctx context.Context, collections []*collection) err
 	return r.writer.commit()
 }
 
-// topicUsers returns a watched collection for each topic that one has.
-func (r *router) topicUsers() map[string]change.Namespace {
+// state returns the connector's stored state, with this worker's records as they stand.
+func (r *router) state() checkpoint.State {
 	state, _ := r.checkpoints.Latest()
 	for namespace, c := range r.collections {
 		state.Collections[namespace] = c.Record()
 	}
+	return state
+}
+
+// topicUsers returns a watched collection for each topic that one has.
+func (r *router) topicUsers(state checkpoint.State) map[string]change.Namespace {
 	users := map[string]change.Namespace{}
 	for _, namespace := range sortedNames(state.Collections) {
 		record := state.Collections[namespace]
@@ -138,25 +186,14 @@ func (r *router) topicUsers() map[string]change.Namespace {
 	return users
 }
 
-func (r *router) useTopic(ctx context.Context, c *collection, topic broker.Topic, users map[string]change.Namespace) (err error) {
-	if errors.Is(topic.Err, broker.ErrCollides) {
-		_, fallback := c.Profile.Format.Topic(c.Profile.Topic, r.settings.Name, c.Namespace)
-		topic, err = r.ensureOne(ctx, c.Profile.TopicSpec(fallback))
-		if err != nil {
-			return err
-		}
-		r.log.Info("the topic's name collides with another's, as Kafka holds . and _ to be alike", "ns", c.Namespace.String(), "topic", fallback)
-	}
-	other := users[topic.Name]
+// mayUse returns a parkError if a collection cannot have a topic, which another of the connector's may use.
+func (r *router) mayUse(c *collection, topic broker.Topic, other change.Namespace) error {
 	if other == c.Namespace {
 		other = change.Namespace{}
 	}
 	if err := errors.Join(topic.Err, r.settings.CheckTopic(c.Namespace, topic.Name, other)); err != nil {
 		return parkFor(checkpoint.BadTopic, err)
 	}
-	users[topic.Name] = c.Namespace
-	c.UseTopic(topic)
-	c.route = newRoute(c, topic)
 	return nil
 }
 
@@ -184,6 +221,13 @@ func (r *router) routeTo(ctx context.Context, c *collection, name string) (*publ
 	}
 	if topic.Err != nil {
 		return nil, parkFor(checkpoint.BadTopic, topic.Err)
+	}
+	others, err := r.owners.users(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.owners.check(ctx, c, topic, checkpoint.State{}, others); err != nil {
+		return nil, err
 	}
 	c.routes[name] = newRoute(c, topic)
 	return c.routes[name], nil

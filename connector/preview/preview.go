@@ -61,6 +61,8 @@ func (*output) Spans(context.Context, string) ([]broker.Span, error)      { retu
 // DeadKeys is never called, since an empty topic needs no purge.
 func (*output) DeadKeys(string, checkpoint.Purge, int64) capture.DeadKeys { return nil }
 
+func (*output) TopicUsers(context.Context, ...string) (checkpoint.TopicUsers, error) { return nil, nil }
+
 func (*output) Signals() (checkpoint.Control, map[string]checkpoint.Request) {
 	return checkpoint.Control{}, nil
 }

@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"tailrace/checkpoint"
 	"tailrace/connector/plan"
 	"tailrace/internal/broker"
 )
@@ -19,6 +20,28 @@ func (c *Collection) UseTopic(topic broker.Topic) {
 	if c.record.Topic != topic.Name || c.record.TopicID != topic.ID {
 		c.record.Topic = topic.Name
 		c.record.TopicID = topic.ID
+		c.changes.hurry(c)
+	}
+}
+
+// Claim makes the collection the owner of its topic if that must equal it, and reports whether the claim is new.
+func (c *Collection) Claim(topic broker.Topic) bool {
+	if !c.Profile.Folds() {
+		c.Disown(topic.Name)
+		return false
+	}
+	if c.record.Owns(topic) {
+		return false
+	}
+	c.record.Owned = checkpoint.WithClaim(c.record.Owned, topic)
+	c.changes.hurry(c)
+	return true
+}
+
+// Disown gives up any claim to a topic.
+func (c *Collection) Disown(topic string) {
+	if _, claimed := c.record.Owned[topic]; claimed {
+		c.record.Owned = checkpoint.WithoutClaim(c.record.Owned, topic)
 		c.changes.hurry(c)
 	}
 }

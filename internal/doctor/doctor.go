@@ -73,6 +73,7 @@ func (e *exam) checks() []check {
 		{"kafka", "compaction", e.withTopics(e.checkCompaction)},
 		{"kafka", "positions", e.checkPositions},
 		{"kafka", "topics", e.withTopics(checkTopics)},
+		{"kafka", "topic owners", e.withTopics(e.checkOwners)},
 		{"kafka", "replicas", e.withTopics(checkReplicas)},
 		{"kafka", "topic settings", e.withTopics(e.checkTopicConfig)},
 		{"kafka", "message size", e.withTopics(e.checkSizes)},

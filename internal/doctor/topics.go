@@ -12,6 +12,7 @@ import (
 	"tailrace/checkpoint"
 	"tailrace/connector/plan"
 	"tailrace/internal/broker"
+	"tailrace/internal/change"
 )
 
 // largestDocument is MongoDB's limit. Its JSON, or an event with two images, can be larger still.
@@ -20,9 +21,10 @@ const largestDocument = 16 << 20
 // topic is one that the bridge will write to.
 type topic struct {
 	broker.Topic
-	layout  metadata.ResponseTopic
-	spec    broker.TopicSpec // what the settings ask for
-	profile *plan.Profile    // nil for the checkpoint, audit and heartbeat topics
+	layout    metadata.ResponseTopic
+	spec      broker.TopicSpec // what the settings ask for
+	profile   *plan.Profile    // nil for the checkpoint, audit and heartbeat topics
+	namespace change.Namespace // the first collection that has it
 	// fallback is the name that the bridge takes if this one collides.
 	fallback string
 }
@@ -45,7 +47,7 @@ func (e *exam) wantedTopics() []topic {
 		profile := e.settings.For(namespace)
 		name, fallback := profile.Format.Topic(profile.Topic, e.settings.Name, namespace)
 		if !seen[name] && !profile.Format.Traits().Routed {
-			seen[name], topics = true, append(topics, topic{spec: profile.TopicSpec(name), profile: profile, fallback: fallback})
+			seen[name], topics = true, append(topics, topic{spec: profile.TopicSpec(name), profile: profile, namespace: namespace, fallback: fallback})
 		}
 	}
 	for i := range topics {

@@ -85,13 +85,14 @@ func (k kafkaClient) Spans(ctx context.Context, name string) (spans []broker.Spa
 }
 
 func (k kafkaClient) DeadKeys(topic string, purge checkpoint.Purge, _ int64) capture.DeadKeys {
-	return deadKeys{k, topic, purge}
+	return deadKeys{k, topic, purge, map[string]bool{}}
 }
 
 type deadKeys struct {
 	client kafkaClient
 	topic  string
 	purge  checkpoint.Purge
+	given  map[string]bool
 }
 
 // Step gives two keys at a time.
@@ -101,6 +102,10 @@ func (d deadKeys) Step(ctx context.Context) (dead [][]byte, done bool, err error
 			dead = t.partitions[d.purge.Done].deadKeys(d.purge.Marks[d.purge.Done], d.purge.Only)
 		}
 	})
+	dead = slices.DeleteFunc(dead, func(key []byte) bool { return d.given[string(key)] })
+	for _, key := range dead[:min(2, len(dead))] {
+		d.given[string(key)] = true
+	}
 	return dead[:min(2, len(dead))], len(dead) <= 2, err
 }
 
@@ -108,6 +113,11 @@ func (k kafkaClient) Latest() (checkpoint.State, error) {
 	k.process.world.mu.Lock()
 	defer k.process.world.mu.Unlock()
 	return k.cluster.state.Clone(), nil
+}
+
+// TopicUsers finds none, since there is one connector.
+func (k kafkaClient) TopicUsers(ctx context.Context, _ ...string) (checkpoint.TopicUsers, error) {
+	return nil, k.do(ctx, "load", func() {})
 }
 
 func (k kafkaClient) Signals() (checkpoint.Control, map[string]checkpoint.Request) {

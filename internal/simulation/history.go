@@ -40,6 +40,8 @@ type history struct {
 	faults      bool            // there was a crash, a takeover or a refusal
 	atLeastOnce bool            // some instance ran in that mode, in which faults cause replays
 	gap         bool            // the oplog was truncated, so event topics lack deletes
+	rewound     bool            // a document topic's position was moved back, so its records repeat
+	partitions  int             // that document topics have been grown to, or 0
 	unmasked    bool            // a collection was renamed to one without masks
 }
 
@@ -79,7 +81,7 @@ func pick[Item any](h *history, items []Item) Item { return items[h.random.IntN(
 func (h *history) steps() []func() {
 	return []func(){
 		h.transaction, h.oversizeWrite, h.rename, h.refuse, h.crash, h.crash, h.takeOver, h.Thaw, h.start, h.changeSettings,
-		h.AbortTransactions, h.loseHistory,
+		h.AbortTransactions, h.loseHistory, h.adoptPartitions, h.deleteTopic, h.reset,
 		func() { h.Drop(pick(h, watched)) },
 		func() { h.Ask(checkpoint.Request{Kind: checkpoint.Snapshot, Namespace: Namespace(pick(h, watched))}) },
 		func() { h.Throttle(time.Duration(h.random.Int64N(int64(3 * time.Second / 2)))) },
@@ -184,7 +186,7 @@ func (h *history) check() {
 			}
 			continue
 		}
-		if !h.faults || !h.atLeastOnce {
+		if (!h.faults || !h.atLeastOnce) && !h.rewound {
 			h.CheckNoReplays(collection)
 		}
 		if slices.Contains(documentCollections, collection) {

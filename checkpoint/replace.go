@@ -107,9 +107,6 @@ func (a *Admin) Import(ctx context.Context, imported State) error {
 	}
 	return a.rewriteStopped(ctx, func(old State, _ error) (*sink.RecordSet, error) {
 		changes := clearing(old)
-		if changes.Plan.Hidden == nil {
-			changes.Plan.Hidden = imported.Plan.Hidden
-		}
 		var run uint32
 		for _, worker := range old.Workers {
 			run = max(run, worker.Run)

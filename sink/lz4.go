@@ -33,7 +33,8 @@ func compressLZ4(into *buffer, records []byte) error {
 		all := appendLZ4Block(into.bytes[:start], block)
 		length := uint32(len(all) - start)
 		if int(length) >= len(block) {
-			all, length = append(all[:start], block...), uint32(len(block))|lz4Stored
+			all = append(all[:start], block...)
+			length = uint32(len(block)) | lz4Stored
 		}
 		binary.LittleEndian.PutUint32(all[start-4:], length)
 		into.bytes = all
@@ -59,7 +60,8 @@ func appendLZ4Block(out, block []byte) []byte {
 				at += 8
 				continue
 			}
-			if at += bits.TrailingZeros64(found) / 8; at >= limit {
+			at += bits.TrailingZeros64(found) / 8
+			if at >= limit {
 				break
 			}
 			longText = at + lz4LongText
@@ -88,7 +90,8 @@ func appendLZ4Block(out, block []byte) []byte {
 		extra := end - at - lz4MinMatch
 		out = appendLZ4Literals(out, block[written:at], extra)
 		out = appendLZ4Length(append(out, byte(distance), byte(distance>>8)), extra)
-		written, at = end, end
+		written = end
+		at = end
 	}
 	return appendLZ4Literals(out, block[written:], 0)
 }

@@ -151,7 +151,8 @@ func (p *Producer) requestEpoch(ctx context.Context, current identity) (granted 
 			return err
 		}
 		granted = identity{reply.ProducerID, reply.ProducerEpoch}
-		if err = p.coordinator.Fault(reply.ErrorCode); endsEpoch(err) && current != nobody {
+		err = p.coordinator.Fault(reply.ErrorCode)
+		if endsEpoch(err) && current != nobody {
 			return backoff.Permanent(ErrFenced)
 		}
 		return err

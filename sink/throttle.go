@@ -13,7 +13,7 @@ const throttleMemory = 10 * time.Minute
 // A producer never waits by itself. A wait inside a transaction could outlast
 // its timeout, and one before a plain batch would let a replaced owner send it
 // late. A broker takes what it is sent and then names the time that makes up for
-// all of it, so a caller that waits between record sets keeps to the quota.
+// all of it, so it is enough for the caller to wait between record sets.
 func (p *Producer) ThrottledUntil() time.Time { return p.throttle.end() }
 
 // throttle is the latest time that a broker has asked the producer to wait for.

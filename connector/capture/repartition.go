@@ -11,21 +11,18 @@ import (
 // before it adopts more partitions, so that a consumer can keep a key's order as
 // the key moves. It comes before the routes, whose checkpoint is the last trace of
 // the old count.
-func announceRepartitions(ctx context.Context, topics Topics, tracker *progress.Tracker, auditor *auditor, collections []*collection) (err error) {
-	var counts map[string]int
+func announceRepartitions(ctx context.Context, topics Topics, tracker *progress.Tracker, auditor *auditor, collections []*collection) error {
 	for _, c := range collections {
 		topic, wanted := c.Record().Topic, int(c.Profile.Partitions)
 		used := c.Record().Partitions[topic]
 		if used == 0 || used >= wanted {
 			continue
 		}
-		if counts == nil {
-			counts, err = topics.PartitionCounts(ctx)
-			if err != nil {
-				return err
-			}
+		found, err := topics.Lookup(ctx, topic)
+		if err != nil {
+			return err
 		}
-		if counts[topic] != wanted {
+		if found[0].Partitions != wanted {
 			continue
 		}
 		spans, err := topics.Spans(ctx, topic)

@@ -28,8 +28,11 @@ func TestAbortFilterHidesExactlyTheAbortedBatches(t *testing.T) {
 				open[producer] = &transaction{abortedTransaction: abortedTransaction{producer, offset}}
 			}
 			current := open[producer]
-			if log = append(log, entry{current, ends}); ends {
-				if current.aborted, current.end = rapid.Bool().Draw(t, "aborted"), offset; current.aborted {
+			log = append(log, entry{current, ends})
+			if ends {
+				current.aborted = rapid.Bool().Draw(t, "aborted")
+				current.end = offset
+				if current.aborted {
 					aborted = append(aborted, current)
 				}
 				delete(open, producer)

@@ -11,7 +11,7 @@ func TestTopicConfigWorksAsPeopleTypeIt(t *testing.T) {
 		"retention.ms=-1,min.insync.replicas=2": "min.insync.replicas=2,retention.ms=-1",
 		" Retention.MS = 5 ,\r\n min.insync.replicas=2,\n": "min.insync.replicas=2,retention.ms=5",
 		"cleanup.policy=Compact, delete,retention.ms=5":    "cleanup.policy=[compact,delete],retention.ms=5",
-		"retention.ms=1,RETENTION.MS=2": "retention.ms=2",
+		"retention.ms=1,RETENTION.MS=2":                    "retention.ms=2",
 		"cleanup.policy=[compact,delete]":                  "cleanup.policy=[compact,delete]",
 		"message.timestamp.type=LogAppendTime":             "message.timestamp.type=LogAppendTime",
 	} {

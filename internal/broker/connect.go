@@ -27,7 +27,8 @@ func (c *Client) connect(ctx context.Context, address string) (*connection, erro
 	socket, err := c.settings.dial(connecting, address)
 	if err == nil {
 		conn := &connection{socket: socket, clientID: c.id}
-		if err = c.greet(connecting, conn, address); err == nil {
+		err = c.greet(connecting, conn, address)
+		if err == nil {
 			return conn, nil
 		}
 		conn.close()
@@ -88,7 +89,8 @@ func logIn(ctx context.Context, conn *connection, mechanism sasl.Mechanism, addr
 	session, message, err := mechanism.Start(ctx)
 	for done := false; err == nil && !done; {
 		var challenge *saslauthenticate.Response
-		if challenge, err = ask[*saslauthenticate.Response](ctx, conn, &saslauthenticate.Request{AuthBytes: message}, 0); err != nil {
+		challenge, err = ask[*saslauthenticate.Response](ctx, conn, &saslauthenticate.Request{AuthBytes: message}, 0)
+		if err != nil {
 			return err
 		}
 		if err := Fault(challenge.ErrorCode, challenge.ErrorMessage); err != nil {

@@ -60,7 +60,8 @@ func (c *connection) roundTrip(ctx context.Context, requests []protocol.Message,
 	go func() { written <- c.write(requests, firstID, timeout) }()
 	var err error
 	for i := 0; i < len(requests) && err == nil; i++ {
-		if buffer, err = c.readFrame(buffer, firstID+int32(i), timeout); err == nil {
+		buffer, err = c.readFrame(buffer, firstID+int32(i), timeout)
+		if err == nil {
 			err = handle(response{requests[i].ApiKey(), c.versions.choose(requests[i]), buffer})
 		}
 	}

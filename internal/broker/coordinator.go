@@ -38,7 +38,8 @@ func Ask[Reply protocol.Message](ctx context.Context, c *Coordinator, request pr
 	if err != nil {
 		return reply, err
 	}
-	if reply, err = Call[Reply](ctx, c.client, address, request, wait); err != nil && ctx.Err() == nil {
+	reply, err = Call[Reply](ctx, c.client, address, request, wait)
+	if err != nil && ctx.Err() == nil {
 		c.address.Store(nil)
 	}
 	return reply, err

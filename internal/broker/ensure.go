@@ -52,7 +52,8 @@ func (c *Client) Ensure(ctx context.Context, specs ...TopicSpec) ([]Topic, error
 	work := creation{client: c, progress: map[string]*creationProgress{}}
 	var topics []Topic
 	err := Retry(ctx, func() (err error) {
-		if topics, err = c.describe(ctx, names); err != nil {
+		topics, err = c.describe(ctx, names)
+		if err != nil {
 			return err
 		}
 		return work.advance(ctx, specs, topics)

@@ -100,7 +100,8 @@ type fetched struct {
 func (r *logReader) read(ctx context.Context, offset int64, visit func(*Record) error) (next int64, err error) {
 	var reply fetched
 	err = Retry(ctx, func() (err error) {
-		if reply, err = r.fetch(ctx, offset); err != nil {
+		reply, err = r.fetch(ctx, offset)
+		if err != nil {
 			r.client.Reroute(r.topic)
 		}
 		if errors.Is(err, kafka.OffsetOutOfRange) {
@@ -186,7 +187,8 @@ func parseFetch(body []byte) (reply fetched, err error) {
 	for count := w.fixed(4); count > 0 && !w.broken; count-- {
 		reply.aborted = append(reply.aborted, abortedTransaction{producer: w.fixed(8), firstOffset: w.fixed(8)})
 	}
-	if reply.log = w.take(w.fixed(4)); w.broken {
+	reply.log = w.take(w.fixed(4))
+	if w.broken {
 		return reply, errMalformed
 	}
 	return reply, nil

@@ -55,7 +55,8 @@ func nextBatch(log *wire) (logBatch, bool, error) {
 	}
 	batch.attributes = protocol.Attributes(body.fixed(2))
 	batch.last = batch.first + body.fixed(4)
-	batch.firstTime, batch.lastTime = body.fixed(8), body.fixed(8)
+	batch.firstTime = body.fixed(8)
+	batch.lastTime = body.fixed(8)
 	batch.producer = body.fixed(8)
 	body.take(2 + 4) // epoch and sequence
 	batch.count = body.fixed(4)

@@ -15,13 +15,18 @@ type wire struct {
 	broken bool
 }
 
+func (w *wire) fail() {
+	w.rest = nil
+	w.broken = true
+}
+
 // take returns nil for a negative length, which is Kafka's null.
 func (w *wire) take(n int64) []byte {
 	if n < 0 {
 		return nil
 	}
 	if n > int64(len(w.rest)) {
-		w.rest, w.broken = nil, true
+		w.fail()
 		return nil
 	}
 	taken := w.rest[:n:n]
@@ -32,7 +37,8 @@ func (w *wire) take(n int64) []byte {
 // fixed reads a signed big-endian integer of size bytes.
 func (w *wire) fixed(size int64) (value int64) {
 	for i, b := range w.take(size) {
-		if value = value<<8 | int64(b); i == 0 {
+		value = value<<8 | int64(b)
+		if i == 0 {
 			value = int64(int8(b))
 		}
 	}
@@ -42,7 +48,7 @@ func (w *wire) fixed(size int64) (value int64) {
 func (w *wire) varint() int64 {
 	value, n := binary.Varint(w.rest)
 	if n <= 0 {
-		w.rest, w.broken = nil, true
+		w.fail()
 		return 0
 	}
 	w.rest = w.rest[n:]
@@ -53,7 +59,7 @@ func (w *wire) varint() int64 {
 func (w *wire) uvarint() int64 {
 	value, n := binary.Uvarint(w.rest)
 	if n <= 0 || value > math.MaxInt32 {
-		w.rest, w.broken = nil, true
+		w.fail()
 		return 0
 	}
 	w.rest = w.rest[n:]

@@ -32,14 +32,14 @@ var operations = []operation{
 	{"Create", kafka.ACLOperationTypeCreate, func(t topic, _ bool) bool { return t.missing() }},
 }
 
-// untold is the set of allowed operations from a broker that does not list them.
-const untold = math.MinInt32
+// notListed is the set of allowed operations from a broker that does not list them.
+const notListed = math.MinInt32
 
 func (o operation) among(allowed int32) bool { return allowed&(1<<o.code) != 0 }
 
-func (e *exam) checkACLs(ctx context.Context, c cluster, topics []topic) (all findings) {
+func (e *checker) checkACLs(ctx context.Context, c cluster, topics []topic) (all findings) {
 	told := func(t topic) bool {
-		return errors.Is(t.Err, broker.ErrDenied) || t.layout.TopicAuthorizedOperations != untold
+		return errors.Is(t.Err, broker.ErrDenied) || t.layout.TopicAuthorizedOperations != notListed
 	}
 	for _, o := range operations {
 		if o.code == kafka.ACLOperationTypeCreate && o.among(c.ClusterAuthorizedOperations) {
@@ -53,7 +53,7 @@ func (e *exam) checkACLs(ctx context.Context, c cluster, topics []topic) (all fi
 		})
 	}
 	all.about(topicsWhere(topics, func(t topic) bool { return !told(t) }), Unchecked, "the broker does not say what this user may do with %s", always(""))
-	all.about(e.survey().where(func(name change.Namespace, _ source.Info) bool { return e.settings.For(name).Format.Traits().Routed }),
+	all.about(e.inventory().where(func(name change.Namespace, _ source.Info) bool { return e.settings.For(name).Format.Traits().Routed }),
 		Unchecked, "the documents of %s name their own topics", always("allow Write and Create on the prefix of TAILRACE_OUTBOX_TOPIC"))
 	all = append(all, e.checkGroupACL(ctx, c)...)
 	all = append(all, e.checkTransactionACL(ctx, c)...)
@@ -65,7 +65,7 @@ func (c cluster) allow(operation, resource string) string {
 }
 
 // checkGroupACL sends the heartbeat of no member. Any broker checks the ACL first, and then refuses it.
-func (e *exam) checkGroupACL(ctx context.Context, c cluster) findings {
+func (e *checker) checkGroupACL(ctx context.Context, c cluster) findings {
 	id := group.Member{Name: e.settings.Name}.GroupID()
 	reply, err := broker.Call[*heartbeat.Response](ctx, e.kafka, c.seed, &heartbeat.Request{GroupID: id, GenerationID: -1, MemberID: "doctor"}, 0)
 	switch {
@@ -78,7 +78,7 @@ func (e *exam) checkGroupACL(ctx context.Context, c cluster) findings {
 }
 
 // checkTransactionACL likewise aborts the transaction of no producer, under an id that the bridge never uses.
-func (e *exam) checkTransactionACL(ctx context.Context, c cluster) findings {
+func (e *checker) checkTransactionACL(ctx context.Context, c cluster) findings {
 	prefix := e.settings.TransactionalID("")
 	reply, err := broker.Call[*endtxn.Response](ctx, e.kafka, c.seed, &endtxn.Request{TransactionalID: prefix + "doctor", ProducerID: -1, ProducerEpoch: -1}, 0)
 	switch {

@@ -1,5 +1,5 @@
 // Package doctor checks both ends of a bridge. It changes nothing on either,
-// ends within Patience whatever they do, and never reports a check that it
+// ends within Timeout whatever they do, and never reports a check that it
 // could not make as passed.
 package doctor
 
@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	// Patience leaves time to disconnect within ten seconds.
-	Patience = 7 * time.Second
-	// firstPatience is for what other checks wait on, so that one slow end leaves time for the other's.
-	firstPatience = 5 * time.Second
+	// Timeout leaves time to disconnect within ten seconds.
+	Timeout = 7 * time.Second
+	// firstTimeout is for what other checks wait on, so that one slow end leaves time for the other's.
+	firstTimeout = 5 * time.Second
 )
 
 var (
@@ -30,19 +30,19 @@ var (
 	errNoKafka = errors.New("needs a connection to Kafka")
 )
 
-// exam is one run of all checks. They run at once, and share what several need
+// checker is one run of all checks. They run at once, and share what several need
 // through functions that ask only the first time.
-type exam struct {
+type checker struct {
 	settings plan.Settings
 	mongo    source.Reader
 	kafka    *broker.Client
 	seeds    int // brokers in the settings
 
-	survey  func() survey
-	oplog   func() (oplog, error)
-	cluster func() (cluster, error)
-	stored  func() (checkpoint.State, error)
-	topics  func() ([]topic, error)
+	inventory func() inventory
+	oplog     func() (oplog, error)
+	cluster   func() (cluster, error)
+	stored    func() (checkpoint.State, error)
+	topics    func() ([]topic, error)
 }
 
 type check struct {
@@ -50,20 +50,20 @@ type check struct {
 	run        func(context.Context) findings
 }
 
-func (e *exam) checks() []check {
+func (e *checker) checks() []check {
 	return []check{
 		{"mongodb", "connection", e.checkMongo},
 		{"mongodb", "topology", e.checkTopology},
-		{"mongodb", "collections", e.surveyed(e.checkCollections)},
-		{"mongodb", "privileges", e.surveyed(e.checkPrivileges)},
-		{"mongodb", "oplog", e.surveyed(e.checkOplog)},
-		{"mongodb", "images", e.surveyed(e.checkImages)},
-		{"mongodb", "formats", e.surveyed(e.checkFormats)},
-		{"mongodb", "hidden fields", e.surveyed(e.checkHiddenFields)},
-		{"mongodb", "pipelines", e.surveyed(e.checkPipelines)},
-		{"mongodb", "cursors", e.surveyed(checkCursors)},
-		{"mongodb", "shard keys", e.surveyed(e.checkShardKeys)},
-		{"mongodb", "idle shards", e.surveyed(e.checkIdleShards)},
+		{"mongodb", "collections", e.withInventory(e.checkCollections)},
+		{"mongodb", "privileges", e.withInventory(e.checkPrivileges)},
+		{"mongodb", "oplog", e.withInventory(e.checkOplog)},
+		{"mongodb", "images", e.withInventory(e.checkImages)},
+		{"mongodb", "formats", e.withInventory(e.checkFormats)},
+		{"mongodb", "hidden fields", e.withInventory(e.checkHiddenFields)},
+		{"mongodb", "pipelines", e.withInventory(e.checkPipelines)},
+		{"mongodb", "cursors", e.withInventory(checkCursors)},
+		{"mongodb", "shard keys", e.withInventory(e.checkShardKeys)},
+		{"mongodb", "idle shards", e.withInventory(e.checkIdleShards)},
 		{"kafka", "connection", e.checkKafka},
 		{"kafka", "protocol", e.connected(checkProtocol)},
 		{"kafka", "coordinators", e.connected(e.checkCoordinators)},
@@ -83,12 +83,12 @@ func (e *exam) checks() []check {
 
 // Examine returns the findings of every check that applies, in a fixed order.
 func Examine(ctx context.Context, settings plan.Settings, mongo *mongodb.Client, kafka *broker.Client, seeds int) []Finding {
-	ctx, cancel := withPatience(ctx, Patience)
+	ctx, cancel := withTimeout(ctx, Timeout)
 	defer cancel()
-	first, cancel := withPatience(ctx, firstPatience)
+	first, cancel := withTimeout(ctx, firstTimeout)
 	defer cancel()
-	e := &exam{settings: settings, mongo: source.NewReader(mongo, "tailrace doctor"), kafka: kafka, seeds: seeds}
-	e.survey = sync.OnceValue(func() survey { return e.takeSurvey(first) })
+	e := &checker{settings: settings, mongo: source.NewReader(mongo, "tailrace doctor"), kafka: kafka, seeds: seeds}
+	e.inventory = sync.OnceValue(func() inventory { return e.takeInventory(first) })
 	e.oplog = sync.OnceValues(func() (oplog, error) { return e.readOplog(ctx) })
 	e.cluster = sync.OnceValues(func() (cluster, error) { return e.readCluster(first) })
 	e.stored = sync.OnceValues(func() (checkpoint.State, error) { return e.readStored(first) })
@@ -101,7 +101,8 @@ func Examine(ctx context.Context, settings plan.Settings, mongo *mongodb.Client,
 		running.Go(func() {
 			results[i] = c.run(ctx)
 			for j := range results[i] {
-				results[i][j].Area, results[i][j].Check = c.area, c.name
+				results[i][j].Area = c.area
+				results[i][j].Check = c.name
 			}
 		})
 	}
@@ -109,11 +110,14 @@ func Examine(ctx context.Context, settings plan.Settings, mongo *mongodb.Client,
 	return slices.Concat(results...)
 }
 
-// withPatience cancels rather than sets a deadline, under which MongoDB's driver would retry and hide the cause.
-func withPatience(ctx context.Context, patience time.Duration) (context.Context, func()) {
+// withTimeout cancels rather than sets a deadline, under which MongoDB's driver would retry and hide the cause.
+func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(patience, func() { cancel(fmt.Errorf("no answer within %s", patience)) })
-	return ctx, func() { timer.Stop(); cancel(nil) }
+	timer := time.AfterFunc(timeout, func() { cancel(fmt.Errorf("no answer within %s", timeout)) })
+	return ctx, func() {
+		timer.Stop()
+		cancel(nil)
+	}
 }
 
 // explained replaces a bare cancellation with its cause.

@@ -50,7 +50,7 @@ func TestPartitionWithoutALeaderIsAFault(t *testing.T) {
 }
 
 func TestUnreachableAdvertisedAddressIsAFault(t *testing.T) {
-	e := exam{cluster: func() (cluster, error) {
+	e := checker{cluster: func() (cluster, error) {
 		return cluster{Response: &metadata.Response{}, nodes: []node{{id: 1}, {id: 2, address: "kafka-2:9092", err: errors.New("no such host")}}}, nil
 	}}
 	expect(t, e.checkKafka(t.Context()), Fault, "broker 2 advertises kafka-2:9092")

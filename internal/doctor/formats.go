@@ -19,7 +19,7 @@ import (
 const sampled = 1000
 
 // checkFormats makes each collection's encoder, as the bridge will. It asks no schema registry.
-func (e *exam) checkFormats(ctx context.Context, s survey) (all findings) {
+func (e *checker) checkFormats(ctx context.Context, s inventory) (all findings) {
 	if s.unlisted != nil {
 		return unchecked(s.unlisted)
 	}
@@ -39,7 +39,7 @@ func (e *exam) checkFormats(ctx context.Context, s survey) (all findings) {
 }
 
 // checkHiddenFields looks for the paths of masks and exclusions, since one that is mistyped hides nothing.
-func (e *exam) checkHiddenFields(ctx context.Context, s survey) (all findings) {
+func (e *checker) checkHiddenFields(ctx context.Context, s inventory) (all findings) {
 	if !slices.ContainsFunc(s.names, func(name change.Namespace) bool { return len(hiddenPaths(e.settings.For(name))) > 0 }) {
 		return nil
 	}
@@ -57,7 +57,7 @@ func hiddenPaths(profile *plan.Profile) []string {
 }
 
 // absentFields returns those of the collections' paths that none of their first documents has.
-func (e *exam) absentFields(ctx context.Context, s survey, pathsOf func(*plan.Profile) []string) ([]string, error) {
+func (e *checker) absentFields(ctx context.Context, s inventory, pathsOf func(*plan.Profile) []string) ([]string, error) {
 	seen := map[string]bool{}
 	for _, name := range s.names {
 		for _, path := range pathsOf(e.settings.For(name)) {
@@ -75,7 +75,7 @@ func (e *exam) absentFields(ctx context.Context, s survey, pathsOf func(*plan.Pr
 	return slices.Sorted(maps.Keys(seen)), nil
 }
 
-func (e *exam) hasField(ctx context.Context, name change.Namespace, path string) (bool, error) {
+func (e *checker) hasField(ctx context.Context, name change.Namespace, path string) (bool, error) {
 	stages := []bson.M{{"$limit": sampled}, {"$match": bson.M{path: bson.M{"$exists": true}}}, {"$limit": 1}, {"$project": bson.M{"_id": 1}}}
 	cursor, err := e.mongo.Driver().Database(name.Database).Collection(name.Collection).Aggregate(ctx, stages)
 	if mongodb.Rejected(err) { // no query can name a field that starts with $

@@ -15,7 +15,7 @@ import (
 )
 
 // imageNeed returns what it means for a collection to have no stored images.
-func (e *exam) imageNeed(name change.Namespace) Level {
+func (e *checker) imageNeed(name change.Namespace) Level {
 	switch profile := e.settings.For(name); {
 	case profile.FullDocument == plan.DocumentRequired || profile.Before == plan.BeforeRequired:
 		return Fault
@@ -25,7 +25,7 @@ func (e *exam) imageNeed(name change.Namespace) Level {
 	return OK
 }
 
-func (e *exam) checkImages(ctx context.Context, s survey) (all findings) {
+func (e *checker) checkImages(ctx context.Context, s inventory) (all findings) {
 	needs := func(name change.Namespace, _ source.Info) bool { return e.imageNeed(name) != OK }
 	if len(s.where(needs)) == 0 || e.mongo.Server.Major < 6 { // the collections' check has refused 5.0
 		return nil
@@ -47,7 +47,7 @@ func enableImages(namespace string) string {
 	return capture.EnableImages(name)
 }
 
-func (e *exam) judgeExpiry(ctx context.Context) findings {
+func (e *checker) judgeExpiry(ctx context.Context) findings {
 	reply, err := ask[bson.Raw](ctx, e, "admin", "getClusterParameter", "changeStreamOptions")
 	if mongodb.Unauthorized(err) {
 		return found(Unchecked, "the user may not see when they expire", `as an administrator, run db.adminCommand({getClusterParameter: "changeStreamOptions"})`)

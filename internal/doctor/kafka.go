@@ -31,7 +31,7 @@ type node struct {
 	err         error // why it does not answer
 }
 
-func (e *exam) readCluster(ctx context.Context) (c cluster, err error) {
+func (e *checker) readCluster(ctx context.Context) (c cluster, err error) {
 	for range e.seeds { // each attempt goes to one that has not failed
 		c.seed = e.kafka.AnyBroker()
 		c.Response, err = broker.Call[*metadata.Response](ctx, e.kafka, c.seed, &metadata.Request{IncludeClusterAuthorizedOperations: true}, 0)
@@ -64,7 +64,7 @@ func (c cluster) answering() []node {
 	return slices.DeleteFunc(slices.Clone(c.nodes), func(n node) bool { return n.err != nil })
 }
 
-func (e *exam) connected(run func(context.Context, cluster) findings) func(context.Context) findings {
+func (e *checker) connected(run func(context.Context, cluster) findings) func(context.Context) findings {
 	return func(ctx context.Context) findings {
 		c, err := e.cluster()
 		if err != nil || len(c.answering()) == 0 {
@@ -74,7 +74,7 @@ func (e *exam) connected(run func(context.Context, cluster) findings) func(conte
 	}
 }
 
-func (e *exam) checkKafka(context.Context) (all findings) {
+func (e *checker) checkKafka(context.Context) (all findings) {
 	c, err := e.cluster()
 	if errors.Is(err, kafka.SASLAuthenticationFailed) {
 		return found(Fault, err.Error(), "")
@@ -100,7 +100,7 @@ func checkProtocol(_ context.Context, c cluster) findings {
 }
 
 // checkCoordinators asks for no coordinator, because that would make Kafka create their topics.
-func (e *exam) checkCoordinators(ctx context.Context, c cluster) (all findings) {
+func (e *checker) checkCoordinators(ctx context.Context, c cluster) (all findings) {
 	factors := map[string]string{"__consumer_offsets": "offsets.topic.replication.factor", "__transaction_state": "transaction.state.log.replication.factor"}
 	for _, existing := range c.Topics {
 		delete(factors, existing.Name)

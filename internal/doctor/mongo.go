@@ -23,8 +23,8 @@ import (
 // manyCursors halve what one cursor delivers, because each scans the whole oplog.
 const manyCursors = 10
 
-// survey is what the settings come to on this MongoDB.
-type survey struct {
+// inventory is what the settings come to on this MongoDB.
+type inventory struct {
 	unusable error // why the cluster cannot be watched at all
 	refusal  error // why the bridge would not start
 	unlisted error // why there is no catalog
@@ -34,8 +34,8 @@ type survey struct {
 	names []change.Namespace
 }
 
-// takeSurvey falls back on what the settings alone say, so that Kafka can be checked without MongoDB.
-func (e *exam) takeSurvey(ctx context.Context) (s survey) {
+// takeInventory falls back on what the settings alone say, so that Kafka can be checked without MongoDB.
+func (e *checker) takeInventory(ctx context.Context) (s inventory) {
 	s.unusable = e.mongo.Inspect(ctx)
 	if s.unusable == nil {
 		s.plan, s.refusal = connector.Preflight(ctx, e.settings, connector.SourceOf(e.mongo))
@@ -52,7 +52,7 @@ func (e *exam) takeSurvey(ctx context.Context) (s survey) {
 }
 
 // where returns the watched collections that pass a test.
-func (s survey) where(test func(change.Namespace, source.Info) bool) (names []string) {
+func (s inventory) where(test func(change.Namespace, source.Info) bool) (names []string) {
 	for _, name := range s.names {
 		if test(name, s.catalog[name]) {
 			names = append(names, name.String())
@@ -61,23 +61,23 @@ func (s survey) where(test func(change.Namespace, source.Info) bool) (names []st
 	return names
 }
 
-func (e *exam) surveyed(run func(context.Context, survey) findings) func(context.Context) findings {
+func (e *checker) withInventory(run func(context.Context, inventory) findings) func(context.Context) findings {
 	return func(ctx context.Context) findings {
-		if e.survey().unusable != nil {
+		if e.inventory().unusable != nil {
 			return unchecked(errNoMongo)
 		}
-		return run(ctx, e.survey())
+		return run(ctx, e.inventory())
 	}
 }
 
-func ask[Reply, Argument any](ctx context.Context, e *exam, database, command string, argument Argument) (reply Reply, err error) {
+func ask[Reply, Argument any](ctx context.Context, e *checker, database, command string, argument Argument) (reply Reply, err error) {
 	anyMember := options.RunCmd().SetReadPreference(readpref.PrimaryPreferred())
 	err = e.mongo.Driver().Database(database).RunCommand(ctx, bson.D{{Key: command, Value: argument}}, anyMember).Decode(&reply)
 	return reply, explained(ctx, err)
 }
 
-func (e *exam) checkMongo(ctx context.Context) findings {
-	if err := e.survey().unusable; err != nil && !setting.IsError(err) {
+func (e *checker) checkMongo(ctx context.Context) findings {
+	if err := e.inventory().unusable; err != nil && !setting.IsError(err) {
 		remedy := "check that the hosts in TAILRACE_MONGO_URI, and those that the replica set names, can be reached from here, and its replicaSet and tls options"
 		if strings.Contains(err.Error(), "auth error") {
 			remedy = "check the user, the password and authSource in TAILRACE_MONGO_URI"
@@ -91,8 +91,8 @@ func (e *exam) checkMongo(ctx context.Context) findings {
 	return ok("MongoDB " + build.Version)
 }
 
-func (e *exam) checkTopology(ctx context.Context) findings {
-	switch err := e.survey().unusable; {
+func (e *checker) checkTopology(ctx context.Context) findings {
+	switch err := e.inventory().unusable; {
 	case setting.IsError(err):
 		return found(Fault, err.Error(), "")
 	case err != nil:
@@ -121,7 +121,7 @@ func (e *exam) checkTopology(ctx context.Context) findings {
 	return ok(fmt.Sprintf("the replica set %s, of %s", hello.Set, plural(len(hello.Hosts), "member")))
 }
 
-func (e *exam) checkCollections(_ context.Context, s survey) (all findings) {
+func (e *checker) checkCollections(_ context.Context, s inventory) (all findings) {
 	switch {
 	case setting.IsError(s.refusal):
 		return found(Fault, s.refusal.Error(), "")
@@ -143,7 +143,7 @@ func (e *exam) checkCollections(_ context.Context, s survey) (all findings) {
 }
 
 // idleRules returns the rules' patterns that match none of some collections.
-func (e *exam) idleRules(existing []change.Namespace) (idle []string) {
+func (e *checker) idleRules(existing []change.Namespace) (idle []string) {
 	for _, unused := range e.settings.IdlePatterns(existing) {
 		idle = append(idle, fmt.Sprintf("%s of %s%s", unused.Pattern, setting.Prefix, unused.Variable))
 	}
@@ -151,12 +151,15 @@ func (e *exam) idleRules(existing []change.Namespace) (idle []string) {
 	return slices.Compact(idle)
 }
 
-func (e *exam) checkPrivileges(ctx context.Context, s survey) findings {
+func (e *checker) checkPrivileges(ctx context.Context, s inventory) findings {
 	allowed := make([]bool, len(s.plan.Units))
 	var probes errgroup.Group
 	probes.SetLimit(8)
 	for i, unit := range s.plan.Units {
-		probes.Go(func() (err error) { allowed[i], err = e.mongo.MayWatch(ctx, unit.Scope); return err })
+		probes.Go(func() (err error) {
+			allowed[i], err = e.mongo.MayWatch(ctx, unit.Scope)
+			return err
+		})
 	}
 	if err := probes.Wait(); setting.IsError(err) {
 		return found(Fault, err.Error(), "")
@@ -181,7 +184,7 @@ func privilege(on change.Namespace, actions ...string) string {
 }
 
 // grant returns the shell commands that give this user privileges, through a new role.
-func (e *exam) grant(ctx context.Context, role string, privileges ...string) string {
+func (e *checker) grant(ctx context.Context, role string, privileges ...string) string {
 	status, _ := ask[struct {
 		AuthInfo struct {
 			Users []struct{ User, DB string } `bson:"authenticatedUsers"`
@@ -196,7 +199,7 @@ func (e *exam) grant(ctx context.Context, role string, privileges ...string) str
 		role, strings.Join(privileges, ", "), user.DB, user.User)
 }
 
-func checkCursors(_ context.Context, s survey) findings {
+func checkCursors(_ context.Context, s inventory) findings {
 	cursors := plural(len(s.plan.Units), "change stream")
 	if len(s.plan.Units) < manyCursors {
 		return ok(cursors)

@@ -11,7 +11,7 @@ import (
 )
 
 // checkName looks for another connector in the group of this one's name.
-func (e *exam) checkName(ctx context.Context, c cluster) findings {
+func (e *checker) checkName(ctx context.Context, c cluster) findings {
 	const free = "no other connector runs under it"
 	// Asking for a coordinator would make Kafka create its topic, which an ACL can also hide.
 	state, _ := e.stored()

@@ -26,7 +26,7 @@ type oplog struct{ start, end time.Time }
 
 func (o oplog) window() time.Duration { return o.end.Sub(o.start) }
 
-func (e *exam) readOplog(ctx context.Context) (oplog, error) {
+func (e *checker) readOplog(ctx context.Context) (oplog, error) {
 	if e.mongo.Server.Sharded {
 		return oplog{}, errShardedOplog
 	}
@@ -38,7 +38,7 @@ func (e *exam) readOplog(ctx context.Context) (oplog, error) {
 	return oplog{change.At(start).Clock(), change.At(end).Clock()}, err
 }
 
-func (e *exam) checkOplog(ctx context.Context, s survey) findings {
+func (e *checker) checkOplog(ctx context.Context, s inventory) findings {
 	log, err := e.oplog()
 	if mongodb.Unauthorized(err) {
 		return found(Unchecked, "the user may not see the oplog's window, so the bridge cannot show its headroom either",
@@ -54,7 +54,7 @@ func (e *exam) checkOplog(ctx context.Context, s survey) findings {
 	return append(all, judgePositions(e.settings, s.plan, state, log)...)
 }
 
-func (e *exam) judgeWindow(ctx context.Context, log oplog) findings {
+func (e *checker) judgeWindow(ctx context.Context, log oplog) findings {
 	holds := fmt.Sprintf("it holds %s", log.window())
 	if log.window() >= shortWindow {
 		return ok(holds)
@@ -72,7 +72,7 @@ func (e *exam) judgeWindow(ctx context.Context, log oplog) findings {
 
 func judgePositions(settings plan.Settings, layout *plan.Plan, state checkpoint.State, log oplog) (all findings) {
 	if startAt := time.Time(settings.StartAt); len(state.Workers) == 0 && !startAt.IsZero() && startAt.Before(log.start) {
-		return found(Fault, "the oplog begins at "+log.start.Format(time.RFC3339)+", after TAILRACE_START_AT", "choose a later time, or unset it to copy the collections")
+		return found(Fault, "the oplog begins at "+log.start.Format(time.RFC3339)+", after TAILRACE_START_AT", "choose a later time, or unset it to take a snapshot of the collections")
 	}
 	var lost, tight []string
 	for name := range state.Collections {
@@ -89,11 +89,11 @@ func judgePositions(settings plan.Settings, layout *plan.Plan, state checkpoint.
 	slices.Sort(tight)
 	const gone = "it no longer reaches back to the stored position of %s"
 	if settings.OnHistoryLost == plan.HistorySnapshot {
-		all.about(lost, Warning, gone, always("the next start copies them again"))
+		all.about(lost, Warning, gone, always("the next start takes a new snapshot of them"))
 	} else {
 		all.about(lost, Fault, gone, func(first string) string {
 			name, _ := change.ParseNamespace(first)
-			return fmt.Sprintf("set TAILRACE_ON_HISTORY_LOST=snapshot to copy them again, or run `tailrace checkpoints reset %s`", name.ShellWord())
+			return fmt.Sprintf("set TAILRACE_ON_HISTORY_LOST=snapshot for a new snapshot, or run `tailrace checkpoints reset %s`", name.ShellWord())
 		})
 	}
 	all.about(tight, Warning, "the stored position of %s is in its oldest quarter", always("let the bridge catch up, or "+growOplog))

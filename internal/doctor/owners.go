@@ -9,7 +9,7 @@ import (
 )
 
 // checkOwners finds the topics that the bridge will be refused because they are another writer's.
-func (e *exam) checkOwners(ctx context.Context, _ cluster, topics []topic) (all findings) {
+func (e *checker) checkOwners(ctx context.Context, _ cluster, topics []topic) (all findings) {
 	own, err := e.stored()
 	if err != nil {
 		return unchecked(err)

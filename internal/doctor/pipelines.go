@@ -30,7 +30,7 @@ func isEventField(path string) bool {
 }
 
 // checkPipelines looks for the fields that each $match tests, since one that is mistyped can hide every event.
-func (e *exam) checkPipelines(ctx context.Context, s survey) (all findings) {
+func (e *checker) checkPipelines(ctx context.Context, s inventory) (all findings) {
 	var unknown, withoutImages []string
 	anyPipeline := false
 	for _, profile := range e.settings.Profiles {

@@ -27,8 +27,8 @@ func TestMatchOnAFieldThatNoEventHasIsAWarning(t *testing.T) {
 		if err := profile.Pipeline.UnmarshalText([]byte(pipeline)); err != nil {
 			t.Fatal(err)
 		}
-		e := exam{settings: plan.Settings{Profiles: []plan.Profile{profile}}}
-		got := e.checkPipelines(t.Context(), survey{})
+		e := checker{settings: plan.Settings{Profiles: []plan.Profile{profile}}}
+		got := e.checkPipelines(t.Context(), inventory{})
 		if len(got) != 1 || (got[0].Level == Warning) != (want != "") || !strings.Contains(fmt.Sprint(got), want) {
 			t.Errorf("%s: %v", pipeline, got)
 		}

@@ -10,7 +10,7 @@ import (
 	"tailrace/connector"
 )
 
-func (e *exam) readStored(ctx context.Context) (checkpoint.State, error) {
+func (e *checker) readStored(ctx context.Context) (checkpoint.State, error) {
 	if _, err := e.cluster(); err != nil {
 		return checkpoint.State{}, errNoKafka
 	}
@@ -19,7 +19,7 @@ func (e *exam) readStored(ctx context.Context) (checkpoint.State, error) {
 }
 
 // checkPositions only warns of a parked collection, whose cause may have been fixed for the next start.
-func (e *exam) checkPositions(context.Context) (all findings) {
+func (e *checker) checkPositions(context.Context) (all findings) {
 	const mostParked = 5
 	state, err := e.stored()
 	switch revealed := e.settings.CheckHidden(state.Plan); {

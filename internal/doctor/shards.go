@@ -16,7 +16,7 @@ import (
 // shardWait is enough for two of the no-ops that an idle shard writes at the shortest interval.
 const shardWait = 5 * time.Second
 
-func (e *exam) checkShardKeys(_ context.Context, s survey) (all findings) {
+func (e *checker) checkShardKeys(_ context.Context, s inventory) (all findings) {
 	if !e.mongo.Server.Sharded {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (e *exam) checkShardKeys(_ context.Context, s survey) (all findings) {
 }
 
 // checkIdleShards times a stream, since mongos shows neither a shard's writes nor its no-op interval.
-func (e *exam) checkIdleShards(ctx context.Context, s survey) findings {
+func (e *checker) checkIdleShards(ctx context.Context, s inventory) findings {
 	if !e.mongo.Server.Sharded {
 		return nil
 	}
@@ -63,7 +63,7 @@ func (e *exam) checkIdleShards(ctx context.Context, s survey) findings {
 	return ok("every shard advances within seconds")
 }
 
-func (e *exam) watchNothing(ctx context.Context, scope change.Namespace) (*mongo.ChangeStream, error) {
+func (e *checker) watchNothing(ctx context.Context, scope change.Namespace) (*mongo.ChangeStream, error) {
 	client := e.mongo.Driver()
 	nothing := mongo.Pipeline{{{Key: "$match", Value: bson.M{"operationType": "none"}}}}
 	briefly := options.ChangeStream().SetMaxAwaitTime(100 * time.Millisecond)
@@ -77,7 +77,7 @@ func (e *exam) watchNothing(ctx context.Context, scope change.Namespace) (*mongo
 }
 
 // passesNow reports whether every shard moves past the present cluster time before a deadline.
-func (e *exam) passesNow(ctx context.Context, stream *mongo.ChangeStream, deadline time.Time) (bool, error) {
+func (e *checker) passesNow(ctx context.Context, stream *mongo.ChangeStream, deadline time.Time) (bool, error) {
 	now, err := e.mongo.Now(ctx)
 	for ; err == nil && time.Now().Before(deadline); err = stream.Err() {
 		token, _ := stream.ResumeToken().Lookup("_data").StringValueOK()

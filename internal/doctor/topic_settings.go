@@ -51,7 +51,7 @@ func checkReplicas(_ context.Context, c cluster, topics []topic) (all findings) 
 	return all.or("no existing topic has too few")
 }
 
-func (e *exam) checkCompaction(ctx context.Context, c cluster, topics []topic) findings {
+func (e *checker) checkCompaction(ctx context.Context, c cluster, topics []topic) findings {
 	t := topics[0]
 	if t.Err != nil || t.CleanupPolicy != "compact" { // the topic's own check has the word
 		return nil
@@ -70,7 +70,7 @@ func (e *exam) checkCompaction(ctx context.Context, c cluster, topics []topic) f
 }
 
 // checkTopicConfig finds the topics that TOPIC_CONFIG does not reach because they exist, and the values that the cluster refuses.
-func (e *exam) checkTopicConfig(ctx context.Context, c cluster, topics []topic) (all findings) {
+func (e *checker) checkTopicConfig(ctx context.Context, c cluster, topics []topic) (all findings) {
 	topics = slices.DeleteFunc(slices.Clone(topics), func(t topic) bool { return len(t.spec.Config) == 0 })
 	if len(topics) == 0 {
 		return nil
@@ -96,7 +96,7 @@ func (e *exam) checkTopicConfig(ctx context.Context, c cluster, topics []topic) 
 	return all.or("the topics have, or will get, those of TAILRACE_TOPIC_CONFIG")
 }
 
-func (e *exam) tryTopicConfig(ctx context.Context, t topic) findings {
+func (e *checker) tryTopicConfig(ctx context.Context, t topic) findings {
 	refusal, err := e.kafka.CheckConfig(ctx, t.spec)
 	switch {
 	case err != nil:

@@ -34,7 +34,7 @@ func (t topic) missing() bool { return errors.Is(t.Err, broker.ErrNoTopic) }
 func (t topic) folds() bool { return t.profile != nil && t.profile.Format.Traits().Folds }
 
 // wantedTopics has the checkpoint topic first.
-func (e *exam) wantedTopics() []topic {
+func (e *checker) wantedTopics() []topic {
 	topics := []topic{{spec: e.settings.CheckpointSpec()}}
 	if e.settings.Audit() != "" {
 		topics = append(topics, topic{spec: e.settings.AuditSpec()})
@@ -43,11 +43,12 @@ func (e *exam) wantedTopics() []topic {
 		topics = append(topics, topic{spec: e.settings.HeartbeatSpec(beats.Format.HeartbeatName(e.settings.Name))})
 	}
 	seen := map[string]bool{}
-	for _, namespace := range e.survey().names {
+	for _, namespace := range e.inventory().names {
 		profile := e.settings.For(namespace)
 		name, fallback := profile.Format.Topic(profile.Topic, e.settings.Name, namespace)
 		if !seen[name] && !profile.Format.Traits().Routed {
-			seen[name], topics = true, append(topics, topic{spec: profile.TopicSpec(name), profile: profile, namespace: namespace, fallback: fallback})
+			seen[name] = true
+			topics = append(topics, topic{spec: profile.TopicSpec(name), profile: profile, namespace: namespace, fallback: fallback})
 		}
 	}
 	for i := range topics {
@@ -56,7 +57,7 @@ func (e *exam) wantedTopics() []topic {
 	return topics
 }
 
-func (e *exam) readTopics(ctx context.Context) ([]topic, error) {
+func (e *checker) readTopics(ctx context.Context) ([]topic, error) {
 	c, _ := e.cluster()
 	topics := e.wantedTopics()
 	names := topicsWhere(topics, func(topic) bool { return true })
@@ -73,12 +74,13 @@ func (e *exam) readTopics(ctx context.Context) ([]topic, error) {
 		layouts[layout.Name] = layout
 	}
 	for i, name := range names {
-		topics[i].Topic, topics[i].layout = described[i], layouts[name]
+		topics[i].Topic = described[i]
+		topics[i].layout = layouts[name]
 	}
 	return topics, nil
 }
 
-func (e *exam) withTopics(run func(context.Context, cluster, []topic) findings) func(context.Context) findings {
+func (e *checker) withTopics(run func(context.Context, cluster, []topic) findings) func(context.Context) findings {
 	return e.connected(func(ctx context.Context, c cluster) findings {
 		topics, err := e.topics()
 		if err != nil {
@@ -133,7 +135,7 @@ func checkTopics(_ context.Context, c cluster, topics []topic) (all findings) {
 	return all.or(fmt.Sprintf("%d in place, %d to be created", len(topics)-missing, missing))
 }
 
-func (e *exam) checkSizes(_ context.Context, c cluster, topics []topic) (all findings) {
+func (e *checker) checkSizes(_ context.Context, c cluster, topics []topic) (all findings) {
 	mayPark := func(t topic) bool {
 		return t.profile != nil && t.profile.OnOversize == plan.OversizeStop && !t.profile.Format.Traits().KeyOnly
 	}

@@ -81,7 +81,7 @@ func TestDoctorChecksPrivilegesImagesAndTheOplog(t *testing.T) {
 		s.doctorFinds("mongodb oplog", "fault", s.NS("orders"), "TAILRACE_ON_HISTORY_LOST=snapshot")
 		s.doctorFinds("mongodb oplog", "warning", "replSetResizeOplog")
 		s.Set("ON_HISTORY_LOST=snapshot")
-		s.doctorFinds("mongodb oplog", "warning", s.NS("orders"), "copies them again")
+		s.doctorFinds("mongodb oplog", "warning", s.NS("orders"), "takes a new snapshot")
 	})
 }
 

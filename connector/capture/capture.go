@@ -49,7 +49,6 @@ type Source interface {
 // Topics is where records go. Its methods and errors are those of broker.Client.
 type Topics interface {
 	Ensure(ctx context.Context, specs ...broker.TopicSpec) ([]broker.Topic, error)
-	PartitionCounts(ctx context.Context) (map[string]int, error)
 	Lookup(ctx context.Context, names ...string) ([]broker.Topic, error)
 	Spans(ctx context.Context, topic string) ([]broker.Span, error)
 	// DeadKeys begins a search of the partition that a purge has come to, within so many bytes of memory.

@@ -54,7 +54,6 @@ func (*output) Ensure(_ context.Context, specs ...broker.TopicSpec) (topics []br
 	return topics, nil
 }
 
-func (*output) PartitionCounts(context.Context) (map[string]int, error)   { return nil, nil }
 func (*output) Lookup(context.Context, ...string) ([]broker.Topic, error) { return nil, nil }
 func (*output) Spans(context.Context, string) ([]broker.Span, error)      { return nil, nil }
 

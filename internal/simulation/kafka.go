@@ -48,15 +48,6 @@ func (k kafkaClient) Ensure(ctx context.Context, specs ...broker.TopicSpec) (top
 	return topics, err
 }
 
-func (k kafkaClient) PartitionCounts(ctx context.Context) (map[string]int, error) {
-	counts := map[string]int{}
-	return counts, k.do(ctx, "metadata", func() {
-		for name, t := range k.cluster.topics {
-			counts[name] = len(t.partitions)
-		}
-	})
-}
-
 func (k kafkaClient) Lookup(ctx context.Context, names ...string) (topics []broker.Topic, err error) {
 	err = k.do(ctx, "metadata "+names[0], func() {
 		for _, name := range names {

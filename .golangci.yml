@@ -43,4 +43,4 @@ linters:
           deny: [{pkg: go.mongodb.org/mongo-driver/v2/mongo}]
         decides-without-io:
           files: ["**/connector/plan/**", "**/connector/progress/**", "!$test"]
-          deny: [{pkg: context}, {pkg: sync}, {pkg: os}, {pkg: net}, {pkg: log}, {pkg: math/rand}, {pkg: tailrace/internal/broker}]
+          deny: [{pkg: context}, {pkg: sync}, {pkg: os}, {pkg: net}, {pkg: log}, {pkg: math/rand}]

@@ -57,7 +57,7 @@ func TestLateCheckpointOfAReplacedOwnerNeverCounts(t *testing.T) {
 				t.Fatalf("B has not left the first version last: %v", records)
 			}
 			late.Release()
-			if worker := owners.Workers()[orders.Topic]; worker.Run != 2 {
+			if worker := owners.Workers()[orders.Topic]; worker.Starts != 2 {
 				t.Fatalf("A has moved the checkpoint: %+v", worker)
 			}
 			s.Expel(b)

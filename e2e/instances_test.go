@@ -60,7 +60,7 @@ func TestJoiningInstanceInterruptsOnlyTheWorkerThatMoves(t *testing.T) {
 	second.Stop()
 	owners.Await(spare, 1)
 	settle(harness.Once)
-	if workers := owners.Workers(); workers[kept].Run != 1 || workers[moved].Run != 3 {
+	if workers := owners.Workers(); workers[kept].Starts != 1 || workers[moved].Starts != 3 {
 		t.Errorf("%s should have started once, and %s once on each instance: %+v", kept, moved, workers)
 	}
 }

@@ -20,7 +20,7 @@ func TestSecondConnectorUnderOneNameIsRefused(t *testing.T) {
 	s.exits(s.Command("run"), 2, "TAILRACE_NAME", "another connector", s.NS("*"))
 	s.put("orders", bson.M{"_id": 1})
 	s.expect(s.NS("orders"), "insert 1")
-	if worker := owners.Workers()[s.NS("*")]; worker.Run != 1 {
+	if worker := owners.Workers()[s.NS("*")]; worker.Starts != 1 {
 		t.Errorf("the first connector was interrupted: %+v", worker)
 	}
 

@@ -45,7 +45,7 @@ func TestSnapshotsAreExactOnAShortOplog(t *testing.T) {
 		orders.Mix(600)
 		snapshotWrapOplog(s, 500_000)
 
-		snapshotCommand(s, nil, "run", 1, "ON_HISTORY_LOST=snapshot")
+		stopWhenParked(s.Start(), "ON_HISTORY_LOST=snapshot")
 		snapshotCommand(s, nil, "verify --repair "+orders.Topic, 1, "differs", "is parked", "nothing is repaired")
 
 		stop := orders.Background()

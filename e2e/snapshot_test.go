@@ -301,9 +301,10 @@ func TestPipelineThatFailsOnARowIsNamedWithoutItsValues(t *testing.T) {
 	s := newScene(t)
 	s.put("orders", bson.M{"_id": 1, "card": "hush"})
 	s.Set("FORMAT=document", `PIPELINE={"$set":{"fullDocument.card":{"$toInt":"$fullDocument.card"}}}`)
-	for _, command := range []string{"run", "verify " + s.NS("orders")} {
-		if result := snapshotCommand(s, nil, command, 1, "TAILRACE_PIPELINE fails"); strings.Contains(result.Stdout+result.Stderr, "hush") {
-			t.Fatalf("%+v", result)
-		}
+	bridge := s.Start()
+	stopWhenParked(bridge, "TAILRACE_PIPELINE fails")
+	verified := snapshotCommand(s, nil, "verify "+s.NS("orders"), 1, "TAILRACE_PIPELINE fails")
+	if output := bridge.Log() + verified.Stdout + verified.Stderr; strings.Contains(output, "hush") {
+		t.Fatal(output)
 	}
 }

@@ -3,6 +3,7 @@ package harness
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -11,7 +12,8 @@ import (
 // StoredWorker is the part of a worker's checkpoint that tests of ownership look at.
 type StoredWorker struct {
 	Position string
-	Run      int // how often the worker has started
+	Run      int // rises with each start, from a number that the clock gives
+	Starts   int // how often the worker has started
 	Stopped  bool
 	Report   struct{ Owner, Activity string }
 }
@@ -29,14 +31,22 @@ func (s *Scenario) Owners() *Owners { return &Owners{s: s, reader: s.Reader(s.Ch
 func (o *Owners) Workers() map[string]StoredWorker {
 	o.s.T.Helper()
 	workers := map[string]StoredWorker{}
-	for key, record := range Latest(o.reader.Read()) {
+	records := o.reader.Read()
+	for key, record := range Latest(records) {
 		if name, found := strings.CutPrefix(key, o.s.Name+"/worker/"); found && record.Value != nil {
-			var envelope struct{ Record StoredWorker }
-			Must(o.s.T, json.Unmarshal(record.Value, &envelope))
-			workers[name] = envelope.Record
+			first := records[slices.IndexFunc(records, func(r Record) bool { return string(r.Key) == key })]
+			worker := o.parse(record)
+			worker.Starts = worker.Run - o.parse(first).Run
+			workers[name] = worker
 		}
 	}
 	return workers
+}
+
+func (o *Owners) parse(record Record) StoredWorker {
+	var envelope struct{ Record StoredWorker }
+	Must(o.s.T, json.Unmarshal(record.Value, &envelope))
+	return envelope.Record
 }
 
 // Await waits until a bridge runs exactly so many workers, and returns their names.

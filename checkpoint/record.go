@@ -181,6 +181,23 @@ type Purge struct {
 	Done  int      `json:"done,omitempty"`  // partitions
 	// Moved limits it to the keys that belong in another partition, and has it come before the snapshot.
 	Moved bool `json:"moved,omitempty"`
+	// Topics stands for Marks where documents name their topics. It has those that are
+	// left, the one under way first, and is nil until marks have been taken.
+	Topics []TopicMarks `json:"topics,omitzero"`
+}
+
+// TopicMarks is a purge's marks in one topic. An empty topic has none.
+type TopicMarks struct {
+	Name  string  `json:"name"`
+	Marks []int64 `json:"marks,omitempty"`
+}
+
+// Current returns the topic that the purge has come to, without a name if that is the collection's own.
+func (p Purge) Current() TopicMarks {
+	if len(p.Topics) > 0 {
+		return p.Topics[0]
+	}
+	return TopicMarks{Marks: p.Marks}
 }
 
 // Control is what operators want of the whole connector: Running, Paused or Halted.

@@ -2,9 +2,15 @@ package connector
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 
+	"tailrace/connector/capture"
 	"tailrace/connector/plan"
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
+	"tailrace/internal/setting"
 	"tailrace/internal/source"
 )
 
@@ -27,6 +33,9 @@ func Preflight(ctx context.Context, settings plan.Settings, mongo Source) (*plan
 		return nil, err
 	}
 	if err := layout.CheckCatalog(catalog); err != nil {
+		return nil, err
+	}
+	if err := checkPreImages(settings, mongo.Server(), catalog); err != nil {
 		return nil, err
 	}
 	if err := checkPipelines(ctx, mongo, layout); err != nil {
@@ -60,6 +69,27 @@ func checkPipelines(ctx context.Context, mongo Source, layout *plan.Plan) error 
 		if err := mongo.CheckPipeline(ctx, source.Spec{Scope: unit.Scope, Pipeline: pipeline}); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// checkPreImages refuses a topic or key from a field whose earlier value a delete would not have.
+func checkPreImages(settings plan.Settings, server mongodb.Server, catalog map[change.Namespace]source.Info) error {
+	for _, name := range slices.SortedFunc(maps.Keys(catalog), change.Namespace.Compare) {
+		info, profile := catalog[name], settings.For(name)
+		variable := profile.Format.NeedsPreImages(info.ShardKey)
+		// What the user may not see is found out at the first event that needs an image.
+		if variable == "" || !info.Watchable() || info.Options == nil || info.HiddenKey || info.HasImages() || profile.Snapshot == plan.SnapshotOnly {
+			continue
+		}
+		remedy := "turn them on with " + capture.EnableImages(name)
+		if server.Major < 6 {
+			remedy = "they need MongoDB 6.0 or later"
+		}
+		if !profile.Folds() {
+			remedy += "; TAILRACE_SKIP_OPERATIONS=delete does without"
+		}
+		return setting.Invalid(variable, fmt.Errorf("%s stores no pre-images, so a delete could not reach the topic and key that its document had: %s", name, remedy))
 	}
 	return nil
 }

@@ -106,7 +106,8 @@ func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak
 	s.Set(mode, "BUFFER=1MiB", "SNAPSHOT_RATE=500", "ENCODING=canonical", "RULE_FOLDED_MATCH="+s.NS("documents*"), "RULE_FOLDED_FORMAT=document")
 	s.Set(s.maskSettings()...)
 	s.Set(s.syncSettings()...)
-	s.Watch("events1", "events2", "documents1", "documents2", "private*", "sync*")
+	s.Set(s.routedSettings()...)
+	s.Watch("events1", "events2", "documents1", "documents2", "private*", "sync*", "routed*")
 	for _, w := range s.documents {
 		w.Insert(100)
 	}
@@ -169,6 +170,9 @@ func (s *soak) step() {
 		if instance.harmed--; instance.harmed == 0 {
 			s.heal(instance)
 		}
+	}
+	if s.random.IntN(4) == 0 {
+		s.reroute()
 	}
 	before := s.published()
 	for range s.random.IntN(16) {
@@ -236,6 +240,7 @@ func (s *soak) settle(rules harness.Rules) {
 }
 
 func (s *soak) check(rules harness.Rules) {
+	s.checkRouted()
 	for _, w := range s.events {
 		s.CheckReplicated(w, rules)
 	}

@@ -75,7 +75,11 @@ func (v *verification) compare(ctx context.Context) (result verdict, err error) 
 	if err != nil {
 		return result, err
 	}
-	if counts[record.Topic] == 0 {
+	routed := format.IsRouted(record.Topic)
+	if routed != profile.Format.Traits().Routed {
+		return result, setting.Invalid("TOPIC", fmt.Errorf("the bridge publishes %s to %s: use its settings", name, record.Topic))
+	}
+	if !routed && counts[record.Topic] == 0 {
 		return result, fmt.Errorf("%s has no topic to compare: %s has been deleted, or the Kafka user may not describe it", name, record.Topic)
 	}
 	v.collection.Info, err = reader.Describe(ctx, name)
@@ -85,10 +89,14 @@ func (v *verification) compare(ctx context.Context) (result verdict, err error) 
 	if v.collection.Info.HiddenKey && profile.Format.Key == format.KeyDocumentKey {
 		return result, fmt.Errorf(`the keys of %s hold its shard key: grant the MongoDB user find on {db: "config", collection: "collections"}`, name)
 	}
+	v.collection.Connector = v.settings.Name
 	v.collection.Pipeline = profile.Pipeline
 	v.collection.Format = profile.Format
+	if !routed { // an outbox's topics may be left in the record
+		record.Partitions = map[string]int{record.Topic: record.Partitions[record.Topic]}
+	}
 	verifier := &reconcile.Verifier{Collection: v.collection, Bridge: v.bridge(), Kafka: v.kafka,
-		Topic: record.Topic, Partitions: record.Partitions[record.Topic], Budget: int64(v.settings.Buffer)}
+		Topic: record.Topic, Partitions: record.Partitions, Budget: int64(v.settings.Buffer)}
 
 	defer startProgress(ctx, "verifying", verifier.Progress)()
 	result.Report, err = verifier.Verify(ctx)
@@ -107,9 +115,9 @@ func (v *verification) awaitSnapshot(ctx context.Context) (checkpoint.State, err
 	state, err := v.checkpoints.Read(ctx)
 	switch record := state.Collections[name]; {
 	case err != nil:
-	case record.Partitions[record.Topic] == 0 && record.Parked != nil:
+	case len(record.Partitions) == 0 && record.Parked != nil:
 		err = fmt.Errorf("%s has no topic to compare, and is parked: %s", name, record.Parked.Message)
-	case record.Partitions[record.Topic] == 0:
+	case record.Partitions[record.Topic] == 0 && !format.IsRouted(record.Topic):
 		err = fmt.Errorf("%s has no topic to compare: the bridge %s has never published it", name, v.settings.Name)
 	case record.Copy != nil || record.Purge != nil:
 		slog.Info("waiting for the bridge, which is "+record.Condition(), "ns", name.String())

@@ -81,6 +81,9 @@ func (a *auditor) add(entry change.Audit, details bsoncore.Document) error {
 	}
 	entry.Connector = a.settings.Name
 	entry.Topic = a.topicOf(entry.Namespace)
+	if profile := a.settings.For(entry.Namespace); entry.Topic != "" && appliable(*profile) {
+		entry.Unappliable = profile.Unappliable()
+	}
 	if entry.Topic != "" && entry.Position != "" {
 		entry.Skipped = a.skipped(entry.Namespace)
 	}
@@ -120,6 +123,14 @@ func withoutLargeFields(document bsoncore.Document, limit int) (_ bsoncore.Docum
 		}
 	}
 	return kept.Build(), omitted
+}
+
+// warnApply tells apply of records that it could read, and would apply wrongly.
+func (a *auditor) warnApply(c *collection) error {
+	if c.Profile.Unappliable() == "" || !appliable(*c.Profile) {
+		return nil
+	}
+	return a.note(c.Namespace, change.AuditUnappliable, "`tailrace apply` refuses records that are published with "+c.Profile.Unappliable())
 }
 
 // askAboutDeletes finds out whether the pipeline skips a collection's deletes, for its records to say so.

@@ -134,6 +134,9 @@ func (k *catalog) prepare(ctx context.Context, collections []*collection) error 
 			continue
 		}
 		c.UseSettings()
+		if err := k.auditor.warnApply(c); err != nil {
+			return err
+		}
 		if err := k.parker.parkOn(c, k.newEncoder(ctx, c), checkpoint.Park{}); err != nil {
 			return err
 		}

@@ -53,6 +53,12 @@ func (d *documents) publish(ctx context.Context, c *collection, event *change.Ev
 	case !needed && event.Document != nil && c.seemsRekeyed(event):
 		return d.relocate(ctx, c, event, []bsoncore.Document{event.Document})
 	case !needed:
+	case event.Op == change.Delete && c.traits.Moves: // a document that lives on may have another topic or key
+		if err := d.emitter.emit(ctx, c, event); err != nil {
+			return err
+		}
+		_, err := d.republish(ctx, c, event, found)
+		return err
 	case event.Op == change.Delete:
 		// Where there is no document, or the pipeline hides it, the delete stands.
 		if shown, err := d.republish(ctx, c, event, found); shown || err != nil {
@@ -89,7 +95,7 @@ func (c *collection) pick(event *change.Event, found []bsoncore.Document) bsonco
 			return document
 		}
 	}
-	if len(found) == 1 && c.traits.OwnKey { // its shard key has changed, and no other record will carry it
+	if len(found) == 1 && (c.traits.OwnKey || c.traits.Moves) { // its shard key has changed, and no other record will carry it
 		return found[0]
 	}
 	return nil

@@ -37,7 +37,7 @@ func (e *emitter) emit(ctx context.Context, c *collection, event *change.Event) 
 		return unencodable(c, event, err)
 	}
 	c.SetIDType(c.encoder.IDType())
-	err = e.add(ctx, c, event, records)
+	added, err := e.add(ctx, c, event, records)
 	if err == nil || !errors.Is(err, sink.ErrTooLarge) || c.Profile.OnOversize != plan.OversizeReference {
 		return err
 	}
@@ -45,7 +45,8 @@ func (e *emitter) emit(ctx context.Context, c *collection, event *change.Event) 
 	if err != nil {
 		return unencodable(c, event, err)
 	}
-	return e.add(ctx, c, event, records)
+	_, err = e.add(ctx, c, event, records[added:])
+	return err
 }
 
 func unencodable(c *collection, event *change.Event, cause error) error {
@@ -53,26 +54,37 @@ func unencodable(c *collection, event *change.Event, cause error) error {
 		return parkFor(checkpoint.Unmasked, fmt.Errorf("%s has the field %s, which may have been hidden for this collection under another name: "+
 			"hide it here too, or confirm it with TAILRACE_FIELDS_UNMASK=%[2]s, and restart", c.subject(event), withheld.Path))
 	}
+	if errors.Is(cause, format.ErrNoPreImage) {
+		return c.explainMissingPreImage(event)
+	}
 	return parkFor(checkpoint.Unencodable, fmt.Errorf("%s cannot be encoded: %w", c.subject(event), cause))
 }
 
-func (e *emitter) add(ctx context.Context, c *collection, event *change.Event, records []format.Record) error {
+// add returns how many of some records it has appended.
+func (e *emitter) add(ctx context.Context, c *collection, event *change.Event, records []format.Record) (added int, err error) {
 	for i := range records {
-		record := &records[i]
-		to, err := e.router.routeTo(ctx, c, record.Topic)
-		if err != nil {
-			return err
+		record, topics := &records[i], []string{records[i].Topic}
+		if record.Place == format.Everywhere && c.hasTemplate() {
+			topics = c.routeNames()
 		}
-		if e.writer.queue.Fits(to, record) && (!wasRefused(c) || e.writer.accepting[to.Topic.Name]) {
-			err = e.writer.add(to, record)
-		} else {
-			err = e.addAlone(c, event, to, record)
-		}
-		if err != nil {
-			return err
+		for _, topic := range topics {
+			if err := e.addTo(ctx, c, event, topic, record); err != nil {
+				return i, err
+			}
 		}
 	}
-	return nil
+	return len(records), nil
+}
+
+func (e *emitter) addTo(ctx context.Context, c *collection, event *change.Event, topic string, record *format.Record) error {
+	to, err := e.router.routeTo(ctx, c, topic)
+	switch {
+	case err != nil:
+		return err
+	case e.writer.queue.Fits(to, record) && (!wasRefused(c) || e.writer.accepting[to.Topic.Name]):
+		return e.writer.add(to, record)
+	}
+	return e.addAlone(c, event, to, record)
 }
 
 // wasRefused reports whether a collection is tried again after a refusal. Its first record for

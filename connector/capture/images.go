@@ -28,15 +28,24 @@ func (c *collection) missingImage(event *change.Event) string {
 	return ""
 }
 
-// explainMissingImage tells images that are off from those that have expired, which the server does not.
-func (c *collection) explainMissingImage(event *change.Event, variable string) error {
+// whyNoImage tells images that are off from those that have expired, which the server does not.
+func (c *collection) whyNoImage() string {
 	enable := EnableImages(c.Namespace)
-	cause := "images are off for the collection; turn them on with " + enable
-	if c.info.HasImages() {
-		cause = "images are on, so this one has expired or is older than that setting; keep them as long as the oplog with " + KeepImages
-	} else if c.info.Options == nil {
-		cause = "either images are off, which " + enable + " fixes, or they have expired, which " + KeepImages + " prevents"
+	switch {
+	case c.info.HasImages():
+		return "images are on, so this one has expired or is older than that setting; keep them as long as the oplog with " + KeepImages
+	case c.info.Options == nil:
+		return "either images are off, which " + enable + " fixes, or they have expired, which " + KeepImages + " prevents"
 	}
+	return "images are off for the collection; turn them on with " + enable
+}
+
+func (c *collection) explainMissingImage(event *change.Event, variable string) error {
 	return parkFor(checkpoint.MissingImage, fmt.Errorf("%s has no stored image, which TAILRACE_%s=required demands: %s; "+
-		"this event can be published without one under TAILRACE_%[2]s=when-available", c.subject(event), variable, cause))
+		"this event can be published without one under TAILRACE_%[2]s=when-available", c.subject(event), variable, c.whyNoImage()))
+}
+
+func (c *collection) explainMissingPreImage(event *change.Event) error {
+	return parkFor(checkpoint.MissingImage, fmt.Errorf("%s has no pre-image to say under which topic and key the document was: %s",
+		c.subject(event), c.whyNoImage()))
 }

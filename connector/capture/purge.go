@@ -1,12 +1,15 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"tailrace/checkpoint"
 	"tailrace/connector/monitor"
 	"tailrace/connector/progress"
 	"tailrace/connector/publish"
+	"tailrace/internal/broker"
 	"tailrace/sink"
 )
 
@@ -43,35 +46,65 @@ func (p *purger) takeMarks(ctx context.Context, c *collection) error {
 	}
 	ctx = p.monitor.Reading.Observe(ctx)
 	defer p.monitor.Reading.Passed()
-	topic := c.route.Topic.Name
-	if p.tracker.Worker().Unfenced { // an earlier owner's late batch would bring dead keys back after the mark
-		if err := p.publisher.FencePartitions(ctx, topic, c.route.Partitions); err != nil {
-			return err
-		}
+	if c.hasTemplate() {
+		return p.markRoutes(ctx, c)
 	}
-	spans, err := p.topics.Spans(ctx, topic)
-	if err != nil {
-		return err
-	}
-	var marks []int64
-	empty := true
-	for _, span := range spans {
-		marks = append(marks, span.End)
-		empty = empty && span.Start == span.End
-	}
-	if empty {
+	marks, err := p.fenceAndMark(ctx, c.route)
+	switch {
+	case err != nil:
+	case marks == nil:
 		c.Task.FinishPurge()
-	} else {
+	default:
 		c.Task.SetMarks(marks)
 	}
+	return err
+}
+
+func (p *purger) markRoutes(ctx context.Context, c *collection) error {
+	var topics []checkpoint.TopicMarks
+	for _, name := range c.routeNames() {
+		marks, err := p.fenceAndMark(ctx, c.routes[name])
+		if err != nil {
+			return err
+		}
+		topics = append(topics, checkpoint.TopicMarks{Name: name, Marks: marks})
+	}
+	c.Task.AddMarks(topics...)
 	return nil
+}
+
+func (p *purger) fenceAndMark(ctx context.Context, route *publish.Route) ([]int64, error) {
+	if p.tracker.Worker().Unfenced { // an earlier owner's late batch would bring dead keys back after the mark
+		if err := p.publisher.FencePartitions(ctx, route.Topic.Name, route.Partitions); err != nil {
+			return nil, err
+		}
+	}
+	return marksOf(ctx, p.topics, route.Topic.Name)
+}
+
+// marksOf returns where each partition of a topic ends, or nil if all are empty.
+func marksOf(ctx context.Context, topics Topics, name string) (marks []int64, err error) {
+	spans, err := topics.Spans(ctx, name)
+	if err != nil || !slices.ContainsFunc(spans, func(span broker.Span) bool { return span.Start < span.End }) {
+		return nil, err
+	}
+	for _, span := range spans {
+		marks = append(marks, span.End)
+	}
+	return marks, nil
 }
 
 // round tombstones some dead keys.
 func (p *purger) round(ctx context.Context, c *collection) error {
 	purge := *c.Task.Purge()
-	if purge.Done >= len(purge.Marks) || !c.traits.Folds {
+	if !c.traits.Folds {
 		c.Task.FinishPurge()
+		return nil
+	}
+	purge.Marks = purge.Current().Marks
+	route := cmp.Or(c.routes[purge.Current().Name], c.route)
+	if purge.Done >= len(purge.Marks) || route == nil {
+		c.Task.FinishPartition()
 		return nil
 	}
 	if purge.Moved && !c.Task.Searching() {
@@ -81,7 +114,7 @@ func (p *purger) round(ctx context.Context, c *collection) error {
 		}
 	}
 	if !c.Task.Searching() {
-		p.search = p.topics.DeadKeys(c.route.Topic.Name, purge, p.memory)
+		p.search = p.topics.DeadKeys(route.Topic.Name, purge, p.memory)
 		c.Task.SetSearching(true)
 	}
 	if err := p.writer.flushAndWait(); err != nil {
@@ -92,7 +125,8 @@ func (p *purger) round(ctx context.Context, c *collection) error {
 		c.Task.SetSearching(false) // it may have passed keys for which no tombstone is sent
 		return err
 	}
-	misplaced := func(key []byte) bool { return sink.Partition(key, c.route.Partitions) != purge.Done }
+	dead = slices.DeleteFunc(dead, func(key []byte) bool { return !c.encoder.OwnsKey(key) })
+	misplaced := func(key []byte) bool { return sink.Partition(key, route.Partitions) != purge.Done }
 	if !purge.Moved && slices.ContainsFunc(dead, misplaced) { // its document may live on in another partition
 		c.Task.OrderMove()
 		return nil
@@ -103,7 +137,7 @@ func (p *purger) round(ctx context.Context, c *collection) error {
 			continue
 		}
 		tombstone := c.encoder.Tombstone(&p.writer.output, key, position())
-		if err := p.writer.addTombstone(c.route, purge.Done, &tombstone); err != nil {
+		if err := p.writer.addTombstone(route, purge.Done, &tombstone); err != nil {
 			return err
 		}
 	}

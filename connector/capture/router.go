@@ -70,6 +70,11 @@ func (r *router) open(ctx context.Context, collections []*collection) error {
 	var waiting []*collection
 	for _, c := range collections {
 		c.routes = map[string]*publish.Route{}
+		if c.hasTemplate() {
+			if err := r.parker.parkOn(c, r.reopen(ctx, c), checkpoint.Park{}); err != nil {
+				return err
+			}
+		}
 		if !c.traits.Routed {
 			specs = append(specs, c.Profile.TopicSpec(r.settings.TopicOf(c.Namespace, c.Record().Topic)))
 			waiting = append(waiting, c)
@@ -144,11 +149,7 @@ func (r *router) noteDeleted(ctx context.Context, collections []*collection) err
 	for _, c := range collections {
 		names = append(names, c.Record().Topic)
 	}
-	if len(names) == 0 {
-		return nil
-	}
-	defer r.reading.Passed()
-	topics, err := r.topics.Lookup(r.reading.Observe(ctx), names...)
+	topics, err := r.lookup(ctx, names)
 	if err != nil {
 		return err
 	}
@@ -181,6 +182,9 @@ func (r *router) topicUsers(state checkpoint.State) map[string]change.Namespace 
 		record := state.Collections[namespace]
 		if record.Worker != "" && record.Topic != "" && r.settings.TopicOf(namespace, record.Topic) == record.Topic {
 			users[record.Topic] = namespace
+			for topic := range record.Partitions { // those that a template has given
+				users[topic] = namespace
+			}
 		}
 	}
 	return users
@@ -211,6 +215,9 @@ func (r *router) routeTo(ctx context.Context, c *collection, name string) (*publ
 	}
 	if route := c.routes[name]; route != nil {
 		return route, nil
+	}
+	if c.hasTemplate() {
+		return r.openRoute(ctx, c, name)
 	}
 	if err := r.settings.CheckTopic(c.Namespace, name, change.Namespace{}); err != nil {
 		return nil, parkFor(checkpoint.BadTopic, err)

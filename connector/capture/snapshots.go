@@ -205,7 +205,7 @@ func (s *snapshots) publishPage(ctx context.Context, c *collection, index int, p
 
 // firstDuplicateID returns the index of the first row that shares its key with the next, or the number of rows.
 func (s *snapshots) firstDuplicateID(c *collection, rows []bsoncore.Document) int {
-	if s.source.Server().Sharded && (c.traits.ByID || c.info.HiddenKey && !c.traits.Routed) {
+	if s.source.Server().Sharded && (c.traits.ByID || c.info.HiddenKey && !c.traits.Outbox) {
 		var this, next []byte
 		for i, row := range rows {
 			next = format.AppendIdentity(next[:0], source.ID(row))

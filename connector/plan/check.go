@@ -113,8 +113,10 @@ func (s Settings) CheckTopic(namespace change.Namespace, topic string, other cha
 	switch {
 	case topic == s.CheckpointTopic || topic == s.Audit() && topic != "":
 		return fmt.Errorf("%s would be published to %s, which is Tailrace's own topic: change TAILRACE_TOPIC, TAILRACE_AUDIT_TOPIC or TAILRACE_CHECKPOINT_TOPIC", namespace, topic)
+	case folds(namespace) && folds(other) && s.For(namespace).sharesTopic() && s.For(other).sharesTopic():
 	case other != (change.Namespace{}) && (folds(namespace) || folds(other)):
-		return fmt.Errorf("%s and %s would share the topic %s, but a document topic belongs to one collection: put {db} and {collection} in TAILRACE_TOPIC", other, namespace, topic)
+		return fmt.Errorf("%s and %s would share the topic %s, but a document topic belongs to one collection: "+
+			"put {db} and {collection} in TAILRACE_TOPIC, or give both the document format and TAILRACE_KEY=namespace-id", other, namespace, topic)
 	}
 	return nil
 }

@@ -12,5 +12,8 @@ func (c *CollectionSettings) RecordDigest() string {
 	format, fields := c.Format, c.Format.Fields
 	text := fmt.Appendf(nil, "%s %s %s %q %q %q %x %x", format.Format, format.Encoding, format.Key,
 		union(fields.Exclude), union(fields.Mask), []string(fields.Rename), fields.SampleMask(), string(c.Pipeline))
+	if len(format.KeyFields) > 0 {
+		text = fmt.Appendf(text, " key %q", []string(format.KeyFields))
+	}
 	return fmt.Sprintf("%.8x", sha256.Sum256(text))
 }

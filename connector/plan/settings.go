@@ -54,6 +54,7 @@ type Rule struct {
 // CollectionSettings can differ by collection.
 type CollectionSettings struct {
 	Topic        string             `env:"TOPIC"`
+	TopicLimit   setting.Count      `env:"TOPIC_LIMIT" envDefault:"1000"`
 	Partitions   setting.Count      `env:"TOPIC_PARTITIONS"`
 	Replicas     setting.Count      `env:"TOPIC_REPLICAS"`
 	TopicConfig  broker.TopicConfig `env:"TOPIC_CONFIG"`
@@ -141,6 +142,9 @@ func (p *Profile) matches(namespace change.Namespace) bool {
 
 // Complete fills in the defaults that depend on other settings, and checks the result.
 func (c *CollectionSettings) Complete(whole Settings) error {
+	if err := c.completeRoute(); err != nil {
+		return err
+	}
 	if err := c.Format.Validate(); err != nil {
 		return err
 	}
@@ -155,7 +159,7 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 		return err
 	}
 	traits := c.Format.Traits()
-	if traits.KeyOnly {
+	if c.Format.Format == format.KeyOnly {
 		c.Snapshot = cmp.Or(c.Snapshot, SnapshotNever)
 	}
 	if !time.Time(whole.StartAt).IsZero() {
@@ -176,7 +180,7 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 		c.FullDocument = DocumentOff
 		c.Before = BeforeOff
 	}
-	return nil
+	return c.completeImages()
 }
 
 // StartAt is the time from which a first run reads, or zero for now.

@@ -142,7 +142,7 @@ func (t *Task) FinishSnapshot() {
 // No record may go to the collection's topic before they have.
 func (t *Task) NeedsMarks() bool {
 	purge := t.Purge()
-	return purge != nil && purge.Marks == nil
+	return purge != nil && purge.Marks == nil && purge.Topics == nil
 }
 
 // SetMarks takes the end offset of each partition.
@@ -162,7 +162,15 @@ func (t *Task) FinishPartition() {
 	purge := t.Purge()
 	purge.Done++
 	t.searching = false
-	if purge.Done >= len(purge.Marks) {
+	if purge.Done < len(purge.Current().Marks) {
+		return
+	}
+	purge.Done = 0
+	purge.Topics = purge.Topics[min(1, len(purge.Topics)):]
+	for len(purge.Topics) > 0 && purge.Current().Marks == nil {
+		purge.Topics = purge.Topics[1:]
+	}
+	if len(purge.Topics) == 0 {
 		t.FinishPurge()
 	}
 }

@@ -23,9 +23,10 @@ type contender struct {
 
 // These settings need others, which only a trial knows.
 const (
-	useTLS    = "KAFKA_TLS=true"
-	useAvro   = "ENCODING=avro"
-	useOutbox = "FORMAT=outbox"
+	useTLS     = "KAFKA_TLS=true"
+	useAvro    = "ENCODING=avro"
+	useOutbox  = "FORMAT=outbox"
+	useRouting = "KEY_FIELD=number"
 )
 
 var (
@@ -77,6 +78,9 @@ func (t *trial) command(args ...string) (process *stack.Process, url string) {
 	}
 	if slices.Contains(t.contender.settings, useOutbox) {
 		settings = append(settings, "OUTBOX_TOPIC="+t.name+"."+t.backlog.db.Name()+".{route}")
+	}
+	if slices.Contains(t.contender.settings, useRouting) {
+		settings = append(settings, "TOPIC="+t.name+".{db}.{doc.tenant}")
 	}
 	if t.backlog.arrival != beforehand {
 		settings = append(settings, "START_AT="+t.backlog.since.Format(time.RFC3339))

@@ -21,6 +21,7 @@ type dataset struct {
 	transaction int  // inserts in each; none unless set
 	hot         int  // the number of documents that take all the updates; each takes one unless set
 	rounds      int  // of a measurement of delays: one to warm the JVMs, and others that are pooled
+	images      bool // the collections store pre-images
 	large       bool // the connectors need smaller batches to fit their heap
 }
 
@@ -59,7 +60,11 @@ func (b *bench) load(ctx context.Context, data *dataset) error {
 	l := &backlog{dataset: data, db: b.mongoClient.Database(b.newName()), random: rand.New(rand.NewPCG(1, 2))}
 	for i := range max(1, data.collections) {
 		l.names = append(l.names, fmt.Sprint("orders", i))
-		if err := l.db.CreateCollection(ctx, l.names[i]); err != nil {
+		created := options.CreateCollection()
+		if data.images {
+			created.SetChangeStreamPreAndPostImages(bson.M{"enabled": true})
+		}
+		if err := l.db.CreateCollection(ctx, l.names[i], created); err != nil {
 			return err
 		}
 		if b.shards > 0 {

@@ -96,6 +96,15 @@ func orderByCompoundID(r *rand.Rand) bson.D {
 	return append(bson.D{{Key: "_id", Value: id}}, order(r)...)
 }
 
+// tenantOrder is an order of one of the tenants.
+func tenantOrder(r *rand.Rand) bson.D {
+	return append(order(r), bson.E{Key: "tenant", Value: tenantName(r.IntN(tenants))})
+}
+
+const tenants = 100
+
+func tenantName(number int) string { return fmt.Sprint("tenant", number) }
+
 func outboxRow(r *rand.Rand) bson.D {
 	return bson.D{{Key: "aggregatetype", Value: firstCollection}, {Key: "aggregateid", Value: r.Int64()}, {Key: "type", Value: "OrderPlaced"}, {Key: "payload", Value: order(r)}}
 }

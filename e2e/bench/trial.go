@@ -53,8 +53,15 @@ func (t *trial) start(ctx context.Context) error { return t.contender.start(ctx,
 
 // createTopics gives every contender the same topics, and keeps their creation out of the rate.
 func (t *trial) createTopics(ctx context.Context) error {
-	for _, collection := range t.backlog.names {
-		t.topics = append(t.topics, t.name+"."+t.backlog.db.Name()+"."+collection)
+	names := t.backlog.names
+	if slices.Contains(t.contender.settings, useRouting) {
+		names = nil
+		for tenant := range tenants {
+			names = append(names, tenantName(tenant))
+		}
+	}
+	for _, name := range names {
+		t.topics = append(t.topics, t.name+"."+t.backlog.db.Name()+"."+name)
 	}
 	config := map[string]*string{"max.message.bytes": new("67108864"), "message.timestamp.type": new("LogAppendTime")}
 	if slices.Contains(t.contender.settings, "FORMAT=document") {

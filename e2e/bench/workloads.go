@@ -45,6 +45,8 @@ var workloads = []workload{
 	{"inserts", "1 KB inserts", inserts, everyone, nil},
 	{"exactly-once", "1 KB inserts, exactly-once", inserts, []contender{tailrace, exactlyOnce, debeziumExactlyOnce}, nil},
 	{"tls", "1 KB inserts, TLS to Kafka", inserts, []contender{tailrace, variant("tls", useTLS)}, nil},
+	{"routed", "1 KB inserts, 100 topics by a field, a field key and two headers", &dataset{shape: tenantOrder, count: 300_000, images: true},
+		[]contender{tailrace, variant("routed", useRouting, "HEADERS=status,customer.name=customer")}, nil},
 	{"updates", "Updates with the full document", &dataset{shape: order, count: 200_000, arrival: updated}, everyone, nil},
 	{"collections", "100 collections", &dataset{shape: order, count: 200_000, collections: 100}, everyone, nil},
 	{"small", "70-byte inserts", &dataset{shape: reading, count: 400_000}, everyone, nil},

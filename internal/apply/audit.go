@@ -12,6 +12,7 @@ import (
 
 	"tailrace/internal/broker"
 	"tailrace/internal/change"
+	"tailrace/internal/format"
 )
 
 // auditLog is the audit topic, sorted by the data topics that it speaks of.
@@ -31,11 +32,13 @@ type auditLog struct {
 	entries     map[string][]entry
 	// listed has the topics of what a catalog can name: views, collections that cannot follow, and targets of other syncs.
 	listed map[string]bool
+	// unappliable has, for a collection, the bridge's setting under which its records are refused, in whichever topic.
+	unappliable map[change.Namespace]string
 }
 
 func newAuditLog(kafka *broker.Client, topic string, wanted func(string) bool, log *slog.Logger) *auditLog {
 	return &auditLog{kafka: kafka, topic: topic, wanted: wanted, log: log, reading: make(chan struct{}, 1),
-		entries: map[string][]entry{}, listed: map[string]bool{}}
+		entries: map[string][]entry{}, listed: map[string]bool{}, unappliable: map[change.Namespace]string{}}
 }
 
 // lock waits for the read under way.
@@ -142,6 +145,9 @@ func (a *auditLog) add(records []broker.Record, next int64) {
 	defer a.mu.Unlock()
 	for _, record := range records {
 		e, err := parseEntry(record)
+		if e.Topic != "" {
+			a.unappliable[e.Namespace] = e.Unappliable
+		}
 		switch topic := cmp.Or(e.Topic, e.Namespace.String()); {
 		case err != nil:
 			a.log.Error("a record of the audit topic cannot be read, so an index or an option may not follow",
@@ -150,7 +156,7 @@ func (a *auditLog) add(records []broker.Record, next int64) {
 			for topic := range a.listed {
 				a.entries[topic] = append(a.entries[topic], e)
 			}
-		case e.matters() && a.wanted(topic):
+		case e.matters() && a.wanted(topic) && !format.IsRouted(topic):
 			a.entries[topic] = append(a.entries[topic], e)
 			if e.defines() || e.Type == change.AuditApplied {
 				a.listed[topic] = true
@@ -184,6 +190,19 @@ func (a *auditLog) names(topic string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return len(a.entries[topic]) > 0 || a.listed[topic]
+}
+
+// checkAppliable refuses collections that the bridge publishes under a setting which loses their order or their deletes.
+func (a *auditLog) checkAppliable(collections []*collection) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, c := range collections {
+		if setting := a.unappliable[c.Source]; setting != "" {
+			return refusal("the bridge publishes %s with %s, under which its changes cannot be applied: "+
+				"remove that there, and run `tailrace snapshot %s`", c.Source, setting, c.Source.ShellWord())
+		}
+	}
+	return nil
 }
 
 // lacks reports whether entries from an offset on may have gone unread.

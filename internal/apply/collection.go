@@ -115,6 +115,7 @@ func (s *topicState) fold(e entry, renames Renames) {
 	switch e.Type {
 	case change.AuditApplied:
 		c.Upstream = e.applied.From
+	case change.AuditUnappliable: // it has ended the session, and the audit log remembers it
 	case change.AuditPartitions:
 		s.repartition(c, e.repartition)
 	default:

@@ -57,7 +57,7 @@ func parseEntry(record broker.Record) (e entry, err error) {
 // matters reports whether the entry is about one collection, and more than a note for people.
 func (e entry) matters() bool {
 	return e.Namespace.Collection != "" && !e.Namespace.Internal() &&
-		(e.Position != "" || e.Type == change.AuditApplied || e.Type == change.AuditPartitions)
+		(e.Position != "" || e.Type == change.AuditApplied || e.Type == change.AuditPartitions || e.Type == change.AuditUnappliable)
 }
 
 // shared reports whether the entry is about many collections.

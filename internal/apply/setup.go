@@ -31,6 +31,9 @@ type setup struct {
 func (s setup) run(ctx context.Context, previous error) (*topicView, error) {
 	s.foldAudit()
 	s.foldError(previous)
+	if err := s.clients.audit.checkAppliable(s.state.Collections); err != nil {
+		return nil, err
+	}
 	if s.topic.configHidden && s.state.Compacted {
 		s.topic.deleteRetention = defaultDeleteRetention
 	}

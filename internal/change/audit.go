@@ -14,6 +14,8 @@ const (
 	AuditCopy = "copy"
 	// AuditCopied ends a snapshot. Its position is above every row's.
 	AuditCopied = "copied"
+	// AuditUnappliable says, at each start, that apply cannot use a collection's records. It has no position.
+	AuditUnappliable = "unappliable"
 
 	// These have no position, and their Event is of the type that is named.
 	AuditDefinition = "definition" // Definition
@@ -35,6 +37,9 @@ type Audit struct {
 	Skipped  []Op            `json:"skipped,omitempty"` // the operations that the collection's topic leaves out
 	Omitted  []string        `json:"omitted,omitempty"` // the fields of Event that were too large for the topic
 	Event    json.RawMessage `json:"event,omitempty"`   // canonical Extended JSON
+
+	// Unappliable is the setting under which the collection's records are of no use to `tailrace apply`.
+	Unappliable string `json:"unappliable,omitempty"`
 }
 
 // Definition describes what no snapshot does, or what its records cannot rebuild: a

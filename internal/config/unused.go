@@ -43,13 +43,16 @@ var prerequisites = []prerequisite{
 		}},
 	{settings: []string{"MONGO_KAFKA_*"}, needs: "the mongo-kafka format", met: hasFormat(format.MongoKafka)},
 	{settings: []string{"OUTBOX_*"}, needs: "the outbox format, or the debezium format with TAILRACE_DEBEZIUM_TRANSFORM=outbox",
-		met: func(p plan.Profile) bool { return p.Format.Traits().Routed }},
+		met: func(p plan.Profile) bool { return p.Format.Traits().Outbox }},
+	{settings: []string{"TOPIC_LIMIT"}, needs: "a TAILRACE_TOPIC with {doc.FIELD}",
+		met: func(p plan.Profile) bool { return p.Format.Route != "" }},
 	{settings: []string{"TOPIC"}, needs: "a format other than outbox, which takes TAILRACE_OUTBOX_TOPIC", met: lacksFormat(format.Outbox)},
 	{settings: []string{"AVRO_SCHEMA", "SCHEMA_REGISTRY_*"}, needs: "TAILRACE_ENCODING=avro",
 		met: func(p plan.Profile) bool { return p.Format.Encoding == format.Avro }},
 	{settings: []string{"MASK_*"}, needs: "TAILRACE_FIELDS_MASK",
 		met: func(p plan.Profile) bool { return len(p.Format.Fields.Mask) > 0 }},
-	{settings: []string{"FIELDS_RENAME"}, needs: "a format other than key", met: lacksFormat(format.KeyOnly)},
+	{settings: []string{"FIELDS_RENAME"}, needs: "a format other than key",
+		met: func(p plan.Profile) bool { return !p.Format.Traits().KeyOnly }},
 	{settings: []string{"FULL_DOCUMENT"}, needs: "a format that publishes the documents of updates, or a pipeline that reads them",
 		met: func(p plan.Profile) bool { return publishesUpdates(p) || p.Pipeline.ReadsDocument() }},
 	{settings: []string{"BEFORE"}, needs: "a format that publishes change events, or a pipeline that reads fullDocumentBeforeChange",
@@ -59,8 +62,7 @@ var prerequisites = []prerequisite{
 }
 
 func publishesUpdates(p plan.Profile) bool {
-	traits := p.Format.Traits()
-	return !traits.KeyOnly && !traits.Routed
+	return p.Format.Format != format.KeyOnly && !p.Format.Traits().Outbox
 }
 
 // findUnused returns an error for the first setting that no watched collection can use.

@@ -54,7 +54,7 @@ func (e *checker) checkACLs(ctx context.Context, c cluster, topics []topic) (all
 	}
 	all.about(topicsWhere(topics, func(t topic) bool { return !told(t) }), Unchecked, "the broker does not say what this user may do with %s", always(""))
 	all.about(e.inventory().where(func(name change.Namespace, _ source.Info) bool { return e.settings.For(name).Format.Traits().Routed }),
-		Unchecked, "the documents of %s name their own topics", always("allow Write and Create on the prefix of TAILRACE_OUTBOX_TOPIC"))
+		Unchecked, "the documents of %s name their own topics", always("allow Write and Create on the prefix of TAILRACE_TOPIC or TAILRACE_OUTBOX_TOPIC"))
 	all = append(all, e.checkGroupACL(ctx, c)...)
 	all = append(all, e.checkTransactionACL(ctx, c)...)
 	return all.or("this user may use the topics, the group and the transactional ids")

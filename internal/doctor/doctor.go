@@ -60,6 +60,7 @@ func (e *checker) checks() []check {
 		{"mongodb", "images", e.withInventory(e.checkImages)},
 		{"mongodb", "formats", e.withInventory(e.checkFormats)},
 		{"mongodb", "hidden fields", e.withInventory(e.checkHiddenFields)},
+		{"mongodb", "routing", e.withInventory(e.checkRouting)},
 		{"mongodb", "pipelines", e.withInventory(e.checkPipelines)},
 		{"mongodb", "cursors", e.withInventory(checkCursors)},
 		{"mongodb", "shard keys", e.withInventory(e.checkShardKeys)},

@@ -76,7 +76,12 @@ func (e *checker) absentFields(ctx context.Context, s inventory, pathsOf func(*p
 }
 
 func (e *checker) hasField(ctx context.Context, name change.Namespace, path string) (bool, error) {
-	stages := []bson.M{{"$limit": sampled}, {"$match": bson.M{path: bson.M{"$exists": true}}}, {"$limit": 1}, {"$project": bson.M{"_id": 1}}}
+	return e.hasSampled(ctx, name, bson.M{path: bson.M{"$exists": true}})
+}
+
+// hasSampled reports whether one of a collection's first documents matches a query.
+func (e *checker) hasSampled(ctx context.Context, name change.Namespace, query bson.M) (bool, error) {
+	stages := []bson.M{{"$limit": sampled}, {"$match": query}, {"$limit": 1}, {"$project": bson.M{"_id": 1}}}
 	cursor, err := e.mongo.Driver().Database(name.Database).Collection(name.Collection).Aggregate(ctx, stages)
 	if mongodb.Rejected(err) { // no query can name a field that starts with $
 		return false, nil

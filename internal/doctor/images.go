@@ -17,7 +17,8 @@ import (
 // imageNeed returns what it means for a collection to have no stored images.
 func (e *checker) imageNeed(name change.Namespace) Level {
 	switch profile := e.settings.For(name); {
-	case profile.FullDocument == plan.DocumentRequired || profile.Before == plan.BeforeRequired:
+	case profile.FullDocument == plan.DocumentRequired || profile.Before == plan.BeforeRequired,
+		profile.Format.NeedsPreImages(e.inventory().catalog[name].ShardKey) != "" && profile.Snapshot != plan.SnapshotOnly:
 		return Fault
 	case profile.FullDocument == plan.DocumentWhenAvailable || profile.Before == plan.BeforeWhenAvailable:
 		return Warning

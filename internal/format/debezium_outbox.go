@@ -14,7 +14,7 @@ func (d *debezium) routed(out *Output, event *change.Event) error {
 	if !isMessage(event) {
 		return nil
 	}
-	m, err := d.outbox.read(event)
+	m, err := d.outbox.read(out, event)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (d *debezium) routed(out *Output, event *change.Event) error {
 }
 
 // routedRoot names a field's schema after the schema of the envelope's after.
-func routedRoot(field outboxField) connectdata.Root {
+func routedRoot(field field) connectdata.Root {
 	return connectdata.Root{Name: "io.debezium.data.Json." + field.path[0], Optional: true}
 }
 

@@ -44,6 +44,14 @@ type Encoder struct {
 	values      encoding
 	summaries   encoding // of references
 	layout      layout
+
+	// These serve the formats whose layout is records.
+	record      func(out *Output, event *change.Event, to address) error
+	route       *route  // nil when records go to the collection's own topic
+	placing     []field // those that the topic and the key come from
+	headers     fieldHeaders
+	unasked     Images
+	showsEvents bool // a value is the whole event
 }
 
 // layout is a format: it emits the records of one event.
@@ -60,8 +68,14 @@ func New(ctx context.Context, s Settings, c Collection) (*Encoder, error) {
 		skip:      s.Skip,
 		filter:    filter,
 		withheld:  fields.NewDetector(c.Withheld),
-		keys:      keys{kind: s.Key, idType: c.IDType},
+		keys:      newKeys(s, c),
+		placing:   s.placing(),
+		headers:   parseHeaders(s.Headers, "HEADERS"),
+		unasked:   s.Unasked,
 		values:    s.Encoding.schemaless(),
+	}
+	if s.Route != "" {
+		e.route = documentRoute(routedTopic(s.Route, c.Connector, c.Namespace))
 	}
 	if !s.Format.imitates() {
 		e.projections = s.Projection.Filters()
@@ -89,6 +103,9 @@ func (e *Encoder) useAvro(ctx context.Context, s Settings, c Collection) error {
 	if c.DryRun {
 		return nil
 	}
+	if e.route != nil { // the schema is the collection's, whatever topics its documents name
+		return codec.Register(ctx, s.Avro, legalPart(c.Namespace.String()))
+	}
 	return codec.Register(ctx, s.Avro, c.Topic)
 }
 
@@ -105,11 +122,12 @@ func newFilter(s fields.Settings, shardKey []string) (*fields.Filter, error) {
 func (e *Encoder) newLayout(s Settings, c Collection) layout {
 	switch s.Format {
 	case Document:
-		return e.document
+		e.record = e.document
 	case KeyOnly:
-		return e.keyOnly
+		e.record = e.keyOnly
 	case CloudEvents:
-		return e.newCloudEvents(s, c)
+		e.record = e.newCloudEvents(s, c)
+		e.showsEvents = true
 	case Outbox:
 		return e.newOutbox(s)
 	case Debezium:
@@ -117,15 +135,20 @@ func (e *Encoder) newLayout(s Settings, c Collection) layout {
 	case MongoKafka:
 		return newMongoKafka(s, c)
 	default:
-		return e.event
+		e.record = e.event
+		e.showsEvents = true
 	}
+	return e.records
 }
+
+func (e *Encoder) skips(op change.Op) bool { return slices.Contains(e.skip, op) }
 
 // Encode returns the records of a document event, a snapshot row, a drop or a
 // rename. An error names the field and the remedy, and holds no field's value.
 func (e *Encoder) Encode(out *Output, event *change.Event) (_ []Record, err error) {
 	out.reset()
-	if slices.Contains(e.skip, event.Op) {
+	// A write that is skipped may still take its document to another topic or key.
+	if mayMove := len(e.placing) > 0 && (event.Op == change.Update || event.Op == change.Replace); e.skips(event.Op) && !mayMove {
 		return nil, nil
 	}
 	if event.Op.OnDocument() && event.ID().Type == 0 {
@@ -200,8 +223,12 @@ func (e *Encoder) Reference(out *Output, event *change.Event) ([]Record, error) 
 func (e *Encoder) Tombstone(out *Output, key, position []byte) Record {
 	out.reset()
 	out.ownHeaders(change.Delete, e.namespace, position)
+	addTime(out, &change.Event{Position: position})
 	return Record{Key: key, Headers: out.headers}
 }
 
-// IDType is the type of _id that KEY=plain has seen, or "".
-func (e *Encoder) IDType() string { return e.keys.idType }
+// OwnsKey reports whether a key in the collection's topic is not that of another collection which shares it.
+func (e *Encoder) OwnsKey(key []byte) bool { return e.keys.owns(key) }
+
+// IDType is the type that KEY=plain has seen, after the field's path if that is not _id, or "".
+func (e *Encoder) IDType() string { return e.keys.stored }

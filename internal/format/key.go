@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
+	"strings"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
@@ -34,41 +36,108 @@ func HasKey(document, key bsoncore.Document) bool {
 	return bytes.Equal(AppendIdentity(nil, rawbson.Document(own)), AppendIdentity(nil, rawbson.Document(key)))
 }
 
+// namespaceStart is how a key begins under KEY=namespace-id.
+const namespaceStart = `{"ns":"`
+
 type keys struct {
-	kind Key
-	// idType is the one type of _id that plain keys have stood for. With a
-	// second, 1 and "1" could share a key.
-	idType string
+	kind   Key
+	fields []field // none for the _id
+	// labels has the JSON that comes before each value: `{"tenant":` and `,"number":`.
+	labels [][]byte
+	own    []byte // how the collection's keys begin under KEY=namespace-id
+
+	// plainType is the one type that plain keys have stood for. With a second, 1 and "1" could share a key.
+	plainType string
+	stored    string // plainType after typeLabel
+	typeLabel string // tells the type of a field from that of an earlier KEY_FIELD
 }
 
-func (k *keys) of(out *Output, event *change.Event) ([]byte, error) {
-	switch k.kind {
-	case KeyPlain:
-		return k.plain(out, event.ID())
-	case KeyDocumentKey:
-		dst, _, err := extjson.Identity.AppendDocument(out.bytes, event.Key)
+func newKeys(s Settings, c Collection) keys {
+	k := keys{kind: s.Key, fields: s.keyFields()}
+	start, names := []byte("{"), []string{"_id"}
+	if s.Key == KeyNamespaceID {
+		k.own = append(extjson.Lossless.AppendQuoted([]byte(`{"ns":`), []byte(c.Namespace.String())), ',')
+		start = bytes.Clone(k.own)
+	}
+	if len(k.fields) > 0 {
+		names = s.KeyFields
+		k.typeLabel = names[0] + ":"
+	}
+	for _, name := range names {
+		k.labels = append(k.labels, append(extjson.Lossless.AppendQuoted(start, []byte(name)), ':'))
+		start = []byte(",")
+	}
+	if name, found := strings.CutPrefix(c.IDType, k.typeLabel); found && !strings.Contains(name, ":") {
+		k.plainType = name
+		k.stored = c.IDType
+	}
+	return k
+}
+
+func (k *keys) owns(key []byte) bool {
+	return k.own == nil || bytes.HasPrefix(key, k.own) || !bytes.HasPrefix(key, []byte(namespaceStart))
+}
+
+// of returns the key that an image of an event's document gives.
+func (k *keys) of(out *Output, event *change.Event, from image) (_ []byte, err error) {
+	dst := out.bytes
+	if k.kind == KeyDocumentKey {
+		dst, _, err = extjson.Identity.AppendDocument(dst, event.Key)
 		return out.keep(dst), err
-	default:
-		dst, _, err := extjson.Identity.AppendValue(append(out.bytes, KeyStart...), event.ID())
-		return out.keep(append(dst, '}')), err
 	}
+	for i, label := range k.labels {
+		value, err := k.value(i, event, from)
+		if err != nil {
+			return nil, err
+		}
+		if k.kind == KeyPlain {
+			return k.plain(out, value)
+		}
+		dst, _, err = extjson.Identity.AppendValue(append(dst, label...), value)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return out.keep(append(dst, '}')), nil
 }
 
-func (k *keys) plain(out *Output, id bsoncore.Value) ([]byte, error) {
-	text, idType := bareText(out, id)
-	if idType == "" {
-		return nil, fmt.Errorf("TAILRACE_KEY=plain takes an ObjectId, a string or a number, and this _id is of type %s: use TAILRACE_KEY=id", id.Type)
+func (k *keys) value(i int, event *change.Event, from image) (bsoncore.Value, error) {
+	if len(k.fields) == 0 {
+		return event.ID(), nil
 	}
-	if k.idType != "" && k.idType != idType {
-		return nil, fmt.Errorf("this _id is of type %s and earlier ones were of type %s, which TAILRACE_KEY=plain could not tell apart: use TAILRACE_KEY=id", idType, k.idType)
+	value := k.fields[i].in(from)
+	if rawbson.IsAbsent(value) {
+		return value, k.fields[i].fault(event, "is missing or null")
 	}
-	k.idType = idType
+	return value, nil
+}
+
+func (k *keys) plain(out *Output, value bsoncore.Value) ([]byte, error) {
+	name := "_id"
+	if len(k.fields) > 0 {
+		name = k.fields[0].dotted
+	}
+	text, plainType := bareText(out, value)
+	switch {
+	case plainType == "":
+		return nil, fmt.Errorf("TAILRACE_KEY=plain takes an ObjectId, a UUID, a string or a number, and this %s is of type %s: use TAILRACE_KEY=id", name, value.Type)
+	case k.plainType == "":
+		k.plainType = plainType
+		k.stored = k.typeLabel + plainType
+	case k.plainType != plainType:
+		return nil, fmt.Errorf("this %s is of type %s and earlier ones were of type %s, which TAILRACE_KEY=plain could not tell apart: use TAILRACE_KEY=id",
+			name, plainType, k.plainType)
+	}
 	return text, nil
 }
 
-// bareText returns an ObjectId, a string or a number without quotes or wrapper,
-// and the name of its type. For any other value the name is "".
+// bareText returns an ObjectId, a UUID, a string or a number without quotes or
+// wrapper, and the name of its type. For any other value the name is "".
 func bareText(out *Output, value bsoncore.Value) (text []byte, name string) {
+	if subtype, data, ok := value.BinaryOK(); ok && subtype == bson.TypeBinaryUUID && len(data) == 16 {
+		dst, _, _ := extjson.Plain.AppendValue(out.bytes, value)
+		return bytes.Trim(out.keep(dst), `"`), "uuid"
+	}
 	switch value.Type {
 	case bsoncore.TypeObjectID:
 		return out.keep(hex.AppendEncode(out.bytes, value.Data)), "objectId"

@@ -2,6 +2,7 @@ package format
 
 import (
 	"errors"
+	"strconv"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
@@ -9,28 +10,37 @@ import (
 	"tailrace/internal/format/rawbson"
 )
 
-func (e *Encoder) event(out *Output, event *change.Event) error {
-	return e.emit(out, event, event.Raw)
+func (e *Encoder) event(out *Output, event *change.Event, to address) error {
+	return e.emit(out, event, to, event.Raw)
 }
 
-func (e *Encoder) keyOnly(out *Output, event *change.Event) error {
+func (e *Encoder) keyOnly(out *Output, event *change.Event, to address) error {
+	addTime(out, event)
 	if event.Op == change.Rename {
-		return e.emit(out, event, summary(out, event, "ns", "to"))
+		return e.emit(out, event, to, summary(out, event, "ns", "to"))
 	}
-	return e.emit(out, event, summary(out, event))
+	return e.emit(out, event, to, summary(out, event))
 }
 
-func (e *Encoder) document(out *Output, event *change.Event) error {
+func (e *Encoder) document(out *Output, event *change.Event, to address) error {
+	body := event.Document
 	switch {
 	case !event.Op.OnDocument():
 		return nil
 	case event.Op == change.Delete:
-		return e.emit(out, event, nil)
-	case event.Document == nil:
+		body = nil
+	case body == nil:
 		return missingDocument(event)
-	default:
-		return e.emit(out, event, event.Document)
 	}
+	addTime(out, event)
+	return e.emit(out, event, to, body)
+}
+
+// addTime adds the header with the write's time, for a value that has none.
+func addTime(out *Output, event *change.Event) {
+	var facts eventFacts
+	facts.read(event)
+	out.header(HeaderTime, out.keep(strconv.AppendInt(out.bytes, facts.time().UnixMilli(), 10)))
 }
 
 // missingDocument is the outcome of a write without its document in a format
@@ -43,18 +53,13 @@ func missingDocument(event *change.Event) error {
 }
 
 // emit adds the event's record with body as its value, or its tombstone for nil.
-func (e *Encoder) emit(out *Output, event *change.Event, body bsoncore.Document) (err error) {
-	var record Record
-	if event.Op.OnDocument() {
-		record.Key, err = e.keys.of(out, event)
-		if err != nil {
-			return err
-		}
-	} else {
-		record.Key = namespaceKey(out, e.namespace)
+func (e *Encoder) emit(out *Output, event *change.Event, to address, body bsoncore.Document) (err error) {
+	record := Record{Topic: to.topic, Key: to.key}
+	if !event.Op.OnDocument() {
 		record.Place = Everywhere
 	}
 	out.ownHeaders(event.Op, e.namespace, event.Position)
+	e.headers.add(out, to.from, fieldText)
 	if body != nil {
 		record.Value, err = e.values(out, body)
 		if err != nil {
@@ -62,6 +67,7 @@ func (e *Encoder) emit(out *Output, event *change.Event, body bsoncore.Document)
 		}
 	}
 	out.emit(record)
+	out.endHeaders()
 	return nil
 }
 

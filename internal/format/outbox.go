@@ -3,7 +3,7 @@ package format
 import (
 	"cmp"
 	"fmt"
-	"slices"
+	"regexp"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -31,47 +31,25 @@ func (s OutboxSettings) validate() error {
 	if s.Topic != "" && !legalTopic(strings.ReplaceAll(strings.TrimSpace(s.Topic), routeVariable, "r")) {
 		return setting.Invalid("OUTBOX_TOPIC", fmt.Errorf("%w, and %s", notATopic(s.Topic), routeVariable))
 	}
-	for i, header := range parseOutbox(s).headers {
-		if header.name == "" || slices.Contains(header.path, "") || strings.HasPrefix(header.name, "tailrace.") {
-			return setting.Invalid("OUTBOX_HEADERS", fmt.Errorf("%q is not a field or field=header, with a header outside tailrace.*", s.Headers[i]))
-		}
-	}
-	return nil
-}
-
-// outboxField is a path, with the setting that chose it or the header that it fills.
-type outboxField struct {
-	path []string
-	name string
+	return validateHeaders(s.Headers, "OUTBOX_HEADERS")
 }
 
 type outbox struct {
-	template                string
-	route, key, payload, id outboxField
-	headers                 []outboxField
-	// The last route and its topic, which spares most events an allocation.
-	lastRoute, lastTopic string
+	route            *route
+	key, payload, id field
+	headers          fieldHeaders
 }
 
+var routePattern = regexp.MustCompile("(" + regexp.QuoteMeta(routeVariable) + ")")
+
 func parseOutbox(s OutboxSettings) *outbox {
-	field := func(path, name string) outboxField {
-		return outboxField{strings.Split(strings.TrimSpace(path), "."), strings.TrimSpace(name)}
+	return &outbox{
+		route:   newRoute(strings.TrimSpace(s.Topic), routePattern, func(string) field { return newField(s.Route, "OUTBOX_ROUTE_FIELD") }),
+		key:     newField(s.Key, "OUTBOX_KEY_FIELD"),
+		payload: newField(s.Payload, "OUTBOX_PAYLOAD_FIELD"),
+		id:      newField(s.ID, "OUTBOX_ID_FIELD"),
+		headers: parseHeaders(s.Headers, "OUTBOX_HEADERS"),
 	}
-	o := &outbox{
-		template: strings.TrimSpace(s.Topic),
-		route:    field(s.Route, "OUTBOX_ROUTE_FIELD"),
-		key:      field(s.Key, "OUTBOX_KEY_FIELD"),
-		payload:  field(s.Payload, "OUTBOX_PAYLOAD_FIELD"),
-		id:       field(s.ID, "OUTBOX_ID_FIELD"),
-	}
-	for _, item := range s.Headers {
-		path, name, named := strings.Cut(item, "=")
-		if !named {
-			name = path
-		}
-		o.headers = append(o.headers, field(path, name))
-	}
-	return o
 }
 
 // message is an outbox document taken apart.
@@ -85,9 +63,10 @@ func isMessage(event *change.Event) bool {
 	return event.Op == change.Insert || event.Op == change.Snapshot
 }
 
-func (o *outbox) read(event *change.Event) (m message, err error) {
-	find := func(field outboxField) bsoncore.Value {
-		value := event.Document.Lookup(field.path...)
+func (o *outbox) read(out *Output, event *change.Event) (m message, err error) {
+	from := image{document: event.Document}
+	find := func(field field) bsoncore.Value {
+		value := field.in(from)
 		if value.Type == 0 && err == nil {
 			err = field.fault(event, "is missing")
 		}
@@ -99,55 +78,27 @@ func (o *outbox) read(event *change.Event) (m message, err error) {
 	if err != nil {
 		return m, err
 	}
-	m.topic, err = o.topic(event)
+	m.topic, err = o.route.topic(out, event, from)
 	return m, err
-}
-
-func (o *outbox) topic(event *change.Event) (string, error) {
-	if !strings.Contains(o.template, routeVariable) {
-		return o.template, nil
-	}
-	route, _ := rawbson.Text(event.Document.Lookup(o.route.path...))
-	if len(route) == 0 {
-		return "", o.route.fault(event, "is missing, empty or not a string")
-	}
-	if string(route) != o.lastRoute {
-		topic := strings.ReplaceAll(o.template, routeVariable, string(route))
-		if !legalTopic(topic) {
-			return "", o.route.fault(event, "does not give a legal topic name")
-		}
-		o.lastRoute = string(route)
-		o.lastTopic = topic
-	}
-	return o.lastTopic, nil
-}
-
-func (f outboxField) fault(event *change.Event, fault string) error {
-	return fmt.Errorf("outbox document %.200s cannot be routed: its field %q %s; change %s%s, or pass the document with `tailrace checkpoints skip`",
-		AppendIdentity(nil, event.ID()), strings.Join(f.path, "."), fault, setting.Prefix, f.name)
 }
 
 // addHeaders adds the id, and those of the further headers that the document has.
 func (o *outbox) addHeaders(out *Output, event *change.Event, id bsoncore.Value, text func(*Output, bsoncore.Value) []byte) {
 	out.header("id", text(out, id))
-	for _, header := range o.headers {
-		if value := event.Document.Lookup(header.path...); !rawbson.IsAbsent(value) {
-			out.header(header.name, text(out, value))
-		}
-	}
+	o.headers.add(out, image{document: event.Document}, text)
 }
 
 func (e *Encoder) newOutbox(s Settings) layout {
 	o := parseOutbox(s.Outbox)
 	if len(o.headers) == 0 {
-		o.headers = []outboxField{{[]string{"type"}, "type"}}
+		o.headers = parseHeaders(setting.List{"type"}, "OUTBOX_HEADERS")
 	}
 	dialect := s.Encoding.dialect()
 	return func(out *Output, event *change.Event) error {
 		if !isMessage(event) {
 			return nil
 		}
-		m, err := o.read(event)
+		m, err := o.read(out, event)
 		if err != nil {
 			return err
 		}
@@ -155,8 +106,8 @@ func (e *Encoder) newOutbox(s Settings) layout {
 			return o.key.fault(event, "is null")
 		}
 		out.ownHeaders(event.Op, e.namespace, event.Position)
-		o.addHeaders(out, event, m.id, outboxText)
-		record := Record{Topic: m.topic, Key: outboxText(out, m.key)}
+		o.addHeaders(out, event, m.id, fieldText)
+		record := Record{Topic: m.topic, Key: fieldText(out, m.key)}
 		record.Value, err = e.outboxPayload(out, m.payload, dialect)
 		out.emit(record)
 		return err
@@ -179,18 +130,4 @@ func (e *Encoder) outboxPayload(out *Output, payload bsoncore.Value, dialect *ex
 		dst, _, err := cmp.Or(dialect, extjson.Canonical).AppendValue(out.bytes, payload)
 		return out.keep(dst), err
 	}
-}
-
-// outboxText is a key or header as applications expect it: bare where the value
-// is a scalar, and JSON otherwise.
-func outboxText(out *Output, value bsoncore.Value) []byte {
-	if text, name := bareText(out, value); name != "" {
-		return text
-	}
-	dst, _, _ := extjson.Plain.AppendValue(out.bytes, value)
-	text := out.keep(dst)
-	if len(text) > 1 && text[0] == '"' {
-		return text[1 : len(text)-1]
-	}
-	return text
 }

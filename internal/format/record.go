@@ -7,6 +7,7 @@ const (
 	HeaderOp        = "tailrace.op"
 	HeaderNamespace = "tailrace.ns"
 	HeaderPosition  = "tailrace.position"
+	HeaderTime      = "tailrace.time"     // of the write, in Unix milliseconds
 	HeaderRaw       = "tailrace.raw"      // the value as BSON, where its JSON is not exact
 	HeaderOversize  = "tailrace.oversize" // the size of the value that a reference stands for
 )
@@ -45,6 +46,9 @@ type Output struct {
 	records []Record
 	inner   []byte       // JSON on its way into a JSON string
 	event   change.Event // after the field filter
+
+	rewritten   change.Event // as one of its records shows it
+	firstHeader int          // of the record that is being built
 }
 
 // keptBytes is the most that a buffer keeps after a large event has passed.
@@ -60,6 +64,7 @@ func emptied(buffer []byte) []byte {
 func (o *Output) reset() {
 	o.bytes = emptied(o.bytes)
 	o.headers = o.headers[:0]
+	o.firstHeader = 0
 	o.records = o.records[:0]
 	o.inner = emptied(o.inner)
 }
@@ -80,11 +85,13 @@ func (o *Output) text(text string) []byte { return o.keep(append(o.bytes, text..
 // header adds a header to the record that the next emit completes.
 func (o *Output) header(key string, value []byte) { o.headers = append(o.headers, Header{key, value}) }
 
-// emit adds a record with all the headers of this call.
+// emit adds a record with all the headers of this call, or since endHeaders.
 func (o *Output) emit(record Record) {
-	record.Headers = o.headers
+	record.Headers = o.headers[o.firstHeader:]
 	o.records = append(o.records, record)
 }
+
+func (o *Output) endHeaders() { o.firstHeader = len(o.headers) }
 
 func (o *Output) ownHeaders(op change.Op, namespace, position []byte) {
 	o.header(HeaderOp, o.text(string(op)))

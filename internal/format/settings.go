@@ -22,6 +22,13 @@ type Settings struct {
 	Key      Key        `env:"KEY" envDefault:"id"`
 	Skip     Operations `env:"SKIP_OPERATIONS"`
 
+	KeyFields setting.List `env:"KEY_FIELD"`
+	Headers   setting.List `env:"HEADERS"` // path, or path=header
+	// Route is the topic's template, if that takes a part from the document.
+	Route string
+	// Unasked is the images that events have only for the sake of those fields, and that records leave out.
+	Unasked Images
+
 	Fields fields.Settings
 	// Projection comes from the pipeline.
 	Projection fields.Projection
@@ -85,11 +92,12 @@ const (
 	KeyID          Key = "id"
 	KeyDocumentKey Key = "document-key"
 	KeyPlain       Key = "plain"
+	KeyNamespaceID Key = "namespace-id"
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (k *Key) UnmarshalText(text []byte) error {
-	return setting.Choose(k, text, KeyID, KeyDocumentKey, KeyPlain)
+	return setting.Choose(k, text, KeyID, KeyDocumentKey, KeyPlain, KeyNamespaceID)
 }
 
 // Operations is a list of the operations that give records.
@@ -108,7 +116,8 @@ func (o *Operations) UnmarshalText(text []byte) error {
 
 // Validate refuses malformed settings, and settings that contradict each other.
 func (s Settings) Validate() error {
-	return cmp.Or(s.validateFormat(), s.validateConverters(), s.validateHeartbeat(), s.Fields.Validate(), s.Outbox.validate(), s.Debezium.validate())
+	return cmp.Or(s.validateFormat(), s.validateConverters(), s.validateHeartbeat(), s.Fields.Validate(), s.Outbox.validate(), s.Debezium.validate(),
+		s.validateAddress())
 }
 
 func (s Settings) validateFormat() error {
@@ -137,23 +146,27 @@ type Traits struct {
 	Folds        bool // the topic, folded by key, equals the collection
 	KeyOnly      bool // only token, operationType, times, ns, to and documentKey are read
 	Routed       bool // every record names its own topic
+	Outbox       bool // only inserts give records, each with its own topic and key
+	Moves        bool // a write can give its document another topic or key
 	OwnKey       bool // KEY does not apply
 	ByID         bool // two documents with one _id, on two shards, would share a key
 }
 
 // Traits describes the format.
 func (s Settings) Traits() Traits {
-	debezium := s.Format == Debezium
+	debezium, reads := s.Format == Debezium, s.Reads()
 	t := Traits{
 		OnlyDocument: s.Format == Document || debezium && s.Debezium.Transform == Unwrap ||
 			s.Format == MongoKafka && s.MongoKafka.Publish.onlyDocument(),
 		Folds:   s.Format == Document,
-		KeyOnly: s.Format == KeyOnly,
-		Routed:  s.Format == Outbox || debezium && s.Debezium.Transform == OutboxRouter,
+		KeyOnly: s.Format == KeyOnly && !reads.Document,
+		Moves:   reads.Before,
+		Outbox:  s.Format == Outbox || debezium && s.Debezium.Transform == OutboxRouter,
 	}
+	t.Routed = t.Outbox || s.Route != ""
 	t.OwnKey = s.Format.imitates() || s.Format == Outbox
-	t.ByID = s.Key != KeyDocumentKey && s.Format != MongoKafka && !t.Routed
-	t.Document = t.OnlyDocument || debezium && !t.Routed
+	t.ByID = s.Key != KeyDocumentKey && s.Format != MongoKafka && !t.Outbox
+	t.Document = t.OnlyDocument || debezium && !t.Outbox
 	return t
 }
 

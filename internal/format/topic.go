@@ -14,10 +14,15 @@ const maxTopicLength = 249
 // and {name}; "" is the format's default. A name that Kafka would refuse is
 // cleaned, and ends in a hash that keeps it distinct. fallback is another
 // stable name, for when Kafka holds name to collide with an existing topic.
+// Fields of the document, as in {doc.tenant}, stay as they are.
 func (s Settings) Topic(template, connector string, namespace change.Namespace) (name, fallback string) {
 	template = strings.TrimSpace(template)
 	if template == "" {
 		template = s.defaultTopic(connector)
+	}
+	if IsRouted(template) {
+		name = routedTopic(template, connector, namespace)
+		return name, name
 	}
 	wanted := expandTopic(template, connector, namespace)
 	// Debezium cleans a name without a hash, and its consumers subscribe to that.
@@ -25,6 +30,18 @@ func (s Settings) Topic(template, connector string, namespace change.Namespace) 
 		return clean, hashedTopic(wanted, wanted)
 	}
 	return hashedTopic(wanted, wanted), hashedTopic(wanted, wanted+"\x00")
+}
+
+// routedTopic fills in all of a template but the document's fields.
+func routedTopic(template, connector string, namespace change.Namespace) string {
+	return expandTopic(template, connector, change.Namespace{Database: legalPart(namespace.Database), Collection: legalPart(namespace.Collection)})
+}
+
+func legalPart(name string) string {
+	if cleanTopic(name) == name {
+		return name
+	}
+	return hashedTopic(name, name)
 }
 
 func (s Settings) defaultTopic(connector string) string {
@@ -37,8 +54,8 @@ func (s Settings) defaultTopic(connector string) string {
 // CheckTopicTemplate refuses a template whose own text no topic name may hold.
 func CheckTopicTemplate(template string) error {
 	template = strings.TrimSpace(template)
-	if template != "" && !legalTopic(expandTopic(template, "n", change.Namespace{Database: "d", Collection: "c"})) {
-		return fmt.Errorf("%w, and {db}, {collection} or {name}", notATopic(template))
+	if template != "" && !legalTopic(expandTopic(documentVariable.ReplaceAllString(template, "f"), "n", change.Namespace{Database: "d", Collection: "c"})) {
+		return fmt.Errorf("%w, and {db}, {collection}, {name} or {doc.FIELD}", notATopic(template))
 	}
 	return nil
 }

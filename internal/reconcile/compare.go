@@ -66,9 +66,8 @@ func (c *comparison) held(partition int, key []byte) (int64, bool) {
 	return c.keys.get(c.placed(partition, key))
 }
 
-// document takes the key of a document and the digests that its record may have.
-func (c *comparison) document(key []byte, id func() []byte, digests ...int64) {
-	partition := sink.Partition(key, c.partitions)
+// document takes the key of a document, where that belongs, and the digests that its record may have.
+func (c *comparison) document(partition int, key []byte, id func() []byte, digests ...int64) {
 	placed := c.placed(partition, key)
 	if _, inside := c.keys.hash(placed); !inside {
 		return

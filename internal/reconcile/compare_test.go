@@ -69,9 +69,9 @@ func compare(all []life, budget int64) *Report {
 				}
 			}
 		})
-		each(func(l life, _ int, key []byte) {
+		each(func(l life, partition int, key []byte) {
 			if l.Document > 0 {
-				c.document(key, func() []byte { return key }, l.Document<<2|digestBit)
+				c.document(partition, key, func() []byte { return key }, l.Document<<2|digestBit)
 			}
 			if c.crowded() {
 				inFlight(c.forgetSuspect)

@@ -20,6 +20,7 @@ const pageBytes = 1 << 20
 // Collection is a collection as the bridge would publish it now.
 type Collection struct {
 	Reader    source.Reader
+	Connector string
 	Namespace change.Namespace
 	Info      source.Info
 	Pipeline  source.Pipeline
@@ -29,13 +30,13 @@ type Collection struct {
 // visitor takes a document and its record, which are valid during the call.
 type visitor func(document bsoncore.Document, record *format.Record) error
 
+func (c Collection) newEncoder(ctx context.Context) (*format.Encoder, error) {
+	return format.New(ctx, c.Format, format.Collection{Connector: c.Connector, Namespace: c.Namespace, Options: c.Info.Options, ShardKey: c.Info.ShardKey, DryRun: true})
+}
+
 // scan encodes every document, of which there are about count. Each page is as
 // of a time after the call, so no snapshot has to outlast a long scan.
-func (c Collection) scan(ctx context.Context, count int64, visit visitor) error {
-	encoder, err := format.New(ctx, c.Format, format.Collection{Namespace: c.Namespace, Options: c.Info.Options, ShardKey: c.Info.ShardKey, DryRun: true})
-	if err != nil {
-		return err
-	}
+func (c Collection) scan(ctx context.Context, encoder *format.Encoder, count int64, visit visitor) (err error) {
 	scan := &source.Scan{Reader: c.Reader, Info: c.Info, PageBytes: pageBytes,
 		Shape: source.Shape{Namespace: c.Namespace, ShardKey: c.Info.ShardKey, Pipeline: c.Pipeline, Op: change.Snapshot}}
 	scan.Ranges, err = asOfNow(ctx, c.Reader, func(ctx context.Context, now bson.Timestamp) ([]source.Range, error) {

@@ -1,9 +1,9 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -27,9 +27,9 @@ type Verifier struct {
 	Collection Collection
 	Bridge     Bridge
 	Kafka      *broker.Client
-	Topic      string
-	Partitions int   // those that keys are spread over
-	Budget     int64 // bytes of keys held; more keys take further passes
+	Topic      string         // or the template of those that the documents name
+	Partitions map[string]int // by topic, those that keys are spread over
+	Budget     int64          // bytes of keys held; more keys take further passes
 
 	done, total atomic.Int64
 }
@@ -44,8 +44,12 @@ func (v *Verifier) Progress() (done, total int64) {
 // Verify makes as many passes as the keys need.
 func (v *Verifier) Verify(ctx context.Context) (*Report, error) {
 	defer v.total.Store(0)
-	p := &pass{verifier: v, report: newReport(v.Collection.Namespace, v.Topic),
-		comparison: newComparison(v.Partitions, v.Budget), digests: newDigester(v.Collection.Format.Encoding)}
+	encoder, err := v.Collection.newEncoder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := &pass{verifier: v, encoder: encoder, places: newPlaces(v.Partitions), report: newReport(v.Collection.Namespace, v.Topic),
+		comparison: newComparison(max(v.Partitions[v.Topic], 1), v.Budget), digests: newDigester(v.Collection.Format.Encoding)}
 	for more := true; more; more = p.comparison.nextSlice() {
 		for _, step := range []func(context.Context) error{p.begin, p.readTopic, p.readCollection, p.dismissInFlight, p.conclude} {
 			if err := step(ctx); err != nil {
@@ -65,34 +69,50 @@ type pass struct {
 	verifier *Verifier
 	report   *Report
 	digests  digester
-	ends     []int64 // of the partitions, as the pass began
-	estimate int64   // of the number of documents
+	encoder  *format.Encoder
+	places   *places
+	estimate int64 // of the number of documents
 
 	comparison *comparison
 	hopeless   bool // most named suspects are not in flight, so making room for more is futile
 }
 
-func (p *pass) begin(ctx context.Context) error {
-	spans, err := p.verifier.Kafka.Spans(ctx, p.verifier.Topic)
-	if err != nil {
-		return err
+func (p *pass) begin(ctx context.Context) (err error) {
+	var offsets int64
+	for i := range p.places.topics {
+		topic := &p.places.topics[i]
+		spans, err := p.spans(ctx, *topic)
+		if err != nil {
+			return err
+		}
+		topic.ends = nil
+		for _, span := range spans {
+			topic.ends = append(topic.ends, span.End)
+			offsets += span.End - span.Start
+		}
 	}
 	// Asking the shards also brings a mongos's clock up to the records that end there.
 	p.estimate, err = retry(ctx, func() (int64, error) { return p.verifier.Collection.Reader.Count(ctx, p.verifier.Collection.Namespace) })
 	p.verifier.done.Store(0)
-	p.verifier.total.Store(p.estimate)
-	p.ends = nil
+	p.verifier.total.Store(p.estimate + offsets)
 	p.hopeless = false
 	p.report.Documents = 0
-	for _, span := range spans {
-		p.ends = append(p.ends, span.End)
-		p.verifier.total.Add(span.End - span.Start)
-	}
 	return err
 }
 
+// spans takes a topic that documents name, and that does not exist, for an empty one.
+func (p *pass) spans(ctx context.Context, topic placedTopic) ([]broker.Span, error) {
+	if topic.name != p.verifier.Topic {
+		found, err := p.verifier.Kafka.Lookup(ctx, topic.name)
+		if err != nil || errors.Is(found[0].Err, broker.ErrNoTopic) {
+			return nil, err
+		}
+	}
+	return p.verifier.Kafka.Spans(ctx, topic.name)
+}
+
 func (p *pass) readTopic(ctx context.Context) error {
-	return p.eachRecord(ctx, nil, p.ends, func(partition int, record *broker.Record) error {
+	return p.eachEarlierRecord(ctx, func(partition int, record *broker.Record) error {
 		p.verifier.done.Add(1)
 		if record.Value == nil {
 			p.comparison.forget(partition, record.Key)
@@ -106,11 +126,12 @@ func (p *pass) readTopic(ctx context.Context) error {
 func (p *pass) readCollection(ctx context.Context) error {
 	// Compaction and markers leave offsets without records, which are now known.
 	p.verifier.total.Store(p.verifier.done.Load() + p.estimate)
-	return p.verifier.Collection.scan(ctx, p.estimate, func(document bsoncore.Document, record *format.Record) error {
+	return p.verifier.Collection.scan(ctx, p.encoder, p.estimate, func(document bsoncore.Document, record *format.Record) error {
 		whole, reference := p.digests.encoded(record), p.digests.reference(len(record.Value))
 		p.verifier.done.Add(1)
 		p.report.Documents++
-		p.comparison.document(record.Key, func() []byte { return source.IDDocument(source.ID(document)) }, whole, reference)
+		place := p.places.ofKey(cmp.Or(record.Topic, p.verifier.Topic), record.Key)
+		p.comparison.document(place, record.Key, func() []byte { return source.IDDocument(source.ID(document)) }, whole, reference)
 		if p.hopeless || !p.comparison.crowded() {
 			return nil
 		}
@@ -149,11 +170,13 @@ func (p *pass) conclude(ctx context.Context) error {
 	if unnamed == 0 {
 		return nil
 	}
-	// Later marks would have a repair tombstone a key that was inserted again before them.
-	if p.report.marks == nil {
-		p.report.marks = p.ends
+	switch {
+	case p.verifier.Collection.Format.Route != "": // a key that is extra in one topic may be live in another
+		p.report.strayed = true
+	case p.report.marks == nil: // later ones would have a repair tombstone a key that was inserted again before them
+		p.report.marks = p.places.topics[0].ends
 	}
-	err := p.eachRecord(ctx, nil, p.ends, func(partition int, record *broker.Record) error {
+	err := p.eachEarlierRecord(ctx, func(partition int, record *broker.Record) error {
 		if unnamed == 0 || !p.report.wantsExtra() {
 			return errEnough
 		}
@@ -170,38 +193,51 @@ func (p *pass) conclude(ctx context.Context) error {
 
 // eachLaterKey visits the keys of the records that have arrived since the pass began.
 func (p *pass) eachLaterKey(ctx context.Context, visit func(partition int, key []byte)) error {
-	spans, err := p.verifier.Kafka.Spans(ctx, p.verifier.Topic)
-	if err != nil {
-		return err
+	for index, topic := range p.places.topics {
+		spans, err := p.spans(ctx, topic)
+		if err != nil {
+			return err
+		}
+		from, to := make([]int64, len(spans)), make([]int64, len(spans))
+		copy(from, topic.ends)
+		for partition, span := range spans {
+			to[partition] = span.End
+		}
+		err = p.eachRecord(ctx, index, from, to, func(partition int, record *broker.Record) error {
+			visit(partition, record.Key)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
-	ends := slices.Clone(p.ends)
-	for partition := range min(len(ends), len(spans)) {
-		ends[partition] = spans[partition].End
-	}
-	return p.eachRecord(ctx, p.ends, ends, func(partition int, record *broker.Record) error {
-		visit(partition, record.Key)
-		return nil
-	})
+	return nil
 }
 
-// eachRecord visits the records that have a key, one at a time, from the
-// partitions' starts if from is nil.
-func (p *pass) eachRecord(ctx context.Context, from, to []int64, visit func(partition int, record *broker.Record) error) error {
-	if from == nil {
-		from = make([]int64, len(to))
+// eachEarlierRecord visits the records that were there when the pass began.
+func (p *pass) eachEarlierRecord(ctx context.Context, visit func(partition int, record *broker.Record) error) error {
+	for index, topic := range p.places.topics {
+		if err := p.eachRecord(ctx, index, make([]int64, len(topic.ends)), topic.ends, visit); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// eachRecord visits, one at a time, the records of a topic that have a key, unless that is another collection's.
+func (p *pass) eachRecord(ctx context.Context, index int, from, to []int64, visit func(partition int, record *broker.Record) error) error {
 	var visiting sync.Mutex
 	scans, ctx := errgroup.WithContext(ctx)
 	scans.SetLimit(2) // one waits for the broker while the other decodes; each may hold the largest record twice
 	for partition := range to {
 		scans.Go(func() error {
-			return p.verifier.Kafka.Scan(ctx, p.verifier.Topic, partition, from[partition], to[partition], func(record *broker.Record) error {
-				if record.Key == nil {
+			return p.verifier.Kafka.Scan(ctx, p.places.topics[index].name, partition, from[partition], to[partition], func(record *broker.Record) error {
+				if record.Key == nil || !p.encoder.OwnsKey(record.Key) {
 					return nil
 				}
 				visiting.Lock()
 				defer visiting.Unlock()
-				return visit(partition, record)
+				return visit(p.places.ofPartition(index, partition), record)
 			})
 		})
 	}

@@ -42,6 +42,7 @@ type history struct {
 	gap         bool            // the oplog was truncated, so event topics lack deletes
 	rewound     bool            // a document topic's position was moved back, so its records repeat
 	partitions  int             // that document topics have been grown to, or 0
+	routed      bool            // the document collections have routedSettings
 	unmasked    bool            // a collection was renamed to one without masks
 }
 
@@ -52,6 +53,7 @@ func RunHistory(t *testing.T, seed uint64) *Simulation {
 	for range h.random.IntN(12) {
 		h.write()
 	}
+	h.drawRouting()
 	h.drawSettings()
 	h.start()
 	if h.random.IntN(4) == 0 {
@@ -117,7 +119,7 @@ func (h *history) loseHistory() {
 
 func (h *history) refuse() {
 	h.faults = true
-	h.Refuse("db." + pick(h, watched))
+	h.Refuse(pick(h, h.topicsOf(pick(h, watched))))
 }
 
 func (h *history) drawSettings() {
@@ -164,6 +166,7 @@ func (h *history) finish() {
 	for _, record := range h.State().Collections {
 		if record.Parked != nil {
 			h.start()
+			time.Sleep(5 * time.Second) // a collection that is being tried again still shows as parked
 			h.Settle()
 			break
 		}
@@ -188,6 +191,10 @@ func (h *history) check() {
 		}
 		if (!h.faults || !h.atLeastOnce) && !h.rewound {
 			h.CheckNoReplays(collection)
+		}
+		if h.routed && slices.Contains(documentCollections, collection) {
+			h.checkRouted(collection)
+			continue
 		}
 		if slices.Contains(documentCollections, collection) {
 			h.CheckCompacted(collection)

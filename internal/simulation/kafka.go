@@ -42,7 +42,7 @@ func (k kafkaClient) Ensure(ctx context.Context, specs ...broker.TopicSpec) (top
 				k.cluster.create(spec.Name, cmp.Or(spec.Partitions, 2))
 			}
 			t := k.cluster.topics[spec.Name]
-			topics = append(topics, broker.Topic{Name: spec.Name, Partitions: len(t.partitions), MaxBytes: t.maxBytes, New: missing})
+			topics = append(topics, broker.Topic{Name: spec.Name, ID: t.id, Partitions: len(t.partitions), MaxBytes: t.maxBytes, New: missing})
 		}
 	})
 	return topics, err

@@ -59,7 +59,7 @@ func (m mongoClient) Catalog(ctx context.Context, selector change.Selector) (map
 	return listed, m.read(ctx, "catalog", func() {
 		for namespace, c := range m.oplog.last().after {
 			if selector.Match(namespace) {
-				listed[namespace] = source.Info{Kind: "collection", UUID: c.uuid}
+				listed[namespace] = source.Info{Kind: "collection", UUID: c.uuid, Options: m.oplog.options}
 			}
 		}
 	})
@@ -217,9 +217,9 @@ func (m mongoClient) nextBatch(spec source.Spec, after change.Position) source.B
 	}
 	batch := source.Batch{Position: after, Read: time.Now()}
 	size := 1 + m.process.world.draw(m.comment, 4)
-	for _, e := range m.oplog.entries {
+	for i, e := range m.oplog.entries {
 		if e.token > after && !batch.Full && delivers(spec, e) {
-			batch.Events = append(batch.Events, e.event())
+			batch.Events = append(batch.Events, m.oplog.withImages(spec, i, e.event()))
 			batch.Position = e.token
 			batch.Full = len(batch.Events) == size
 		}

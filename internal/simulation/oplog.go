@@ -19,7 +19,7 @@ const secret = "s3cret"
 // highWaterMark follows a cluster time in a token that sorts below every event of that time.
 const highWaterMark = "2B0429296E04"
 
-// document is {_id, v, email, padding}. No two writes give the same version.
+// document is {_id, v, tenant, number, email, padding}. No two writes give the same version.
 type document struct {
 	id, version int32
 	email       string
@@ -28,6 +28,7 @@ type document struct {
 
 func (d document) bson() bsoncore.Document {
 	return bsoncore.NewDocumentBuilder().AppendInt32("_id", d.id).AppendInt32("v", d.version).
+		AppendInt32("tenant", d.tenant()).AppendInt32("number", d.number()).
 		AppendString("email", d.email).AppendString("padding", strings.Repeat("x", d.padding)).Build()
 }
 
@@ -74,7 +75,8 @@ func (e entry) event() bsoncore.Document {
 		event.AppendDocument("to", namespaceDocument(e.to))
 	case change.Update:
 		event.StartDocument("updateDescription").
-			StartDocument("updatedFields").AppendInt32("v", e.document.version).AppendString("email", e.document.email).FinishDocument().
+			StartDocument("updatedFields").AppendInt32("v", e.document.version).AppendString("email", e.document.email).
+			AppendInt32("tenant", e.document.tenant()).AppendInt32("number", e.document.number()).FinishDocument().
 			AppendArray("removedFields", bsoncore.NewArrayBuilder().Build()).FinishDocument()
 	}
 	return event.Build()
@@ -86,6 +88,7 @@ type oplog struct {
 	oldest    bson.Timestamp // cursors cannot start before this
 	grown     chan struct{}  // closed when an entry is added
 	downUntil time.Time
+	options   bson.Raw // of every collection
 }
 
 func newOplog() *oplog {

@@ -12,7 +12,9 @@ import (
 func (h *history) adoptPartitions() {
 	h.partitions = max(h.partitions, 2) + 1
 	for _, collection := range documentCollections {
-		h.AddPartitions("db."+collection, h.partitions)
+		for _, topic := range h.topicsOf(collection) {
+			h.AddPartitions(topic, h.partitions)
+		}
 	}
 	h.extra = append(h.extra, fmt.Sprint("RULE_DOC_TOPIC_PARTITIONS=", h.partitions))
 	h.startAndMaybeCrash()
@@ -26,7 +28,7 @@ func (h *history) deleteTopic() {
 		record.TopicID = ""
 		h.storeCollection("forget the topic's id of", collection, record, nil)
 	}
-	h.DeleteTopic("db." + collection)
+	h.DeleteTopic(pick(h, h.topicsOf(collection)))
 	h.startAndMaybeCrash()
 }
 

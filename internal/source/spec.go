@@ -139,7 +139,7 @@ func (s Spec) options(server mongodb.Server) *options.ChangeStreamOptionsBuilder
 	case s.Images:
 		chosen.SetFullDocument(options.WhenAvailable)
 	}
-	if s.Before {
+	if s.Before && server.Major >= 6 { // on 5.0 a shard key can stand in for them
 		chosen.SetFullDocumentBeforeChange(options.WhenAvailable)
 	}
 	return chosen

@@ -1,0 +1,62 @@
+package connector_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"tailrace/internal/change"
+	"tailrace/internal/simulation"
+)
+
+func TestDropReachesEveryTopicThatDocumentsHaveNamed(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation.Simulation, delivery string) {
+		settings := []string{"WATCH=db.open", "TOPIC=t.{doc._id}", delivery}
+		insert(s, "open", 1, 2)
+		s.Start(settings...)
+		s.Settle()
+		s.Start(settings...)
+		s.Drop("open")
+		s.Settle()
+		for _, topic := range []string{"t.1", "t.2"} {
+			lacksDrop := func(records []simulation.Record) bool {
+				return len(records) == 0 || records[len(records)-1].Op != change.Drop
+			}
+			if partitions := s.Records(topic); len(partitions) == 0 || slices.ContainsFunc(partitions, lacksDrop) {
+				t.Errorf("a partition lacks the drop:\n%s", s.Dump(topic))
+			}
+		}
+	})
+}
+
+func TestTopicLimitParksAndLosesNothing(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation.Simulation, delivery string) {
+		s.Start("WATCH=db.open", "TOPIC=t.{doc._id}", "TOPIC_LIMIT=2", delivery)
+		s.Settle()
+		insert(s, "open", 1, 2, 3)
+		s.Settle()
+		if park := parkOf(s, "open"); park == nil || !strings.Contains(park.Message, "TAILRACE_TOPIC_LIMIT") || s.Records("t.3") != nil {
+			t.Fatalf("parked: %v", park)
+		}
+		s.Start("WATCH=db.open", "TOPIC=t.{doc._id}", "TOPIC_LIMIT=3", delivery)
+		s.Settle()
+		s.Settle()
+		if counts := []int{count(s, "t.1"), count(s, "t.2"), count(s, "t.3")}; !slices.Equal(counts, []int{1, 1, 1}) {
+			t.Errorf("the topics have %v records", counts)
+		}
+	})
+}
+
+func TestDocumentCannotNameAnotherCollectionsTopic(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation.Simulation, delivery string) {
+		insert(s, "open1", 7)
+		s.Start("WATCH=db.open1,db.open", "FORMAT=document", "RULE_R_MATCH=db.open", "RULE_R_TOPIC=db.open{doc._id}", delivery)
+		s.Settle()
+		insert(s, "open", 1)
+		s.Settle()
+		if park := parkOf(s, "open"); park == nil || !strings.Contains(park.Message, "would share the topic db.open1") {
+			t.Errorf("parked: %v", park)
+		}
+		s.CheckCompacted("open1")
+	})
+}

@@ -98,6 +98,9 @@ type Collection struct {
 	// Renamed has the collections with hidden paths that have left this name, oldest first.
 	Renamed []Renamed `json:"renamed,omitempty"`
 
+	// Abandoned says why the last copy that an operator asked for was not finished.
+	Abandoned string `json:"abandoned,omitempty"`
+
 	Parked *Park  `json:"parked,omitempty"`
 	Copy   *Copy  `json:"copy,omitempty"`
 	Purge  *Purge `json:"purge,omitempty"`
@@ -165,7 +168,13 @@ type Copy struct {
 	Total  int64    `json:"total"` // an estimate
 
 	Requested bool `json:"requested,omitempty"` // by an operator
+	First     bool `json:"first,omitempty"`     // SNAPSHOT_FILTER limits it
+	// Filter is an operator's query in BSON. The copy is of the documents that match.
+	Filter []byte `json:"filter,omitempty"`
 }
+
+// Partial reports whether the copy only publishes some documents again. It is not announced, and says nothing of the others.
+func (c *Copy) Partial() bool { return c.Only != nil || c.Filter != nil }
 
 // Range is a stretch of the _id index. A nil end is open.
 type Range struct {
@@ -225,6 +234,6 @@ type Request struct {
 	Namespace change.Namespace `json:"ns,omitzero"`
 	Worker    string           `json:"worker,omitempty"` // for Restart
 	Park      *Park            `json:"park,omitempty"`   // what to Skip
-	Copy      *Copy            `json:"copy,omitempty"`   // what to Repair
+	Copy      *Copy            `json:"copy,omitempty"`   // what to Repair, or the part that a Snapshot is of
 	Purge     *Purge           `json:"purge,omitempty"`
 }

@@ -59,8 +59,9 @@ func (a *Admin) Skip(ctx context.Context, namespace change.Namespace) error {
 	return err
 }
 
-// Snapshot asks for a new snapshot of a collection, and returns the request's id.
-func (a *Admin) Snapshot(ctx context.Context, namespace change.Namespace) (string, error) {
+// Snapshot asks for a new snapshot of a collection, or of the documents that match
+// a query in BSON if there is one, and returns the request's id.
+func (a *Admin) Snapshot(ctx context.Context, namespace change.Namespace, filter []byte) (string, error) {
 	record, err := a.Watched(ctx, namespace)
 	if err == nil && record.Parked != nil {
 		err = fmt.Errorf("%s is parked: %s", namespace, record.Parked.Message)
@@ -68,7 +69,11 @@ func (a *Admin) Snapshot(ctx context.Context, namespace change.Namespace) (strin
 	if err != nil {
 		return "", err
 	}
-	ids, err := a.Ask(ctx, Request{Kind: Snapshot, Namespace: namespace})
+	request := Request{Kind: Snapshot, Namespace: namespace}
+	if len(filter) > 0 {
+		request.Copy = &Copy{Filter: filter}
+	}
+	ids, err := a.Ask(ctx, request)
 	return ids[0], err
 }
 
@@ -94,6 +99,8 @@ func (a *Admin) Await(ctx context.Context, namespace change.Namespace, request s
 			return err
 		case record.Parked != nil:
 			return fmt.Errorf("%s is parked: %s", namespace, record.Parked.Message)
+		case !waiting && record.Abandoned != "":
+			return errors.New(record.Abandoned)
 		case !waiting && record.Copy == nil && record.Purge == nil:
 			return nil
 		}

@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -41,7 +42,37 @@ func Preflight(ctx context.Context, settings plan.Settings, mongo Source) (*plan
 	if err := checkPipelines(ctx, mongo, layout); err != nil {
 		return nil, err
 	}
+	if err := checkFilters(ctx, mongo, layout, catalog); err != nil {
+		return nil, err
+	}
 	return layout, nil
+}
+
+// checkFilters has the server parse each query. Any collection that the user may read will do for that.
+func checkFilters(ctx context.Context, mongo Source, layout *plan.Plan, catalog map[change.Namespace]source.Info) error {
+	names := append(slices.SortedFunc(maps.Keys(catalog), change.Namespace.Compare), layout.Names()...)
+	names = append(names, change.Namespace{Database: cmp.Or(layout.Units[0].Scope.Database, "tailrace"), Collection: "tailrace"})
+	checked := map[source.Query]bool{"": true}
+	check := func(variable string, query source.Query) error {
+		if checked[query] {
+			return nil
+		}
+		checked[query] = true
+		switch err := mongo.CheckQuery(ctx, names[0], query); {
+		case mongodb.Rejected(err):
+			return setting.Invalid(variable, fmt.Errorf("MongoDB refuses it: %w", err))
+		case mongodb.Unauthorized(err): // the stream will say which privilege is missing
+			return nil
+		default:
+			return err
+		}
+	}
+	for _, profile := range layout.Settings.Profiles {
+		if err := cmp.Or(check("FILTER", profile.Filter), check("SNAPSHOT_FILTER", profile.SnapshotFilter)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // watchableDatabases returns those of some databases that the user may watch whole.

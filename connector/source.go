@@ -18,6 +18,7 @@ type Source interface {
 	Inspect(ctx context.Context) error
 	MayWatch(ctx context.Context, scope change.Namespace) (bool, error)
 	CheckPipeline(ctx context.Context, spec source.Spec) error
+	CheckQuery(ctx context.Context, namespace change.Namespace, query source.Query) error
 	OplogStart(ctx context.Context) (bson.Timestamp, error)
 }
 

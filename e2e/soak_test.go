@@ -105,6 +105,7 @@ func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak
 	// Small parcels and a slow copy leave more to interrupt.
 	s.Set(mode, "BUFFER=1MiB", "SNAPSHOT_RATE=500", "ENCODING=canonical", "RULE_FOLDED_MATCH="+s.NS("documents*"), "RULE_FOLDED_FORMAT=document")
 	s.Set(s.maskSettings()...)
+	s.Set(s.filterSettings()...)
 	s.Set(s.syncSettings()...)
 	s.Set(s.routedSettings()...)
 	s.Watch("events1", "events2", "documents1", "documents2", "private*", "sync*", "routed*")
@@ -174,6 +175,9 @@ func (s *soak) step() {
 	if s.random.IntN(4) == 0 {
 		s.reroute()
 	}
+	if s.random.IntN(6) == 0 {
+		s.changeListings()
+	}
 	before := s.published()
 	for range s.random.IntN(16) {
 		soakPick(s, s.writers).Mix(1 + s.random.IntN(8))
@@ -236,6 +240,7 @@ func (s *soak) settle(rules harness.Rules) {
 			instance.AwaitReady()
 		}
 	}
+	s.checkListings()
 	s.checkGuards()
 }
 

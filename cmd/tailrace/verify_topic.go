@@ -91,6 +91,8 @@ func (v *verification) compare(ctx context.Context) (result verdict, err error) 
 	}
 	v.collection.Connector = v.settings.Name
 	v.collection.Pipeline = profile.Pipeline
+	v.collection.Filter = profile.Filter
+	v.collection.SnapshotFilter = profile.SnapshotFilter
 	v.collection.Format = profile.Format
 	if !routed { // an outbox's topics may be left in the record
 		record.Partitions = map[string]int{record.Topic: record.Partitions[record.Topic]}

@@ -37,6 +37,7 @@ type Source interface {
 	Watch(ctx context.Context, spec source.Spec, after change.Position, observer source.Observer) <-chan source.Batch
 	Saw(ctx context.Context, namespace change.Namespace, position change.Position) (bool, error)
 	Find(ctx context.Context, lookup source.Lookup) (documents []bsoncore.Document, complete bool, err error)
+	Match(ctx context.Context, namespace change.Namespace, query source.Query, documents []bsoncore.Document) ([]bool, error)
 	Rows(ctx context.Context, shape source.Shape, documents []bsoncore.Document) (source.Rows, error)
 
 	Count(ctx context.Context, namespace change.Namespace) (int64, error)
@@ -114,8 +115,10 @@ func New(config Config) *Loop {
 	rounds := &rounds{tracker: tracker, collections: collections, snapshots: snapshots, purger: purger, writer: writer,
 		parker: parker, activity: config.Monitor.Snapshot}
 
-	lookups := &lookups{source: config.Source, tracker: tracker, reading: reading, check: settings.HidesUnevenly(), window: widestWindow}
-	documents := &documents{source: config.Source, catalog: catalog, lookups: lookups, emitter: emitter, reading: reading}
+	matches := &matches{source: config.Source, reading: reading}
+	lookups := &lookups{source: config.Source, matches: matches, tracker: tracker, reading: reading, check: settings.HidesUnevenly(), window: widestWindow}
+	filter := &filter{matches: matches, emitter: emitter}
+	documents := &documents{source: config.Source, catalog: catalog, lookups: lookups, filter: filter, reading: reading}
 	ddl := &ddl{plan: config.Plan, unit: unit, tracker: tracker, collections: collections, catalog: catalog, history: history,
 		emitter: emitter, auditor: auditor, parker: parker}
 	events := &events{tracker: tracker, collections: collections, catalog: catalog, history: history, lookups: lookups,

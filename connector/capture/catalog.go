@@ -93,6 +93,7 @@ func (k *catalog) add(namespace change.Namespace, info source.Info) *collection 
 
 func (k *catalog) track(tracked *progress.Collection, info source.Info) *collection {
 	c := &collection{Collection: tracked, traits: tracked.Profile.Format.Traits(), info: info,
+		filterFields: tracked.Profile.Filter.Fields(), decidingFields: tracked.Profile.DecidingFields(),
 		looksUp: tracked.Profile.FullDocument.LooksUp() && k.unit.Class.FullDocument != plan.DocumentLookup}
 	k.collections[c.Namespace] = c
 	k.images = k.images || k.usesImages(c)

@@ -15,10 +15,12 @@ import (
 // collection is a collection's progress, and what the loop needs to publish it.
 type collection struct {
 	*progress.Collection
-	traits       format.Traits
-	looksUp      bool // we, and not the server, look up the documents of its updates
-	info         source.Info
-	skipsDeletes bool // its pipeline does
+	traits         format.Traits
+	looksUp        bool // we, and not the server, look up the documents of its updates
+	info           source.Info
+	skipsDeletes   bool     // its pipeline does
+	filterFields   []string // the top-level fields that its FILTER reads, or nil if that may be any
+	decidingFields []string // those, and the ones that its topic and key come from
 
 	encoder  *format.Encoder
 	route    *publish.Route            // to its own topic, if it has one

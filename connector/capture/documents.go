@@ -20,7 +20,7 @@ type documents struct {
 	source  Source
 	catalog *catalog
 	lookups *lookups
-	emitter *emitter
+	filter  *filter
 	reading *supervise.Activity
 
 	spliced []byte // the last event that was given its document
@@ -29,7 +29,7 @@ type documents struct {
 // publish completes a document event with what was looked up, and emits it.
 func (d *documents) publish(ctx context.Context, c *collection, event *change.Event) error {
 	if event.Key == nil {
-		return d.emitter.emit(ctx, c, event) // which parks the collection
+		return d.filter.emit(ctx, c, event) // which parks the collection
 	}
 	if missing := c.missingImage(event); missing != "" {
 		if err := d.catalog.describe(ctx, c); err != nil {
@@ -54,7 +54,7 @@ func (d *documents) publish(ctx context.Context, c *collection, event *change.Ev
 		return d.relocate(ctx, c, event, []bsoncore.Document{event.Document})
 	case !needed:
 	case event.Op == change.Delete && c.traits.Moves: // a document that lives on may have another topic or key
-		if err := d.emitter.emit(ctx, c, event); err != nil {
+		if err := d.filter.emit(ctx, c, event); err != nil {
 			return err
 		}
 		_, err := d.republish(ctx, c, event, found)
@@ -74,7 +74,7 @@ func (d *documents) publish(ctx context.Context, c *collection, event *change.Ev
 	case event.Document == nil:
 		return d.emitWith(ctx, c, event, c.pick(event, found))
 	}
-	return d.emitter.emit(ctx, c, event)
+	return d.filter.emit(ctx, c, event)
 }
 
 // emitWith emits an event with a document, or with null in its place.
@@ -85,7 +85,7 @@ func (d *documents) emitWith(ctx context.Context, c *collection, event *change.E
 		return err
 	}
 	event.Position = position
-	return d.emitter.emit(ctx, c, event)
+	return d.filter.emit(ctx, c, event)
 }
 
 // pick returns the one of the documents with an event's _id that its record should carry, or nil.
@@ -95,7 +95,7 @@ func (c *collection) pick(event *change.Event, found []bsoncore.Document) bsonco
 			return document
 		}
 	}
-	if len(found) == 1 && (c.traits.OwnKey || c.traits.Moves) { // its shard key has changed, and no other record will carry it
+	if len(found) == 1 && (c.traits.OwnKey || c.traits.Moves || c.Profile.Filter != "" && !c.traits.Folds) { // its shard key has changed, and no other record will carry it
 		return found[0]
 	}
 	return nil
@@ -110,7 +110,7 @@ func (c *collection) seemsRekeyed(event *change.Event) bool {
 
 // relocate publishes documents whose shard key is no longer that of their
 // event, after a tombstone if the record's key holds it. One that no longer
-// passes the pipeline's filter gets only the tombstone.
+// passes FILTER or the pipeline gets only the tombstone.
 func (d *documents) relocate(ctx context.Context, c *collection, event *change.Event, documents []bsoncore.Document) error {
 	if !c.keyedByID(event) {
 		if err := d.tombstone(ctx, c, *event); err != nil {
@@ -118,7 +118,7 @@ func (d *documents) relocate(ctx context.Context, c *collection, event *change.E
 		}
 	}
 	shown, err := d.republish(ctx, c, event, documents)
-	if err != nil || shown || len(documents) == 0 || !c.keyedByID(event) || !c.Profile.Pipeline.Filter().OnDocuments {
+	if err != nil || shown || len(documents) == 0 || !c.keyedByID(event) || c.Profile.Filter == "" && !c.Profile.Pipeline.Filter().OnDocuments {
 		return err
 	}
 	return d.tombstone(ctx, c, *event)
@@ -128,14 +128,15 @@ func (d *documents) tombstone(ctx context.Context, c *collection, event change.E
 	event.Op = change.Delete
 	event.Document = nil
 	event.Delta = nil
-	return d.emitter.emit(ctx, c, &event)
+	return d.filter.emit(ctx, c, &event)
 }
 
 // republish emits documents, as they are now, in the place of an event, and
-// reports whether the pipeline let any through.
+// reports whether FILTER and the pipeline let any through.
 func (d *documents) republish(ctx context.Context, c *collection, event *change.Event, documents []bsoncore.Document) (shown bool, err error) {
+	documents, err = d.filter.matching(ctx, c, documents)
 	if len(documents) == 0 {
-		return false, nil
+		return false, err
 	}
 	shape := source.Shape{Namespace: c.Namespace, ShardKey: change.FieldNames(event.Key), Pipeline: c.Profile.Pipeline, Op: change.Replace}
 	var rows source.Rows
@@ -152,7 +153,7 @@ func (d *documents) republish(ctx context.Context, c *collection, event *change.
 	err = rows.Each(func(i int, row *change.Event) error {
 		row.Position = fmt.Appendf(slices.Clone(event.Position), "%04X", i)
 		shown = true
-		return d.emitter.emit(ctx, c, row)
+		return d.filter.emit(ctx, c, row)
 	})
 	return shown, err
 }

@@ -10,6 +10,7 @@ import (
 	"tailrace/connector/publish"
 	"tailrace/internal/change"
 	"tailrace/internal/format"
+	"tailrace/internal/format/fields"
 	"tailrace/internal/setting"
 	"tailrace/sink"
 )
@@ -51,8 +52,8 @@ func (e *emitter) emit(ctx context.Context, c *collection, event *change.Event) 
 
 func unencodable(c *collection, event *change.Event, cause error) error {
 	if withheld, found := errors.AsType[*format.WithheldError](cause); found {
-		return parkFor(checkpoint.Unmasked, fmt.Errorf("%s has the field %s, which may have been hidden for this collection under another name: "+
-			"hide it here too, or confirm it with TAILRACE_FIELDS_UNMASK=%[2]s, and restart", c.subject(event), withheld.Path))
+		return parkFor(checkpoint.Unmasked, fmt.Errorf("%s has %s, which may have been hidden for this collection under another name: "+
+			"hide it here too, or confirm it with TAILRACE_FIELDS_UNMASK=%s, and restart", c.subject(event), fields.Describe(withheld.Path), fields.Confirmation(withheld.Path)))
 	}
 	if errors.Is(cause, format.ErrNoPreImage) {
 		return c.explainMissingPreImage(event)

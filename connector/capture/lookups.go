@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -26,6 +27,7 @@ const (
 // lookups holds the documents for a window of a batch's events.
 type lookups struct {
 	source  Source
+	matches *matches
 	tracker *progress.Tracker
 	reading *supervise.Activity
 	check   bool // a document from a later collection of the same name could show a hidden field
@@ -47,9 +49,43 @@ type query struct {
 	lookup     source.Lookup
 }
 
-// fetch finds the documents that the first of some events need, with one query
-// for each collection, and returns for how many events it has.
+// fetch gets what the first of some events need from the server, and returns for how many events it has.
 func (l *lookups) fetch(ctx context.Context, events []classified) (ready int, err error) {
+	ready, err = l.find(ctx, events)
+	if err != nil {
+		return 0, err
+	}
+	for i := range ready {
+		l.expectMatches(events[i].collection, &events[i].event)
+	}
+	err = l.matches.fetch(ctx)
+	if errors.Is(err, source.ErrQueryFailed) { // each document is now judged alone, which finds the one at fault
+		return ready, nil
+	}
+	return ready, err
+}
+
+// expectMatches notes the documents of an event that FILTER will ask about.
+func (l *lookups) expectMatches(c *collection, event *change.Event) {
+	if !event.Op.OnDocument() { // a name may pass to a collection with another collation
+		l.matches.forget()
+	}
+	if c == nil || c.Profile.Filter == "" || event.Key == nil || c.Parked() {
+		return
+	}
+	l.matches.expect(c, event.Before)
+	l.matches.expect(c, event.Document)
+	if c.needsDocument(event) {
+		found, _ := l.documents(c, event) // the event meets the error in its turn
+		for _, document := range found {
+			l.matches.expect(c, document)
+		}
+	}
+}
+
+// find finds the documents that the first of some events need, with one query
+// for each collection, and returns for how many events it has.
+func (l *lookups) find(ctx context.Context, events []classified) (ready int, err error) {
 	for {
 		queries, ready := l.plan(events)
 		if len(queries) == 0 {
@@ -155,7 +191,10 @@ func (l *lookups) documents(c *collection, event *change.Event) ([]bsoncore.Docu
 	return l.found[foundKey{c, string(l.identity)}], l.rejected[c]
 }
 
-func (l *lookups) release() { l.found = nil }
+func (l *lookups) release() {
+	l.found = nil
+	l.matches.release()
+}
 
 // needsDocument reports whether an event must have its document looked up.
 func (c *collection) needsDocument(event *change.Event) bool {

@@ -74,7 +74,8 @@ func (r *requests) setControl(activity checkpoint.Activity) error {
 
 func (r *requests) isDue(request checkpoint.Request) bool {
 	// A repair was worked out for the topic as it is, and waits for what would change that.
-	if c := r.collections[request.Namespace]; request.Kind == checkpoint.Repair && c != nil && c.Task.Due() {
+	// A snapshot of some documents must not take the place of one that is due.
+	if c := r.collections[request.Namespace]; (request.Kind == checkpoint.Repair || request.Copy != nil) && c != nil && c.Task.Due() {
 		return false
 	}
 	return request.Worker == r.worker || request.Worker == "" && r.catalog.owns(request.Namespace)
@@ -99,7 +100,11 @@ func (r *requests) answer(ctx context.Context, id string, request checkpoint.Req
 		r.attempts.retryAll()
 		return errRestart
 	case checkpoint.Snapshot:
-		c.Task.RequestSnapshot()
+		if request.Copy != nil {
+			c.Task.Repair(request)
+		} else {
+			c.Task.RequestSnapshot()
+		}
 	case checkpoint.Repair:
 		c.Task.Repair(request)
 	case checkpoint.Skip:

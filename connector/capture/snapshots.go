@@ -65,10 +65,23 @@ func (s *snapshots) round(ctx context.Context, c *collection) error {
 	switch {
 	case errors.Is(err, errSnapshotEnded):
 		return nil
+	case errors.Is(err, source.ErrQueryFailed):
+		return s.filterFailed(c, err)
 	case err != nil || len(snapshot.Ranges) > 0:
 		return err
 	}
 	return s.finish(c, snapshot)
+}
+
+// filterFailed gives up a snapshot under an operator's query, since a mistake in that must not stop the collection.
+func (s *snapshots) filterFailed(c *collection, cause error) error {
+	if c.Task.Snapshot().Filter == nil {
+		return parkFor(checkpoint.Unreadable, fmt.Errorf("%w for a document in %s: make TAILRACE_FILTER and TAILRACE_SNAPSHOT_FILTER tolerate its values, and restart", cause, c.Namespace))
+	}
+	message := fmt.Sprintf("the snapshot of %s is abandoned: %v", c.Namespace, cause)
+	s.log.Error(message, "ns", c.Namespace.String())
+	c.Task.Abandon(message)
+	return s.auditor.note(c.Namespace, "request", message)
 }
 
 // begin cuts the collection into ranges. A document beyond the last is inserted
@@ -101,9 +114,9 @@ func (s *snapshots) begin(ctx context.Context, c *collection) error {
 	return nil
 }
 
-// announce tells the audit topic of a snapshot, unless the collection does not exist.
+// announce tells the audit topic of a snapshot, unless that is partial or the collection does not exist.
 func (s *snapshots) announce(ctx context.Context, c *collection) error {
-	if c.info.Kind == "" {
+	if c.Task.Snapshot().Partial() || c.info.Kind == "" {
 		return nil
 	}
 	indexes, err := s.source.Indexes(ctx, c.Namespace)
@@ -122,7 +135,7 @@ func (s *snapshots) finish(c *collection, snapshot *checkpoint.Copy) error {
 	if snapshot.Rows > 0 {
 		s.log.Info("copied", "ns", c.Namespace.String(), "documents", snapshot.Rows)
 	}
-	if snapshot.Only != nil || c.info.Kind == "" { // it was not announced either
+	if snapshot.Partial() || c.info.Kind == "" { // it was not announced either
 		return nil
 	}
 	return s.auditor.snapshotEnds(c)
@@ -130,7 +143,7 @@ func (s *snapshots) finish(c *collection, snapshot *checkpoint.Copy) error {
 
 // scanOf returns a scan of what a snapshot has yet to publish.
 func (s *snapshots) scanOf(c *collection) *source.Scan {
-	scan := &source.Scan{Info: c.info, Rows: c.pageRows, PageBytes: s.pageBytes,
+	scan := &source.Scan{Info: c.info, Rows: c.pageRows, PageBytes: s.pageBytes, Query: c.Profile.QueryOf(c.Task.Snapshot()),
 		Shape: source.Shape{Namespace: c.Namespace, ShardKey: c.info.ShardKey, Pipeline: c.Profile.Pipeline, Op: change.Snapshot}}
 	for _, span := range c.Task.Snapshot().Ranges {
 		scan.Ranges = append(scan.Ranges, source.Range{After: span.After, Through: span.Through})
@@ -158,6 +171,9 @@ func (s *snapshots) publishPages(ctx context.Context, c *collection, pages []sou
 		}
 		if c.Parked() || c.Task.Snapshot() != snapshot {
 			return errSnapshotEnded
+		}
+		if page.Through != nil {
+			c.Task.AdvanceRange(i, 0, page.Through)
 		}
 		if page.Last {
 			c.Task.FinishRange(i)

@@ -15,5 +15,8 @@ func (c *CollectionSettings) RecordDigest() string {
 	if len(format.KeyFields) > 0 {
 		text = fmt.Appendf(text, " key %q", []string(format.KeyFields))
 	}
+	if len(fields.Include) > 0 || c.Filter != "" {
+		text = fmt.Appendf(text, " %q %x", union(fields.Include), string(c.Filter))
+	}
 	return fmt.Sprintf("%.8x", sha256.Sum256(text))
 }

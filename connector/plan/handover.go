@@ -111,6 +111,7 @@ func (p *Plan) carryOver(old checkpoint.State, at Present, namespace change.Name
 	profile := p.Settings.For(namespace)
 	if profile.Snapshot != SnapshotNever && (profile.Snapshot != SnapshotUnlessStartAt || !takesStart) {
 		profile.OrderSnapshot(&record)
+		record.Copy.First = profile.SnapshotFilter != ""
 	}
 	return record, nil
 }
@@ -118,7 +119,8 @@ func (p *Plan) carryOver(old checkpoint.State, at Present, namespace change.Name
 // OrderSnapshot makes a collection's snapshot due and, where its topic must
 // equal it, a purge of dead keys afterwards.
 func (p *Profile) OrderSnapshot(record *checkpoint.Collection) {
-	record.Copy = &checkpoint.Copy{}
+	awaitsFirst := record.Copy != nil && record.Copy.First && len(record.Copy.Ranges) == 0
+	record.Copy = &checkpoint.Copy{First: awaitsFirst}
 	record.Gap = true
 	record.Purge = nil
 	if p.Format.Traits().Folds {

@@ -13,7 +13,8 @@ import (
 )
 
 // A path that has been hidden is published only once FIELDS_UNMASK confirms it,
-// whether the settings have changed or the collection has a new name.
+// whether the settings have changed or the collection has a new name. What
+// FIELDS_INCLUDE leaves out is hidden too, and is one entry in each list of paths.
 
 // Hidden returns the paths that the masks, the exclusions and the pipeline keep out of records.
 func (c *CollectionSettings) Hidden() []string {
@@ -21,14 +22,8 @@ func (c *CollectionSettings) Hidden() []string {
 }
 
 // Unconfirmed returns those of some paths that the settings would publish without having been told to.
-func (c *CollectionSettings) Unconfirmed(paths []string) (unconfirmed []string) {
-	settled := slices.Concat(c.Hidden(), c.Format.Fields.Unmask)
-	for _, path := range paths {
-		if !fields.Covers(settled, path) {
-			unconfirmed = append(unconfirmed, path)
-		}
-	}
-	return union(unconfirmed)
+func (c *CollectionSettings) Unconfirmed(paths []string) []string {
+	return union(c.Format.Fields.Reveals(paths, slices.Concat(c.Format.Projection.Removed, c.Format.Fields.Unmask)))
 }
 
 func union(lists ...[]string) []string {
@@ -104,9 +99,9 @@ func (s Settings) CheckHidden(stored checkpoint.Plan) error {
 	// A pattern stands for those of its collections that no narrower rule matches.
 	for _, part := range s.watchedParts(earlier, s.patterns()) {
 		name := change.Namespace(part)
-		if paths := strings.Join(s.For(name).Unconfirmed(stored.HiddenFor(name)), ","); paths != "" {
+		if paths := s.For(name).Unconfirmed(stored.HiddenFor(name)); len(paths) > 0 {
 			return setting.Invalid("FIELDS_UNMASK", fmt.Errorf("these settings would publish %s of %s, which the connector has been hiding: "+
-				"hide that again, or confirm it with TAILRACE_FIELDS_UNMASK=%s", paths, part, paths))
+				"hide that again, or confirm it with TAILRACE_FIELDS_UNMASK=%s", strings.Join(paths, ","), part, fields.Confirmation(paths...)))
 		}
 	}
 	return nil

@@ -46,7 +46,7 @@ type Class struct {
 
 func (c CollectionSettings) class() Class {
 	shared := Class{Pipeline: c.Pipeline, FullDocument: c.FullDocument, Before: c.Before != BeforeOff || c.Format.Unasked.Before,
-		KeyOnly: c.Format.Traits().KeyOnly, SnapshotOnly: c.Snapshot == SnapshotOnly}
+		KeyOnly: c.needsOnlyKeys(), SnapshotOnly: c.Snapshot == SnapshotOnly}
 	switch {
 	case c.FullDocument.LooksUp() && c.Pipeline.ReadsDocument():
 		shared.FullDocument = DocumentLookup

@@ -64,6 +64,10 @@ type CollectionSettings struct {
 	Snapshot     Snapshot           `env:"SNAPSHOT"`
 	OnOversize   OnOversize         `env:"ON_OVERSIZE" envDefault:"stop"`
 	Format       format.Settings
+
+	Filter         source.Query `env:"FILTER"`
+	SnapshotFilter source.Query `env:"SNAPSHOT_FILTER"`
+	SkipUnchanged  setting.Bool `env:"SKIP_UNCHANGED"`
 }
 
 var legalName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,200}$`)
@@ -151,7 +155,7 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 	if err := format.CheckTopicTemplate(c.Topic); c.Topic != "" && err != nil {
 		return setting.Invalid("TOPIC", err)
 	}
-	if err := cmp.Or(c.Pipeline.CheckIdentity(), c.Pipeline.CheckCopies(c.Format.Fields.Hidden())); err != nil {
+	if err := cmp.Or(c.checkFilters(), c.Pipeline.CheckIdentity(), c.Pipeline.CheckCopies(c.Format.Fields.Hidden())); err != nil {
 		return err
 	}
 	c.Format.Projection = c.Pipeline.Projection()
@@ -166,17 +170,17 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 		c.Snapshot = cmp.Or(c.Snapshot, SnapshotUnlessStartAt)
 	}
 	c.Snapshot = cmp.Or(c.Snapshot, SnapshotInitial)
-	if traits.Document {
+	if traits.Document || c.Filter != "" {
 		c.FullDocument = cmp.Or(c.FullDocument, DocumentImageOrLookup)
 	}
 	c.FullDocument = cmp.Or(c.FullDocument, DocumentOff)
 	if traits.OnlyDocument && c.FullDocument == DocumentOff {
 		return setting.Invalid("FULL_DOCUMENT", errors.New("this format needs documents: leave this unset, or use lookup, when-available or required"))
 	}
-	if traits.OnlyDocument && c.FullDocument == DocumentWhenAvailable { // without the lookup the topic would go stale
+	if (traits.OnlyDocument || c.Filter != "") && c.FullDocument == DocumentWhenAvailable { // without the lookup the topic would go stale
 		c.FullDocument = DocumentImageOrLookup
 	}
-	if traits.KeyOnly && !c.Pipeline.ReadsDocument() {
+	if traits.KeyOnly && c.Filter == "" && !c.Pipeline.ReadsDocument() {
 		c.FullDocument = DocumentOff
 		c.Before = BeforeOff
 	}

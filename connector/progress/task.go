@@ -80,7 +80,8 @@ func (t *Task) RequestSnapshot() {
 	gap := record.Gap
 	t.OrderSnapshot()
 	record.Gap = gap
-	record.Copy.Requested = true
+	record.Abandoned = ""
+	record.Copy = &checkpoint.Copy{Requested: true}
 }
 
 // Repair orders a snapshot and a purge of some keys only.
@@ -88,6 +89,14 @@ func (t *Task) Repair(request checkpoint.Request) {
 	own := clone(checkpoint.Collection{Copy: request.Copy, Purge: request.Purge})
 	t.collection.record.Copy = own.Copy
 	t.collection.record.Purge = own.Purge
+	t.collection.record.Abandoned = ""
+	t.replaced()
+}
+
+// Abandon gives up a partial snapshot, on which nothing else depends.
+func (t *Task) Abandon(cause string) {
+	t.collection.record.Copy = nil
+	t.collection.record.Abandoned = cause
 	t.replaced()
 }
 

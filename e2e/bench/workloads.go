@@ -32,9 +32,14 @@ var (
 		variant("masked", "FIELDS_MASK=customer.email"),
 		variant("hashed", "FIELDS_MASK=customer.email", "MASK_KEY=a key for the benchmark and for nothing else"),
 		variant("excluded", "FIELDS_EXCLUDE=items.price,address"),
+		variant("included", "FIELDS_INCLUDE=number,status,total,address.city,items.sku"),
 		variant("pipeline", `PIPELINE=[{"$match":{"fullDocument.status":"placed"}}]`),
 	}
 
+	// Every document matches, so that each contender publishes as many records. No two have the same number.
+	filters = []contender{tailrace, variant("filter", `FILTER={"status":"shipped"}`), variant("filter-unique", `FILTER={"number":{"$gte":0}}`)}
+
+	updates  = &dataset{shape: order, count: 200_000, arrival: updated}
 	inserts  = &dataset{shape: order, count: 300_000}
 	existing = &dataset{shape: order, count: 400_000, arrival: beforehand}
 	thousand = &dataset{shape: order, count: 100_000, collections: 1_000}
@@ -47,7 +52,8 @@ var workloads = []workload{
 	{"tls", "1 KB inserts, TLS to Kafka", inserts, []contender{tailrace, variant("tls", useTLS)}, nil},
 	{"routed", "1 KB inserts, 100 topics by a field, a field key and two headers", &dataset{shape: tenantOrder, count: 300_000, images: true},
 		[]contender{tailrace, variant("routed", useRouting, "HEADERS=status,customer.name=customer")}, nil},
-	{"updates", "Updates with the full document", &dataset{shape: order, count: 200_000, arrival: updated}, everyone, nil},
+	{"updates", "Updates with the full document", updates, everyone, nil},
+	{"filter", "Updates under a filter", updates, filters, nil},
 	{"collections", "100 collections", &dataset{shape: order, count: 200_000, collections: 100}, everyone, nil},
 	{"small", "70-byte inserts", &dataset{shape: reading, count: 400_000}, everyone, nil},
 	{"large", "100 KB inserts", &dataset{shape: article(100_000), count: 4_000, large: true}, everyone, nil},

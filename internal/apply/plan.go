@@ -136,7 +136,7 @@ func (p *part) outcome(d *documentChanges) (bsoncore.Document, error) {
 		case r.delta == nil:
 			document = r.document
 		case document == nil && !p.awaitsSnapshot(r):
-			return nil, fmt.Errorf("%w: %s on the target has no such document", errMismatch, p.collection.Target)
+			return nil, fmt.Errorf("%w: %s on the target has no such document (under TAILRACE_SNAPSHOT_FILTER the source needs TAILRACE_FULL_DOCUMENT)", errMismatch, p.collection.Target)
 		case document != nil:
 			changed, err := applyDelta(document, r)
 			if err == nil {

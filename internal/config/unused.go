@@ -51,15 +51,19 @@ var prerequisites = []prerequisite{
 		met: func(p plan.Profile) bool { return p.Format.Encoding == format.Avro }},
 	{settings: []string{"MASK_*"}, needs: "TAILRACE_FIELDS_MASK",
 		met: func(p plan.Profile) bool { return len(p.Format.Fields.Mask) > 0 }},
+	{settings: []string{"SNAPSHOT_FILTER"}, needs: "TAILRACE_SNAPSHOT=initial or only",
+		met: func(p plan.Profile) bool { return p.Snapshot != plan.SnapshotNever }},
 	{settings: []string{"FIELDS_RENAME"}, needs: "a format other than key",
 		met: func(p plan.Profile) bool { return !p.Format.Traits().KeyOnly }},
-	{settings: []string{"FULL_DOCUMENT"}, needs: "a format that publishes the documents of updates, or a pipeline that reads them",
-		met: func(p plan.Profile) bool { return publishesUpdates(p) || p.Pipeline.ReadsDocument() }},
-	{settings: []string{"BEFORE"}, needs: "a format that publishes change events, or a pipeline that reads fullDocumentBeforeChange",
+	{settings: []string{"FULL_DOCUMENT"}, needs: "a format that publishes the documents of updates, TAILRACE_FILTER, or a pipeline that reads them",
+		met: func(p plan.Profile) bool { return publishesUpdates(p) || readsDocuments(p) }},
+	{settings: []string{"BEFORE"}, needs: "a format that publishes change events, TAILRACE_FILTER, or a pipeline that reads fullDocumentBeforeChange",
 		met: func(p plan.Profile) bool {
-			return publishesUpdates(p) && p.Format.Format != format.Document || p.Pipeline.ReadsDocument()
+			return publishesUpdates(p) && p.Format.Format != format.Document || readsDocuments(p)
 		}},
 }
+
+func readsDocuments(p plan.Profile) bool { return p.Filter != "" || p.Pipeline.ReadsDocument() }
 
 func publishesUpdates(p plan.Profile) bool {
 	return p.Format.Format != format.KeyOnly && !p.Format.Traits().Outbox

@@ -62,6 +62,7 @@ func (e *checker) checks() []check {
 		{"mongodb", "hidden fields", e.withInventory(e.checkHiddenFields)},
 		{"mongodb", "routing", e.withInventory(e.checkRouting)},
 		{"mongodb", "pipelines", e.withInventory(e.checkPipelines)},
+		{"mongodb", "filters", e.withInventory(e.checkFilters)},
 		{"mongodb", "cursors", e.withInventory(checkCursors)},
 		{"mongodb", "shard keys", e.withInventory(e.checkShardKeys)},
 		{"mongodb", "idle shards", e.withInventory(e.checkIdleShards)},

@@ -7,8 +7,10 @@ import (
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/connector/plan"
+	"tailrace/internal/change"
 	"tailrace/internal/source"
 )
 
@@ -83,53 +85,14 @@ func matchedPaths(pipeline source.Pipeline) (paths []string) {
 	stages, _ := bson.RawArray(pipeline).Values()
 	for _, stage := range stages {
 		only := stage.Document().Index(0)
+		body, _ := only.Value().DocumentOK()
 		switch only.Key() {
 		case "$match":
-			paths = append(paths, slices.DeleteFunc(queryPaths(only.Value()), isWritten)...)
+			paths = append(paths, slices.DeleteFunc(source.Query(body).Paths(), isWritten)...)
 		case "$set", "$addFields", "$project":
-			for _, field := range elementsOf(only.Value()) {
-				written = append(written, field.Key())
-			}
+			written = append(written, change.FieldNames(bsoncore.Document(body))...)
 		case "$replaceRoot", "$replaceWith":
 			return paths
-		}
-	}
-	return paths
-}
-
-// elementsOf returns the fields of a document or the items of an array, and nothing for any other value.
-func elementsOf(value bson.RawValue) []bson.RawElement {
-	if value.Type != bson.TypeEmbeddedDocument && value.Type != bson.TypeArray {
-		return nil
-	}
-	elements, _ := bson.Raw(value.Value).Elements()
-	return elements
-}
-
-func queryPaths(query bson.RawValue) (paths []string) {
-	for _, field := range elementsOf(query) {
-		switch name := field.Key(); {
-		case name == "$and" || name == "$or" || name == "$nor":
-			for _, item := range elementsOf(field.Value()) {
-				paths = append(paths, queryPaths(item.Value())...)
-			}
-		case name == "$expr":
-			paths = append(paths, expressionPaths(field.Value())...)
-		case !strings.HasPrefix(name, "$"):
-			paths = append(paths, name)
-		}
-	}
-	return paths
-}
-
-func expressionPaths(expression bson.RawValue) (paths []string) {
-	text, _ := expression.StringValueOK()
-	if path, isPath := strings.CutPrefix(text, "$"); isPath && !strings.HasPrefix(path, "$") {
-		return []string{path}
-	}
-	for _, operand := range elementsOf(expression) {
-		if operand.Key() != "$literal" {
-			paths = append(paths, expressionPaths(operand.Value())...)
 		}
 	}
 	return paths

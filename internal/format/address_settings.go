@@ -104,8 +104,14 @@ func (s Settings) validatePlacing(f field) error {
 		return errors.New("is not a dotted path such as customer.number")
 	}
 	filter, err := fields.New(s.Fields)
-	if filter == nil || f.path[0] == "_id" {
+	if err != nil || f.path[0] == "_id" {
 		return err
+	}
+	if len(s.Fields.Rename) == 0 && !slices.Contains(s.Fields.Includes(f.dotted), f.dotted) {
+		return errors.New("is not published: add it to TAILRACE_FIELDS_INCLUDE")
+	}
+	if filter == nil {
+		return nil
 	}
 	value := bsoncore.Value{Type: bsoncore.TypeBoolean, Data: []byte{1}}
 	for _, name := range slices.Backward(f.path) {

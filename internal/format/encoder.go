@@ -31,13 +31,16 @@ var ErrUnavailable = avro.ErrUnavailable
 // WithheldError is an event that has one of a Collection's withheld paths.
 type WithheldError struct{ Path string }
 
-func (e *WithheldError) Error() string { return "it has the field " + e.Path + ", which is withheld" }
+func (e *WithheldError) Error() string {
+	return "it has " + fields.Describe(e.Path) + ", which it may not publish"
+}
 
 // Encoder makes one collection's records. One goroutine uses it at a time.
 type Encoder struct {
 	namespace   []byte
 	skip        Operations
 	filter      *fields.Filter // nil when no field is hidden or renamed
+	inclusion   *fields.Filter // nil without an include list
 	projections []*fields.Filter
 	withheld    *fields.Detector // nil when no path is
 	keys        keys
@@ -63,7 +66,12 @@ func New(ctx context.Context, s Settings, c Collection) (*Encoder, error) {
 	if err != nil {
 		return nil, err
 	}
+	inclusion, err := s.Fields.Inclusion(c.ShardKey)
+	if err != nil {
+		return nil, err
+	}
 	e := &Encoder{
+		inclusion: inclusion,
 		namespace: []byte(c.Namespace.String()),
 		skip:      s.Skip,
 		filter:    filter,
@@ -91,7 +99,7 @@ func New(ctx context.Context, s Settings, c Collection) (*Encoder, error) {
 }
 
 func (e *Encoder) useAvro(ctx context.Context, s Settings, c Collection) error {
-	subject := avro.Subject{Namespace: c.Namespace, Options: c.Options, Filter: e.filter, Events: s.Format != Document}
+	subject := avro.Subject{Namespace: c.Namespace, Options: c.Options, Filter: e.filter, Fields: s.Fields, Events: s.Format != Document}
 	codec, err := avro.New(s.Avro, subject)
 	if err != nil {
 		return err
@@ -172,6 +180,12 @@ func (e *Encoder) hide(out *Output, event *change.Event) (_ *change.Event, err e
 			if err != nil {
 				return nil, err
 			}
+		}
+	}
+	if e.inclusion != nil {
+		event, err = filtered(out, e.inclusion, event)
+		if err != nil {
+			return nil, err
 		}
 	}
 	if e.withheld != nil {

@@ -12,6 +12,7 @@ import (
 const (
 	CodeUnauthorized      = 13
 	CodeNoNamespace       = 26
+	CodeTimeExpired       = 50
 	CodeSnapshotTooOld    = 239
 	CodeSnapshotPending   = 246
 	CodeStaleChunkHistory = 250

@@ -25,10 +25,14 @@ type Collection struct {
 	Info      source.Info
 	Pipeline  source.Pipeline
 	Format    format.Settings
+
+	Filter source.Query
+	// SnapshotFilter, if set, matches the documents that the topic must have. The others are there once they have changed.
+	SnapshotFilter source.Query
 }
 
 // visitor takes a document and its record, which are valid during the call.
-type visitor func(document bsoncore.Document, record *format.Record) error
+type visitor func(document bsoncore.Document, record *format.Record, optional bool) error
 
 func (c Collection) newEncoder(ctx context.Context) (*format.Encoder, error) {
 	return format.New(ctx, c.Format, format.Collection{Connector: c.Connector, Namespace: c.Namespace, Options: c.Info.Options, ShardKey: c.Info.ShardKey, DryRun: true})
@@ -37,7 +41,7 @@ func (c Collection) newEncoder(ctx context.Context) (*format.Encoder, error) {
 // scan encodes every document, of which there are about count. Each page is as
 // of a time after the call, so no snapshot has to outlast a long scan.
 func (c Collection) scan(ctx context.Context, encoder *format.Encoder, count int64, visit visitor) (err error) {
-	scan := &source.Scan{Reader: c.Reader, Info: c.Info, PageBytes: pageBytes,
+	scan := &source.Scan{Reader: c.Reader, Info: c.Info, PageBytes: pageBytes, Query: c.Filter,
 		Shape: source.Shape{Namespace: c.Namespace, ShardKey: c.Info.ShardKey, Pipeline: c.Pipeline, Op: change.Snapshot}}
 	scan.Ranges, err = asOfNow(ctx, c.Reader, func(ctx context.Context, now bson.Timestamp) ([]source.Range, error) {
 		return c.Reader.Cut(ctx, source.View{Namespace: c.Namespace, Info: c.Info, At: now}, count)
@@ -49,12 +53,16 @@ func (c Collection) scan(ctx context.Context, encoder *format.Encoder, count int
 	next := func(ctx context.Context) ([]source.Rows, error) { return asOfNow(ctx, c.Reader, scan.Next) }
 	return scan.Each(ctx, func() bool { return true }, next, func(pages []source.Rows) error {
 		for _, page := range pages {
-			err := page.Each(func(i int, row *change.Event) error {
+			copied, err := c.inFirstSnapshot(ctx, page.Documents)
+			if err != nil {
+				return err
+			}
+			err = page.Each(func(i int, row *change.Event) error {
 				records, err := encoder.Encode(&output, row)
 				if err != nil {
 					return fmt.Errorf("document %.200s in %s cannot be encoded: %w", format.AppendIdentity(nil, source.ID(page.Documents[i])), c.Namespace, err)
 				}
-				return visit(page.Documents[i], &records[0])
+				return visit(page.Documents[i], &records[0], copied != nil && !copied[i])
 			})
 			if err != nil {
 				return err
@@ -62,6 +70,14 @@ func (c Collection) scan(ctx context.Context, encoder *format.Encoder, count int
 		}
 		return nil
 	})
+}
+
+// inFirstSnapshot returns which documents match SnapshotFilter, or nil if there is none.
+func (c Collection) inFirstSnapshot(ctx context.Context, documents []bsoncore.Document) ([]bool, error) {
+	if c.SnapshotFilter == "" {
+		return nil, nil
+	}
+	return retry(ctx, func() ([]bool, error) { return c.Reader.Match(ctx, c.Namespace, c.SnapshotFilter, documents) })
 }
 
 func asOfNow[T any](ctx context.Context, reader source.Reader, read func(context.Context, bson.Timestamp) (T, error)) (T, error) {

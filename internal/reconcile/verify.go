@@ -126,11 +126,16 @@ func (p *pass) readTopic(ctx context.Context) error {
 func (p *pass) readCollection(ctx context.Context) error {
 	// Compaction and markers leave offsets without records, which are now known.
 	p.verifier.total.Store(p.verifier.done.Load() + p.estimate)
-	return p.verifier.Collection.scan(ctx, p.encoder, p.estimate, func(document bsoncore.Document, record *format.Record) error {
+	return p.verifier.Collection.scan(ctx, p.encoder, p.estimate, func(document bsoncore.Document, record *format.Record, optional bool) error {
 		whole, reference := p.digests.encoded(record), p.digests.reference(len(record.Value))
 		p.verifier.done.Add(1)
 		p.report.Documents++
 		place := p.places.ofKey(cmp.Or(record.Topic, p.verifier.Topic), record.Key)
+		if optional {
+			if _, found := p.comparison.held(place, record.Key); !found {
+				return nil
+			}
+		}
 		p.comparison.document(place, record.Key, func() []byte { return source.IDDocument(source.ID(document)) }, whole, reference)
 		if p.hopeless || !p.comparison.crowded() {
 			return nil

@@ -77,7 +77,9 @@ func (s *Simulation) requireEqual(collection, how string, got map[string]int32) 
 	s.t.Helper()
 	want := map[string]int32{}
 	for id, document := range s.oplog.last().after[Namespace(collection)].documents {
-		want[fmt.Sprintf(`{"_id":%d}`, id)] = document.version
+		if document.isPublishedIn(collection) {
+			want[fmt.Sprintf(`{"_id":%d}`, id)] = document.version
+		}
 	}
 	if !maps.Equal(got, want) {
 		s.t.Errorf("the topic of %s, folded %s, has the versions %v and the collection has %v\n%s", collection, how, got, want, s.Dump("db."+collection))

@@ -13,8 +13,8 @@ import (
 
 // The collections of a history. Those named for documents have document topics.
 var (
-	eventCollections    = []string{"event1", "event2", "open"}
-	documentCollections = []string{"doc1", "doc2"}
+	eventCollections    = []string{"event1", "event2", "eventFiltered", "open"}
+	documentCollections = []string{"doc1", "doc2", "docFiltered"}
 	watched             = slices.Concat(eventCollections, documentCollections)
 
 	constantSettings = []string{"ON_HISTORY_LOST=snapshot", "EXCLUDE=db.excluded", "RULE_DOC_MATCH=db.doc*", "RULE_DOC_FORMAT=document",
@@ -23,7 +23,7 @@ var (
 		{"WATCH=db.*"},
 		{"WATCH=*.*"},
 		{"WATCH=db.event1,db.doc1,db.*"},
-		{"WATCH=db.event1,db.event2,db.open,db.doc1,db.doc2", "SCOPE=database"},
+		{"WATCH=db.event1,db.event2,db.open,db.doc1,db.doc2,db.eventFiltered,db.docFiltered", "SCOPE=database"},
 	}
 )
 
@@ -83,7 +83,7 @@ func pick[Item any](h *history, items []Item) Item { return items[h.random.IntN(
 func (h *history) steps() []func() {
 	return []func(){
 		h.transaction, h.oversizeWrite, h.rename, h.refuse, h.crash, h.crash, h.takeOver, h.Thaw, h.start, h.changeSettings,
-		h.AbortTransactions, h.loseHistory, h.adoptPartitions, h.deleteTopic, h.reset,
+		h.AbortTransactions, h.loseHistory, h.adoptPartitions, h.deleteTopic, h.reset, h.snapshotSome,
 		func() { h.Drop(pick(h, watched)) },
 		func() { h.Ask(checkpoint.Request{Kind: checkpoint.Snapshot, Namespace: Namespace(pick(h, watched))}) },
 		func() { h.Throttle(time.Duration(h.random.Int64N(int64(3 * time.Second / 2)))) },
@@ -129,7 +129,7 @@ func (h *history) drawSettings() {
 
 func (h *history) start() {
 	h.atLeastOnce = h.atLeastOnce || h.delivery == plan.AtLeastOnce
-	h.Start(slices.Concat(constantSettings, h.layout, h.extra, []string{"DELIVERY=" + string(h.delivery)})...)
+	h.Start(slices.Concat(constantSettings, filterSettings, h.layout, h.extra, []string{"DELIVERY=" + string(h.delivery)})...)
 }
 
 func (h *history) changeSettings() {
@@ -201,7 +201,9 @@ func (h *history) check() {
 			h.CheckFoldByPosition(collection)
 			continue
 		}
-		h.CheckComplete(collection, h.since)
+		if !Filtered(collection) {
+			h.CheckComplete(collection, h.since)
+		}
 		if !h.gap {
 			h.CheckFoldByPosition(collection)
 		}

@@ -137,7 +137,7 @@ func (m mongoClient) Scan(ctx context.Context, scan *source.Scan, at bson.Timest
 		}
 		pages := make([]source.Rows, len(scan.Ranges))
 		for i, span := range slices.Backward(scan.Ranges) {
-			left := documentsIn(c, span, scan.Only)
+			left := slices.DeleteFunc(documentsIn(c, span, scan.Only), func(d bsoncore.Document) bool { return !matches(scan.Query, d) })
 			pages[i], _ = m.Rows(ctx, scan.Shape, left[:min(2, len(left))])
 			pages[i].Last = len(left) <= 2
 			if pages[i].Last {

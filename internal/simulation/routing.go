@@ -69,7 +69,7 @@ func (h *history) checkRouted(collection string) {
 	for tenant, topic := range tenantTopics {
 		want := map[string]int32{}
 		for _, document := range h.oplog.last().after[namespace].documents {
-			if int(document.tenant()) == tenant {
+			if int(document.tenant()) == tenant && document.isPublishedIn(collection) {
 				want[fmt.Sprintf(`%s"number":%d}`, prefix, document.number())] = document.version
 			}
 		}

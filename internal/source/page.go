@@ -21,21 +21,15 @@ var byID = bson.M{"_id": 1}
 type Range struct {
 	After, Through bsoncore.Document // each {_id: …}, or nil for an open end
 
-	limit int // the documents of its next page; 0 while their size is unknown
+	limit   int  // the documents of its next page; 0 while their size is unknown
+	inOrder bool // the server may read it by no other index
 }
 
 // readPage returns the first documents of a range, in _id order: at least one
 // unless the range is at an end, and no more than fit in one reply. With only,
 // it passes over all other ids.
-func (r Reader) readPage(ctx context.Context, view View, span Range, only []bsoncore.Value) (documents []bsoncore.Document, last bool, err error) {
-	conditions := span.conditions()
-	if only != nil {
-		conditions = append(conditions, idIn(only))
-	}
-	command := view.selection(bson.M{"$and": conditions}, bson.E{Key: "sort", Value: byID}, bson.E{Key: "limit", Value: span.limit})
-	if span.After != nil && r.scansPastBounds(view) {
-		command = append(command, bson.E{Key: "min", Value: bson.Raw(span.After)}, bson.E{Key: "hint", Value: byID})
-	}
+func (r Reader) readPage(ctx context.Context, view View, span Range, only []bsoncore.Value, options ...bson.E) (documents []bsoncore.Document, last bool, err error) {
+	command := r.selectRange(view, span, only, append(options, bson.E{Key: "limit", Value: span.limit})...)
 	documents, done, err := r.readView(ctx, view, command, oneReply)
 	if err != nil || done && len(documents) < span.limit {
 		return documents, true, err
@@ -45,6 +39,23 @@ func (r Reader) readPage(ctx context.Context, view View, span Range, only []bson
 		documents, err = r.withTwins(ctx, view, documents)
 	}
 	return documents, last, err
+}
+
+// selectRange returns the command that finds a range's documents in _id order.
+func (r Reader) selectRange(view View, span Range, only []bsoncore.Value, options ...bson.E) bson.D {
+	conditions := span.conditions()
+	if only != nil {
+		conditions = append(conditions, idIn(only))
+	}
+	options = append(options, bson.E{Key: "sort", Value: byID})
+	needsStart := span.After != nil && r.scansPastBounds(view)
+	if needsStart {
+		options = append(options, bson.E{Key: "min", Value: bson.Raw(span.After)})
+	}
+	if needsStart || span.inOrder {
+		options = append(options, bson.E{Key: "hint", Value: byID})
+	}
+	return view.selection(bson.M{"$and": conditions}, options...)
 }
 
 // scansPastBounds reports whether $expr may fail to narrow a scan, as it does in

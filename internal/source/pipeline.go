@@ -66,6 +66,14 @@ func (p Pipeline) ReadsDocument() bool {
 	return reads
 }
 
+// Reshapes reports whether the stages could move a value to another path.
+func (p Pipeline) Reshapes() (reshapes bool) {
+	p.each(func(name string, _ bson.RawValue) {
+		reshapes = reshapes || name != "$match" && name != "$unset" && name != "$redact"
+	})
+	return reshapes
+}
+
 var onDocument = []change.Op{change.Insert, change.Update, change.Replace, change.Delete}
 
 func unlessDDL[Expression bson.RawValue | bson.M](expression Expression, otherwise string) bson.M {
@@ -151,16 +159,8 @@ func withBookkeeping(projection bson.Raw) (fields bson.D) {
 // them would run those under the collection's collation, where a change stream
 // runs them under the simple one, and the two would filter differently.
 func (r Reader) Through(ctx context.Context, pipeline Pipeline, namespace change.Namespace, events []bsoncore.Document) (left []bsoncore.Document, err error) {
-	const commandBytes = 4 << 20
-	for len(events) > 0 {
-		var chunk []bson.Raw
-		for size := 0; len(events) > 0 && (size == 0 || size+len(events[0]) < commandBytes); events = events[1:] {
-			chunk, size = append(chunk, bson.Raw(events[0])), size+len(events[0])
-		}
-		stages := append(mongo.Pipeline{ // $facet makes one document even of nothing; 5.0 has no $documents
-			stage("$limit", 1), stage("$count", "n"), stage("$facet", bson.M{"n": mongo.Pipeline{stage("$limit", 1)}}),
-			stage("$replaceWith", bson.M{"event": bson.M{"$literal": chunk}}), stage("$unwind", "$event"), stage("$replaceWith", "$event"),
-		}, pipeline.stages()...)
+	for chunk := range commandChunks(events) {
+		stages := append(literalStages(chunk), pipeline.stages()...)
 		command := append(aggregate(namespace.Collection, stages, len(chunk)+1), bson.E{Key: "collation", Value: bson.M{"locale": "simple"}})
 		passed, _, err := r.query(ctx, namespace.Database, command, allReplies)
 		if err != nil {

@@ -23,6 +23,8 @@ type Shape struct {
 type Rows struct {
 	Documents []bsoncore.Document
 	Last      bool // of a page: its range holds no more
+	// Through, if set, is an id beyond the page's documents, up to which the range has no more that match.
+	Through bsoncore.Document
 
 	shape  Shape
 	passed []bsoncore.Document // what the pipeline has left of them, if there is one
@@ -32,7 +34,9 @@ type Rows struct {
 type pipelineFault struct{ error }
 
 // Unreadable reports whether asking for the same rows again would be of no use.
-func Unreadable(err error) bool { return mongodb.Rejected(err) || errors.As(err, new(pipelineFault)) }
+func Unreadable(err error) bool {
+	return mongodb.Rejected(err) || errors.As(err, new(pipelineFault)) || errors.Is(err, ErrQueryFailed)
+}
 
 // Rows has the pipeline, if there is one, see each document as an insert.
 func (r Reader) Rows(ctx context.Context, shape Shape, documents []bsoncore.Document) (rows Rows, err error) {
@@ -70,7 +74,7 @@ func (r Rows) Each(visit func(index int, event *change.Event) error) error {
 	}
 	if r.shape.Pipeline != "" {
 		for _, insert := range r.passed {
-			if err := show(r.number(insert), relabelled(insert, r.shape.Op)); err != nil {
+			if err := show(r.number(insert), change.AppendRelabelled(nil, insert, r.shape.Op, "_id")); err != nil {
 				return err
 			}
 		}
@@ -109,12 +113,6 @@ func numbered(row bsoncore.Document, index int) bsoncore.Document {
 	token := bsoncore.NewDocumentBuilder().AppendInt32("row", int32(index)).Build()
 	return bsoncore.BuildDocumentFromElements(nil, bsoncore.AppendDocumentElement(nil, "_id", token), row[4:len(row)-1])
 }
-
-func relabelled(insert bsoncore.Document, op change.Op) bsoncore.Document {
-	return bsoncore.BuildDocumentFromElements(nil, bsoncore.AppendStringElement(nil, "operationType", string(op)),
-		appendFieldsWithout(nil, insert, "_id", "operationType"))
-}
-
 func appendFieldsWithout(fields []byte, document bsoncore.Document, names ...string) []byte {
 	elements, _ := document.Elements()
 	for _, element := range elements {

@@ -22,6 +22,7 @@ type Scan struct {
 	Info   Info
 	Ranges []Range          // those unfinished
 	Only   []bsoncore.Value // when set, no other ids
+	Query  Query            // when set, no other documents
 
 	PageBytes int
 	// MostRows, when set, makes each set one page of at most so many documents.
@@ -49,16 +50,28 @@ func (s *Scan) readSet(ctx context.Context, view View) ([]Rows, error) {
 	pages := make([]Rows, len(spans))
 	reads, ctx := errgroup.WithContext(ctx)
 	for i, span := range spans {
-		reads.Go(func() error {
-			documents, last, err := s.Reader.readPage(ctx, view, span, s.Only)
-			if err == nil {
-				pages[i], err = s.Reader.Rows(ctx, s.Shape, documents)
-			}
-			pages[i].Last = last
+		reads.Go(func() (err error) {
+			pages[i], err = s.readRows(ctx, view, span)
 			return err
 		})
 	}
 	return pages, reads.Wait()
+}
+
+func (s *Scan) readRows(ctx context.Context, view View, span Range) (rows Rows, err error) {
+	var found Rows
+	if s.Query == "" {
+		found.Documents, found.Last, err = s.Reader.readPage(ctx, view, span, s.Only)
+	} else {
+		found, err = s.Reader.searchPage(ctx, view, span, s.Only, s.Query)
+	}
+	if err != nil {
+		return rows, err
+	}
+	rows, err = s.Reader.Rows(ctx, s.Shape, found.Documents)
+	rows.Last = found.Last
+	rows.Through = found.Through
+	return rows, err
 }
 
 // nextSet ends a set at the first page that may take a whole reply.
@@ -80,6 +93,9 @@ func (s *Scan) advance(pages []Rows) {
 			span := &s.Ranges[i]
 			span.After, span.limit = IDDocument(ID(page.Documents[count-1])), min(max(s.PageBytes/(page.size/count), 1), mostRows)
 			fewest = min(cmp.Or(fewest, mostRows), span.limit)
+		}
+		if page.Through != nil {
+			s.Ranges[i].After = page.Through
 		}
 		if page.Last {
 			s.Ranges = slices.Delete(s.Ranges, i, i+1)

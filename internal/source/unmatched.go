@@ -149,6 +149,5 @@ func standIn(event *change.Event) bsoncore.Document {
 	if event.Op == change.Update && event.Document == nil {
 		op = change.Update
 	}
-	return bsoncore.BuildDocumentFromElements(nil, bsoncore.AppendStringElement(nil, "operationType", string(op)),
-		appendFieldsWithout(nil, event.Raw, "operationType", "fullDocument", "updateDescription"))
+	return change.AppendRelabelled(nil, event.Raw, op, "fullDocument", "updateDescription")
 }

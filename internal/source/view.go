@@ -21,11 +21,15 @@ type View struct {
 	Info      Info
 	At        bson.Timestamp
 
-	uuid []byte // when set, the collection must have it
+	uuid  []byte // when set, the collection must have it
+	query Query  // when set, other documents are not in the view
 }
 
 // selection returns the command that finds a view's documents that match.
 func (v View) selection(filter bson.M, options ...bson.E) bson.D {
+	if v.query != "" {
+		filter = bson.M{"$and": bson.A{filter, bson.Raw(v.query)}}
+	}
 	return append(bson.D{{Key: "find", Value: v.Namespace.Collection}, {Key: "filter", Value: filter}, {Key: "batchSize", Value: math.MaxInt32}}, options...)
 }
 

@@ -12,9 +12,10 @@ import (
 // Subject is what a Codec writes.
 type Subject struct {
 	Namespace change.Namespace
-	Options   bson.Raw       // of the collection, for its validator
-	Filter    *fields.Filter // that documents pass first, or nil
-	Events    bool           // change events rather than documents
+	Options   bson.Raw        // of the collection, for its validator
+	Filter    *fields.Filter  // that documents pass first, or nil
+	Fields    fields.Settings // whose include list comes before that
+	Events    bool            // change events rather than documents
 }
 
 // Two properties of our own steer the encoding. Other readers ignore them.

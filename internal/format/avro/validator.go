@@ -31,7 +31,7 @@ func fromValidator(subject Subject) (string, error) {
 	if !ok || !hasProperties(schema) {
 		return "", errors.New("TAILRACE_AVRO_SCHEMA is validator, and the collection has no $jsonSchema with properties: add one with collMod, or name a schema file")
 	}
-	t := translator{subject.Filter}
+	t := translator{filter: subject.Filter, settings: subject.Fields}
 	var scope fields.Scope
 	if t.filter != nil {
 		scope = t.filter.Top()
@@ -48,7 +48,11 @@ func hasProperties(schema bsoncore.Document) bool {
 }
 
 // translator describes documents as they are after the field filter.
-type translator struct{ filter *fields.Filter }
+type translator struct {
+	filter   *fields.Filter
+	settings fields.Settings
+	prefix   string // of the paths in the document at hand
+}
 
 type avroField struct {
 	Name     string          `json:"name"`
@@ -64,15 +68,20 @@ func (t translator) record(schema bsoncore.Document, name string, scope fields.S
 		if t.filter != nil {
 			verdict = t.filter.Judge(scope, property)
 		}
-		if verdict.Action == fields.Exclude {
+		path := t.prefix + string(property)
+		included := t.settings.Includes(path)
+		if verdict.Action == fields.Exclude || len(included) == 0 {
 			continue
 		}
 		field := newField(string(verdict.Name), all)
-		branches := t.branches(rawbson.Contents(value), name+"."+field.Name, verdict.Inside)
+		inner := t
+		inner.prefix = path + "."
+		branches := inner.branches(rawbson.Contents(value), name+"."+field.Name, verdict.Inside)
 		if verdict.Action == fields.Mask {
 			branches = []string{nullType, stringType}
 		}
-		if field.Name != "_id" && !slices.Contains(required, string(property)) {
+		inPart := included[0] != path // and so null where it is no document
+		if inPart || field.Name != "_id" && !slices.Contains(required, string(property)) {
 			branches = append([]string{nullType}, branches...)
 			field.Default = json.RawMessage("null")
 		}

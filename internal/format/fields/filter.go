@@ -26,17 +26,19 @@ type Filter struct {
 	fixed bsoncore.Value // MASK_VALUE
 	keyed hash.Hash      // nil without MASK_KEY
 
-	sparesKey      bool // its rules may touch the shard key
-	sparesDocument bool // it leaves fullDocument alone
-	keepsOnlyRules bool // its rules list what stays
+	sparesKey      bool     // its rules may touch the shard key
+	sparesDocument bool     // it leaves fullDocument alone
+	keepsOnlyRules bool     // its rules list what stays
+	included       []string // those rules, where they must cover the shard key
 
 	// Scratch space for one event.
-	stack   Scope
-	names   []byte
-	moved   []movedField
-	sum     [sha256.Size]byte
-	err     error
-	matched *rule // the last whose whole path was found
+	stack    Scope
+	names    []byte
+	moved    []movedField
+	sum      [sha256.Size]byte
+	err      error
+	matched  *rule // the last whose whole path was found
+	unlisted bool  // a value was found that no rule keeps
 }
 
 // movedField is a renamed field, which goes last in its document, as it does
@@ -80,6 +82,9 @@ func (s Settings) SampleMask() []byte {
 
 // CheckKeyField refuses rules that touch a field of the shard key.
 func (f *Filter) CheckKeyField(name []byte) error {
+	if f.included != nil {
+		return f.checkKeyIncluded(name)
+	}
 	if f.sparesKey {
 		return nil
 	}
@@ -171,6 +176,7 @@ func (f *Filter) appendField(dst []byte, verdict Verdict, value bsoncore.Value) 
 	case len(verdict.Inside) > 0 && rawbson.IsContainer(value):
 		return f.appendContainer(rawbson.AppendName(dst, value.Type, verdict.Name), value, verdict.Inside)
 	case len(verdict.Inside) > 0 && f.keepsOnlyRules: // only a field inside it would have stayed
+		f.unlisted = f.unlisted || value.Type != bsoncore.TypeNull
 		return rawbson.AppendField(dst, verdict.Name, null)
 	default:
 		return rawbson.AppendField(dst, verdict.Name, value)

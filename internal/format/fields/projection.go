@@ -20,11 +20,16 @@ func (p Projection) Filters() (filters []*Filter) {
 		filters = append(filters, pathFilter(p.Removed, Exclude))
 	}
 	for _, kept := range p.Kept {
-		filter := pathFilter(append(slices.Clip(kept), "_id"), Keep)
-		filter.keepsOnlyRules = true
-		filters = append(filters, filter)
+		filters = append(filters, keepingFilter(append(slices.Clip(kept), "_id")))
 	}
 	return filters
+}
+
+// keepingFilter returns a pathFilter that takes out all but some paths.
+func keepingFilter(paths []string) *Filter {
+	f := pathFilter(paths, Keep)
+	f.keepsOnlyRules = true
+	return f
 }
 
 // pathFilter returns a Filter that leaves keys and fullDocument alone.
@@ -57,6 +62,7 @@ func (f *Filter) judge(scope Scope, name []byte, mayBeIndex bool) Verdict {
 		f.stack = append(f.stack, progress{p.rule, p.parts + 1})
 	}
 	if len(f.stack) == start {
+		f.unlisted = true
 		return Verdict{Action: Exclude, Name: name}
 	}
 	return Verdict{Name: name, Inside: f.stack[start:]}

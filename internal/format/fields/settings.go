@@ -4,6 +4,7 @@
 package fields
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -15,6 +16,7 @@ import (
 
 // Settings name fields by dotted paths.
 type Settings struct {
+	Include     setting.List   `env:"FIELDS_INCLUDE"` // when set, all other paths but _id are excluded
 	Exclude     setting.List   `env:"FIELDS_EXCLUDE"`
 	Mask        setting.List   `env:"FIELDS_MASK"`
 	Rename      setting.List   `env:"FIELDS_RENAME"` // path=name
@@ -27,16 +29,20 @@ type Settings struct {
 // Validate refuses malformed paths, and paths into _id.
 func (s Settings) Validate() error {
 	_, err := New(s)
-	return err
+	return cmp.Or(err, s.validateInclude())
 }
 
-// Hidden returns the paths that are excluded or masked.
-func (s Settings) Hidden() []string { return slices.Concat(s.Exclude, s.Mask) }
+// Hidden returns the paths that are excluded or masked, and one entry for all that an include list leaves out.
+func (s Settings) Hidden() []string {
+	hidden := slices.Concat(s.Exclude, s.Mask)
+	if len(s.Include) > 0 {
+		hidden = append(hidden, allBut+strings.Join(s.included(), ","))
+	}
+	return hidden
+}
 
 // Hides reports whether s hides every field that other hides.
-func (s Settings) Hides(other Settings) bool {
-	return !slices.ContainsFunc(other.Hidden(), func(path string) bool { return !Covers(s.Hidden(), path) })
-}
+func (s Settings) Hides(other Settings) bool { return len(s.Reveals(other.Hidden(), nil)) == 0 }
 
 // Covers reports whether a path is one of some others, or inside one.
 func Covers(parents []string, path string) bool {

@@ -91,8 +91,12 @@ type FieldError struct {
 }
 
 func (e *FieldError) Error() string {
-	return fmt.Sprintf("document %.200s cannot be routed: its field %q %s; change %s%s, or pass the document with `tailrace checkpoints skip`",
-		e.id, e.field.dotted, e.fault, setting.Prefix, e.field.variable)
+	subject := "document"
+	if strings.HasPrefix(e.field.variable, "OUTBOX_") {
+		subject = "outbox document"
+	}
+	return fmt.Sprintf("%s %.200s cannot be routed: its field %q %s; change %s%s, or pass the document with `tailrace checkpoints skip`",
+		subject, e.id, e.field.dotted, e.fault, setting.Prefix, e.field.variable)
 }
 
 func (f field) fault(event *change.Event, fault string) error {

@@ -112,7 +112,7 @@ func TestFilteredSnapshotsPublishOnlyWhatMatches(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	// No index helps with this query, and it is slow, so that the server has to search the ids in stretches.
-	const slow = `{"$expr":{"$in":["$n",{"$concatArrays":[{"$range":[{"$subtract":[-100,{"$mod":["$n",2]}]},-1]},[5,50000,50001,50999]]}]}}`
+	const slow = `{"$expr":{"$in":["$n",{"$concatArrays":[{"$range":[{"$subtract":[-500,{"$mod":["$n",2]}]},-1]},[5,50000,50001,50999]]}]}}`
 	s.Set("FORMAT=document", "TOPIC_PARTITIONS=1", "SNAPSHOT_FILTER="+slow)
 	snapshotFill(s, "orders", 51_000, snapshotNumbered(0))
 	s.Run().AwaitLog(`"copied"`, `"documents":4`)

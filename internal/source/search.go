@@ -14,7 +14,7 @@ import (
 // page with any index that it likes, and failing that searches the next stretch of ids.
 const (
 	searchMilliseconds = 50
-	stretchIDs         = 50_000
+	stretchIDs         = 10_000
 )
 
 // searchPage is readPage for the documents that match a query. It can return none before the range is at its end.

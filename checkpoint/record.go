@@ -34,8 +34,10 @@ type Worker struct {
 	// Stopped says that the last owner sent nothing after this record.
 	Stopped bool `json:"stopped,omitempty"`
 	// Unfenced says that some earlier owner may still hold a batch.
-	Unfenced bool   `json:"unfenced,omitempty"`
-	Report   Report `json:"report,omitzero"`
+	Unfenced bool `json:"unfenced,omitempty"`
+	// Transactions are those that have records up to here, and no END record yet.
+	Transactions []Transaction `json:"transactions,omitempty"`
+	Report       Report        `json:"report,omitzero"`
 }
 
 // Witness is a published event. A cluster whose oplog lacks it is another one,

@@ -100,7 +100,7 @@ func (w *worker) session(ctx, draining context.Context) error {
 
 	producer := w.ownership.producer
 	queue := publish.NewQueue(sending, producer, w.budget)
-	publisher := publish.New(publish.Config{Worker: w.unit.Name, Stored: state, Delivery: w.plan.Settings.Delivery,
+	publisher := publish.New(publish.Config{Worker: w.unit.Name, Stored: state, Delivery: w.plan.Settings.Delivery, Together: w.unit.Class.Transactions,
 		Producer: producer, Queue: queue, Monitor: w.monitor, Stopping: reading.Done(), Latency: w.latency})
 	loop := capture.New(capture.Config{Plan: w.plan, Unit: w.unit, Stored: state, Attempts: &w.attempts,
 		Source: w.source, Topics: w.output, Checkpoints: w.output, Queue: queue, Publisher: publisher,

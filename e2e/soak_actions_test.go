@@ -17,6 +17,7 @@ var soakActions = []struct {
 }{
 	{8, (*soak).burst},
 	{3, (*soak).transaction},
+	{8, (*soak).transfer},
 	{6, (*soak).drop},
 	{10, (*soak).rename},
 	{8, (*soak).snapshot},

@@ -63,14 +63,15 @@ func TestSoakKeepsEveryPromiseUnderRandomFaults(t *testing.T) {
 // them, and those that apply their topics to another database.
 type soak struct {
 	*harness.Scenario
-	t       *testing.T
-	mirror  mirror
-	sync    soakSync
-	random  *rand.Rand
-	cluster *stack.Kafka     // nil where the broker is shared, and so must not be killed
-	dead    *stack.KafkaNode // until the round settles
-	diary   []string
-	flowing int // steps during which records were published
+	t         *testing.T
+	mirror    mirror
+	sync      soakSync
+	random    *rand.Rand
+	cluster   *stack.Kafka     // nil where the broker is shared, and so must not be killed
+	dead      *stack.KafkaNode // until the round settles
+	diary     []string
+	transfers int // transactions that have been written to the ledger
+	flowing   int // steps during which records were published
 
 	events, documents []*harness.Writer // by their topics' format
 	writers           []*harness.Writer // those, and one that is not watched
@@ -105,10 +106,11 @@ func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak
 	// Small parcels and a slow copy leave more to interrupt.
 	s.Set(mode, "BUFFER=1MiB", "SNAPSHOT_RATE=500", "ENCODING=canonical", "RULE_FOLDED_MATCH="+s.NS("documents*"), "RULE_FOLDED_FORMAT=document")
 	s.Set(s.maskSettings()...)
+	s.Set(s.ledgerSettings()...)
 	s.Set(s.filterSettings()...)
 	s.Set(s.syncSettings()...)
 	s.Set(s.routedSettings()...)
-	s.Watch("events1", "events2", "documents1", "documents2", "private*", "sync*", "routed*")
+	s.Watch("events1", "events2", "documents1", "documents2", "private*", "ledger*", "sync*", "routed*")
 	for _, w := range s.documents {
 		w.Insert(100)
 	}
@@ -255,6 +257,7 @@ func (s *soak) check(rules harness.Rules) {
 	for _, w := range slices.Concat(s.events, s.documents) {
 		s.mirror.equal(s.appliers[0].Bridge, w.Collection.Name())
 	}
+	s.checkTransfers()
 	s.checkSync()
 }
 

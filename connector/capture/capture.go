@@ -21,6 +21,7 @@ import (
 	"tailrace/connector/publish"
 	"tailrace/internal/broker"
 	"tailrace/internal/change"
+	"tailrace/internal/format"
 	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
 )
@@ -108,7 +109,13 @@ func New(config Config) *Loop {
 
 	purger := &purger{topics: config.Topics, publisher: config.Publisher, tracker: tracker, writer: writer, monitor: config.Monitor,
 		memory: int64(settings.Buffer) / 2 / int64(len(config.Plan.Units))}
-	emitter := &emitter{router: router, purger: purger, writer: writer}
+	lookahead := &lookahead{sharded: config.Source.Server().Sharded, limit: settings.TransactionLimit()}
+	transactions := &transactions{settings: settings, open: tracker.Transactions(), lookahead: lookahead, router: router, writer: writer,
+		formats: map[*plan.Profile]format.Transactions{}, routes: map[string]*publish.Route{}}
+	if settings.Delivery == plan.ExactlyOnce {
+		writer.span.limit = settings.TransactionLimit()
+	}
+	emitter := &emitter{transactions: transactions, router: router, purger: purger, writer: writer}
 	snapshots := &snapshots{source: config.Source, tracker: tracker, catalog: catalog, emitter: emitter, writer: writer, auditor: auditor,
 		parker: parker, rate: config.SnapshotRate, log: log,
 		pageBytes: max(config.Queue.UsualSize()/len(config.Plan.Units), smallestPage)} // every worker may be taking a snapshot
@@ -123,12 +130,15 @@ func New(config Config) *Loop {
 		emitter: emitter, auditor: auditor, parker: parker}
 	events := &events{tracker: tracker, collections: collections, catalog: catalog, history: history, lookups: lookups,
 		documents: documents, ddl: ddl, rounds: rounds, writer: writer, parker: parker, monitor: config.Monitor}
+	if unit.Class.Transactions {
+		events.boundaries = &boundaries{tracker: tracker, collections: collections, lookahead: lookahead, transactions: transactions, purger: purger, writer: writer}
+	}
 
 	first := config.Plan.IsFirst(unit)
 	return &Loop{stored: config.Stored, attempts: config.Attempts, source: config.Source, monitor: config.Monitor,
 		tracker: tracker, writer: writer, auditor: auditor, parker: parker, router: router, catalog: catalog, history: history,
 		events: events, rounds: rounds,
-		cursor: &cursor{settings: settings, unit: unit, source: config.Source, tracker: tracker, monitor: config.Monitor, wake: make(chan struct{}, 1)},
+		cursor: &cursor{lookahead: lookahead, settings: settings, unit: unit, source: config.Source, tracker: tracker, monitor: config.Monitor, wake: make(chan struct{}, 1)},
 		requests: &requests{worker: unit.Name, auditsControl: first, checkpoints: config.Checkpoints, tracker: tracker, collections: collections,
 			catalog: catalog, auditor: auditor, attempts: config.Attempts, monitor: config.Monitor, log: log, taken: map[string]bool{}},
 		inventory:  &inventory{first: first, settings: settings, source: config.Source, auditor: auditor},

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"tailrace/connector/monitor"
@@ -20,11 +21,12 @@ type wanted struct {
 
 // cursor keeps the worker's change stream open for as long as there is something to read.
 type cursor struct {
-	settings plan.Settings
-	unit     *plan.Unit
-	source   Source
-	tracker  *progress.Tracker
-	monitor  *monitor.Monitor
+	settings  plan.Settings
+	unit      *plan.Unit
+	source    Source
+	tracker   *progress.Tracker
+	monitor   *monitor.Monitor
+	lookahead *lookahead
 
 	batches  <-chan source.Batch // nil while it is closed
 	stop     context.CancelFunc
@@ -41,6 +43,7 @@ func (c *cursor) close() {
 	}
 	c.batches = nil
 	c.current = nil
+	c.lookahead.reset()
 }
 
 // update replaces a cursor that is out of date with one from the oldest position, or with none.
@@ -51,7 +54,8 @@ func (c *cursor) update(ctx context.Context, want wanted) {
 	c.close()
 	c.current = new(want)
 	start, needed := c.tracker.Start()
-	if !needed || want.paused || c.unit.Class.SnapshotOnly && !want.eager {
+	halted := c.unit.Class.Transactions && slices.ContainsFunc(c.tracker.Collections(), (*progress.Collection).Parked)
+	if !needed || halted || want.paused || c.unit.Class.SnapshotOnly && !want.eager {
 		c.tracker.Reopened("")
 		return
 	}
@@ -64,7 +68,7 @@ func (c *cursor) update(ctx context.Context, want wanted) {
 func (c *cursor) spec(want wanted) source.Spec {
 	class := c.unit.Class
 	spec := source.Spec{Scope: c.unit.Scope, Selector: c.unit.Selector, Pipeline: class.Pipeline, Before: class.Before, KeyOnly: class.KeyOnly,
-		Lookup: class.FullDocument == plan.DocumentLookup, CheckLookups: c.settings.HidesUnevenly(), Eager: want.eager,
+		Lookup: class.FullDocument == plan.DocumentLookup, CheckLookups: c.settings.HidesUnevenly(), Eager: want.eager, Sessions: class.Transactions,
 		// Asking for images costs the server a search for each update, even where it keeps none.
 		Images: class.FullDocument == plan.DocumentWhenAvailable || want.images}
 	if c.unit.SomeFold {

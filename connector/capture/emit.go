@@ -17,9 +17,10 @@ import (
 
 // emitter encodes events and snapshot rows, routes their records and appends them.
 type emitter struct {
-	router *router
-	purger *purger
-	writer *writer
+	router       *router
+	purger       *purger
+	writer       *writer
+	transactions *transactions
 }
 
 // emit adds an event's records. A parkError stops the collection at it.
@@ -64,7 +65,7 @@ func unencodable(c *collection, event *change.Event, cause error) error {
 // add returns how many of some records it has appended.
 func (e *emitter) add(ctx context.Context, c *collection, event *change.Event, records []format.Record) (added int, err error) {
 	for i := range records {
-		record, topics := &records[i], []string{records[i].Topic}
+		record, topics := e.transactions.mark(c, &records[i]), []string{records[i].Topic}
 		if record.Place == format.Everywhere && c.hasTemplate() {
 			topics = c.routeNames()
 		}
@@ -73,6 +74,7 @@ func (e *emitter) add(ctx context.Context, c *collection, event *change.Event, r
 				return i, err
 			}
 		}
+		e.transactions.added()
 	}
 	return len(records), nil
 }

@@ -17,6 +17,7 @@ import (
 type classified struct {
 	event      change.Event
 	collection *collection
+	boundary   boundary
 }
 
 // events takes each event of a batch through its steps, in order.
@@ -32,17 +33,45 @@ type events struct {
 	writer      *writer
 	parker      *parker
 	monitor     *monitor.Monitor
+	boundaries  *boundaries // nil without a transaction topic
 
 	batch []classified
 }
 
-// publish deals with a batch of the stream.
-func (e *events) publish(ctx context.Context, batch source.Batch) error {
+// receive deals with a batch of the stream.
+func (e *events) receive(ctx context.Context, batch source.Batch) error {
+	if e.boundaries == nil {
+		return e.publish(ctx, batch, nil)
+	}
+	batch, boundaries, err := e.boundaries.lookahead.next(batch)
+	if err != nil {
+		return err
+	}
+	err = e.publish(ctx, batch, boundaries)
+	if err != nil {
+		return e.boundaries.unlessHalted(err)
+	}
+	return e.boundaries.afterBatch()
+}
+
+// streamEnded publishes the events that were held back, and deals with the cause.
+func (e *events) streamEnded(ctx context.Context, cause error) error {
+	if e.boundaries != nil && !e.boundaries.lookahead.isEmpty() {
+		batch, boundaries := e.boundaries.lookahead.rest()
+		if err := e.publish(ctx, batch, boundaries); err != nil {
+			return e.boundaries.unlessHalted(err)
+		}
+	}
+	return e.streamFailed(ctx, cause)
+}
+
+// publish takes a batch and, where there is a transaction topic, the boundary of each event.
+func (e *events) publish(ctx context.Context, batch source.Batch, boundaries []boundary) error {
 	if batch.Position > e.tracker.Cursor() {
 		e.monitor.Advanced(batch.Read)
 	}
 	if len(batch.Events) > 0 {
-		if err := e.publishEvents(ctx, batch); err != nil {
+		if err := e.publishEvents(ctx, batch, boundaries); err != nil {
 			return err
 		}
 	}
@@ -64,10 +93,13 @@ func (e *events) publish(ctx context.Context, batch source.Batch) error {
 	return e.history.checkUUIDs(ctx)
 }
 
-func (e *events) publishEvents(ctx context.Context, batch source.Batch) error {
+func (e *events) publishEvents(ctx context.Context, batch source.Batch, boundaries []boundary) error {
 	defer func() { clear(e.batch) }() // it would keep the reply alive
 	defer e.lookups.release()
 	if err := e.classify(ctx, batch); err != nil {
+		return err
+	}
+	if err := placeEvents(e.batch, boundaries); err != nil {
 		return err
 	}
 	// Under constant writes, this is the only point at which a snapshot round can run.
@@ -82,7 +114,7 @@ func (e *events) publishEvents(ctx context.Context, batch source.Batch) error {
 			return err
 		}
 		for i := range ready {
-			if err := e.publishEvent(ctx, rest[i].collection, &rest[i].event); err != nil {
+			if err := e.publishFirst(ctx, rest[i:]); err != nil {
 				return err
 			}
 		}
@@ -134,13 +166,28 @@ func (e *events) newCollection(event *change.Event) (name change.Namespace, foun
 	return name, e.collections[name] == nil && e.tracker.IsNew(nil, event.Position) && e.catalog.owns(name)
 }
 
-func (e *events) publishEvent(ctx context.Context, c *collection, event *change.Event) (err error) {
+// publishFirst publishes the first of some events.
+func (e *events) publishFirst(ctx context.Context, events []classified) error {
+	if e.boundaries == nil {
+		return e.publishEvent(ctx, &events[0])
+	}
+	if err := e.boundaries.before(ctx, events); err != nil {
+		return err
+	}
+	if err := e.publishEvent(ctx, &events[0]); err != nil {
+		return err
+	}
+	return e.boundaries.after(&events[0])
+}
+
+func (e *events) publishEvent(ctx context.Context, next *classified) (err error) {
+	c, event := next.collection, &next.event
 	var published *progress.Collection
 	switch {
 	case !event.Op.OnDocument():
 		err = e.ddl.publish(ctx, c, event)
 	case c != nil && e.tracker.IsNew(c.Collection, event.Position):
-		err = e.publishDocument(ctx, c, event)
+		err = e.publishDocument(ctx, c, event, next.boundary.transaction)
 		published = c.Collection
 	}
 	if err == nil {
@@ -149,11 +196,17 @@ func (e *events) publishEvent(ctx context.Context, c *collection, event *change.
 	return err
 }
 
-func (e *events) publishDocument(ctx context.Context, c *collection, event *change.Event) error {
+func (e *events) publishDocument(ctx context.Context, c *collection, event *change.Event, transaction string) error {
 	if ours, err := e.history.recognise(ctx, c, event); !ours {
 		return err
 	}
-	if err := e.documents.publish(ctx, c, event); err != nil {
+	var err error
+	if transaction == "" {
+		err = e.documents.publish(ctx, c, event)
+	} else {
+		err = e.boundaries.transactions.count(c, event, transaction, func() error { return e.documents.publish(ctx, c, event) })
+	}
+	if err != nil {
 		return e.parker.parkOn(c, err, atEvent(event))
 	}
 	e.tracker.Published(c.Collection, event)

@@ -40,7 +40,7 @@ type Loop struct {
 // Run fills the queue, and closes it when it returns. It returns nil when ctx ends
 // or the worker should start a new session.
 func (l *Loop) Run(ctx context.Context) error {
-	defer func() { l.writer.queue.Close(l.tracker.Stop()) }()
+	defer l.writer.close()
 	defer l.cursor.close()
 	defer l.attempts.endSession(l.catalog.collections)
 	err := l.begin(ctx)
@@ -76,6 +76,11 @@ func (l *Loop) begin(ctx context.Context) error {
 	l.auditor.route, err = l.router.openAudit(ctx)
 	if err != nil {
 		return err
+	}
+	if boundaries := l.events.boundaries; boundaries != nil {
+		if err := boundaries.transactions.openTopics(ctx); err != nil {
+			return err
+		}
 	}
 	if err := l.inventory.report(ctx); err != nil {
 		return err
@@ -131,10 +136,10 @@ func (l *Loop) step(ctx context.Context, ticks <-chan time.Time) error {
 
 func (l *Loop) onBatch(ctx context.Context, batch source.Batch) error {
 	if batch.Err != nil {
-		l.cursor.close()
-		return l.events.streamFailed(ctx, batch.Err)
+		defer l.cursor.close()
+		return l.events.streamEnded(ctx, batch.Err)
 	}
-	return l.events.publish(ctx, batch)
+	return l.events.receive(ctx, batch)
 }
 
 func (l *Loop) onTick(ctx context.Context) error {

@@ -16,6 +16,7 @@ import (
 type writer struct {
 	queue   *publish.Queue
 	tracker *progress.Tracker
+	span    span
 
 	output format.Output // where encoders build records
 	read   time.Time     // when what is being encoded came from MongoDB
@@ -113,7 +114,35 @@ func (w *writer) append(to *publish.Route, record *format.Record) error {
 	return nil
 }
 
-func (w *writer) flush(more bool) error { return w.queue.Flush(w.tracker.Checkpoint(), more) }
+func (w *writer) flush(more bool) error { return w.queue.Flush(w.checkpoint(), more) }
+
+// checkpoint returns the one that may follow the records so far, or nil.
+func (w *writer) checkpoint() *progress.Checkpoint {
+	if w.span.holds() {
+		w.span.flushed = true
+		return nil
+	}
+	return w.tracker.Checkpoint()
+}
+
+// endSpan lets checkpoints through again. If one was left out it follows at once,
+// or a busy stream of transactions might never have a record set end between two.
+func (w *writer) endSpan() error {
+	flushed := w.span.end()
+	if !flushed {
+		return nil
+	}
+	return w.flush(true)
+}
+
+// close flushes what is left, with the run's last checkpoint if there can be one.
+func (w *writer) close() {
+	if w.span.holds() {
+		w.queue.Close(nil)
+	} else {
+		w.queue.Close(w.tracker.Stop())
+	}
+}
 
 // flushOpen flushes if a record set is open.
 func (w *writer) flushOpen() error {

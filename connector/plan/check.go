@@ -30,7 +30,7 @@ func (s Settings) CheckWatch() error {
 	if !slices.ContainsFunc(s.Watch, func(p change.Pattern) bool { return !s.Exclude.Covers(p) }) {
 		return setting.Invalid("EXCLUDE", errors.New("it leaves nothing of WATCH"))
 	}
-	return nil
+	return s.checkTransactions()
 }
 
 // CheckServer refuses settings that a MongoDB release cannot serve.
@@ -111,6 +111,8 @@ func (s Settings) checkRuleCase(existing []change.Namespace) error {
 func (s Settings) CheckTopic(namespace change.Namespace, topic string, other change.Namespace) error {
 	folds := func(n change.Namespace) bool { return s.For(n).Format.Traits().Folds }
 	switch {
+	case s.TransactionProfile(topic) != nil:
+		return fmt.Errorf("%s would be published to %s, which is a transaction topic: change TAILRACE_TOPIC or TAILRACE_TRANSACTION_TOPIC", namespace, topic)
 	case topic == s.CheckpointTopic || topic == s.Audit() && topic != "":
 		return fmt.Errorf("%s would be published to %s, which is Tailrace's own topic: change TAILRACE_TOPIC, TAILRACE_AUDIT_TOPIC or TAILRACE_CHECKPOINT_TOPIC", namespace, topic)
 	case folds(namespace) && folds(other) && s.For(namespace).sharesTopic() && s.For(other).sharesTopic():

@@ -70,6 +70,9 @@ func (p *Plan) HandOver(old checkpoint.State, at Present) (checkpoint.Changes, e
 		worker.Position = unit.inherit(old, joining)
 		worker.Selector = unit.Selector
 		worker.Witness = old.Workers[unit.Name].Witness
+		if unit.Class.Transactions {
+			worker.Transactions = openTransactions(old)
+		}
 		changes.Workers[unit.Name] = &worker
 	}
 	for _, record := range changes.Collections {

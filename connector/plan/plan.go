@@ -20,7 +20,8 @@ type Plan struct {
 	Units    []*Unit // by name
 	Settings Settings
 
-	named map[change.Namespace]*Unit
+	named        map[change.Namespace]*Unit
+	transactions *Unit // of the collections with a transaction topic, or nil
 }
 
 // Unit is the work of one worker: one cursor.
@@ -42,11 +43,12 @@ type Class struct {
 	Before       bool
 	KeyOnly      bool
 	SnapshotOnly bool
+	Transactions bool // its collections have a transaction topic, and share the cursor whatever else they ask for
 }
 
 func (c CollectionSettings) class() Class {
 	shared := Class{Pipeline: c.Pipeline, FullDocument: c.FullDocument, Before: c.Before != BeforeOff || c.Format.Unasked.Before,
-		KeyOnly: c.needsOnlyKeys(), SnapshotOnly: c.Snapshot == SnapshotOnly}
+		KeyOnly: c.needsOnlyKeys(), SnapshotOnly: c.Snapshot == SnapshotOnly, Transactions: c.TransactionTopic != ""}
 	switch {
 	case c.FullDocument.LooksUp() && c.Pipeline.ReadsDocument():
 		shared.FullDocument = DocumentLookup
@@ -98,6 +100,7 @@ func New(settings Settings, shared []string) *Plan {
 	for scope, patterns := range scopes {
 		p.addUnits(scope, patterns, dedicated)
 	}
+	p.addTransactionUnit(dedicated)
 	slices.SortFunc(p.Units, func(a, b *Unit) int { return strings.Compare(a.Name, b.Name) })
 	p.Hash = p.hash()
 	return p
@@ -108,13 +111,13 @@ func (p *Plan) addUnits(scope change.Namespace, patterns, dedicated change.Patte
 	profiles := map[Class][]*Profile{}
 	for _, pattern := range patterns {
 		for _, profile := range p.Settings.profilesOf(pattern) {
-			profiles[profile.class()] = append(profiles[profile.class()], profile)
+			if class := profile.class(); !class.Transactions {
+				profiles[class] = append(profiles[class], profile)
+			}
 		}
 	}
 	for class, members := range profiles {
-		unit := &Unit{Name: scopeName(scope), Scope: scope, Class: class}
-		unit.SomeFold = slices.ContainsFunc(members, (*Profile).Folds)
-		unit.AllFold = !slices.ContainsFunc(members, func(member *Profile) bool { return !member.Folds() })
+		unit := newUnit(scope, class, members)
 		if len(profiles) > 1 {
 			unit.Name += "#" + class.suffix()
 		}
@@ -130,6 +133,11 @@ func (p *Plan) addUnits(scope change.Namespace, patterns, dedicated change.Patte
 		}
 		p.Units = append(p.Units, unit)
 	}
+}
+
+func newUnit(scope change.Namespace, class Class, members []*Profile) *Unit {
+	return &Unit{Name: scopeName(scope), Scope: scope, Class: class, SomeFold: slices.ContainsFunc(members, (*Profile).Folds),
+		AllFold: !slices.ContainsFunc(members, func(member *Profile) bool { return !member.Folds() })}
 }
 
 // narrow takes from a shared unit's selector what certainly belongs to others.
@@ -180,6 +188,9 @@ func (p *Plan) UnitOf(namespace change.Namespace) *Unit {
 		return unit
 	}
 	class := p.Settings.For(namespace).class()
+	if class.Transactions {
+		return p.transactions
+	}
 	for _, unit := range p.Units {
 		if unit.Class == class && unit.Selector.Match(namespace) {
 			return unit

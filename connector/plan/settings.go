@@ -63,7 +63,9 @@ type CollectionSettings struct {
 	Pipeline     source.Pipeline    `env:"PIPELINE"`
 	Snapshot     Snapshot           `env:"SNAPSHOT"`
 	OnOversize   OnOversize         `env:"ON_OVERSIZE" envDefault:"stop"`
-	Format       format.Settings
+	// TransactionTopic is "" for none, and otherwise has {name} filled in.
+	TransactionTopic string `env:"TRANSACTION_TOPIC"`
+	Format           format.Settings
 
 	Filter         source.Query `env:"FILTER"`
 	SnapshotFilter source.Query `env:"SNAPSHOT_FILTER"`
@@ -160,6 +162,9 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 	}
 	c.Format.Projection = c.Pipeline.Projection()
 	if err := c.checkTopicConfig(); err != nil {
+		return err
+	}
+	if err := c.completeTransactionTopic(whole); err != nil {
 		return err
 	}
 	traits := c.Format.Traits()

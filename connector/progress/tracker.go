@@ -22,14 +22,15 @@ import (
 
 // Tracker holds the positions of a worker and of its collections.
 type Tracker struct {
-	name        string
-	worker      checkpoint.Worker
-	collections map[change.Namespace]*Collection
-	ownPosition map[*Collection]bool // those that are not parked and have a position of their own
-	retried     []*Collection        // those that were parked and may still be trying
-	tasks       *TaskQueue
-	dropped     *Dropped
-	changes     *changes
+	name         string
+	worker       checkpoint.Worker
+	collections  map[change.Namespace]*Collection
+	ownPosition  map[*Collection]bool // those that are not parked and have a position of their own
+	retried      []*Collection        // those that were parked and may still be trying
+	tasks        *TaskQueue
+	dropped      *Dropped
+	transactions *Transactions
+	changes      *changes
 
 	started bson.Timestamp // when this run began
 	// crashed says that the last owner may have published past its position, and
@@ -64,6 +65,7 @@ func New(name string, stored checkpoint.Worker) *Tracker {
 		collections: map[change.Namespace]*Collection{}, ownPosition: map[*Collection]bool{},
 		changes: &changes{collections: map[change.Namespace]*Collection{}}}
 	t.dropped = &Dropped{tracker: t}
+	t.transactions = &Transactions{tracker: t, open: cloneTransactions(stored.Transactions)}
 	return t
 }
 
@@ -75,6 +77,9 @@ func (t *Tracker) Tasks() *TaskQueue { return t.tasks }
 
 // Dropped returns the collections that wait to be forgotten.
 func (t *Tracker) Dropped() *Dropped { return t.dropped }
+
+// Transactions returns the MongoDB transactions that have not ended.
+func (t *Tracker) Transactions() *Transactions { return t.transactions }
 
 // Started takes the cluster time at which the run starts, before any collection
 // is added. An owner that crashed may have published anything up to then.
@@ -391,6 +396,7 @@ func (t *Tracker) Checkpoint() *Checkpoint {
 		return nil
 	}
 	t.applyLast()
+	t.worker.Transactions = cloneTransactions(t.transactions.open)
 	return t.changes.take(t.worker)
 }
 

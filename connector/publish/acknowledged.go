@@ -13,8 +13,9 @@ import (
 // acknowledged is the state that a worker may store: it covers acknowledged
 // records only. It is safe for concurrent use.
 type acknowledged struct {
-	name   string
-	report func(checkpoint.Activity) checkpoint.Report
+	name     string
+	together bool // a refusal holds all collections back
+	report   func(checkpoint.Activity) checkpoint.Report
 
 	mu          sync.Mutex
 	worker      checkpoint.Worker
@@ -41,7 +42,7 @@ func (a *acknowledged) advance(send *pendingSend, refused Refusals) int64 {
 		record.Position = cmp.Or(record.Position, a.worker.Position)
 		a.put(namespace, record)
 	}
-	if send.checkpoint == nil {
+	if send.checkpoint == nil || a.together && len(refused) > 0 {
 		return a.bytes
 	}
 	activity := a.worker.Report.Activity

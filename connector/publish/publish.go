@@ -53,6 +53,8 @@ type Config struct {
 	Worker   string
 	Stored   checkpoint.State // where the session begins
 	Delivery plan.Delivery
+	// Together has a refusal hold back all the collections, since they share transactions.
+	Together bool
 	Producer Producer
 	Queue    *Queue
 	Monitor  *monitor.Monitor
@@ -66,6 +68,7 @@ type Config struct {
 func New(config Config) Publisher {
 	sender := &sender{queue: config.Queue, monitor: config.Monitor, latency: config.Latency}
 	acknowledged := newAcknowledged(config.Worker, config.Stored, config.Monitor.Report)
+	acknowledged.together = config.Together
 	quota := quota{producer: config.Producer, monitor: config.Monitor, stopping: config.Stopping}
 	if config.Delivery == plan.ExactlyOnce {
 		return &exactlyOnce{producer: config.Producer, queue: config.Queue, sender: sender, quota: quota, acknowledged: acknowledged, monitor: config.Monitor}

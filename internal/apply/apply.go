@@ -54,6 +54,9 @@ type Applier struct {
 func New(settings Settings, common plan.Settings, kafka *broker.Client, to, from *mongodb.Client, log *slog.Logger) *Applier {
 	// No pattern covers Kafka's own topics, or the bridge's.
 	own := []string{settings.audit(common.Name), common.Audit(), common.CheckpointTopic}
+	for _, spec := range common.TransactionSpecs() {
+		own = append(own, spec.Name)
+	}
 	wanted := func(topic string) bool {
 		internal := slices.Contains(own, topic) || strings.HasPrefix(topic, "__")
 		return slices.Contains(settings.Topics, topic) || !internal && settings.Topics.Match(topic)

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	uuid  = "0123456789ABCDEF0123456789ABCDEF"
-	token = "826B39CFF3000000022B042C0100296E5A1004" + uuid + "463C6F7065726174696F6E54797065003C696E7365727400000004"
+	collectionUUID = "0123456789ABCDEF0123456789ABCDEF"
+	token          = "826B39CFF3000000022B042C0100296E5A1004" + collectionUUID + "463C6F7065726174696F6E54797065003C696E7365727400000004"
 )
 
 func update(t testing.TB) bsoncore.Document {
@@ -51,7 +51,7 @@ func TestALookedUpDocumentTakesTheServersPlace(t *testing.T) {
 
 func TestUUIDIsFoundAtAnyIndexInATransaction(t *testing.T) {
 	for _, index := range []string{"29", "2B02", "2C5A10"} {
-		if got := UUID([]byte("826B39CFF3000000022B042C0100" + index + "6E5A1004" + uuid + "04")); string(got) != uuid {
+		if got := UUID([]byte("826B39CFF3000000022B042C0100" + index + "6E5A1004" + collectionUUID + "04")); string(got) != collectionUUID {
 			t.Errorf("index %s: %q", index, got)
 		}
 	}
@@ -76,7 +76,7 @@ func TestMadeUpPositionsEncloseTheTokensOfTheirTime(t *testing.T) {
 func FuzzToken(f *testing.F) {
 	f.Add([]byte(token))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if got := UUID(text); got != nil && (len(got) != len(uuid) || !bytes.Contains(text, got)) {
+		if got := UUID(text); got != nil && (len(got) != len(collectionUUID) || !bytes.Contains(text, got)) {
 			t.Fatalf("found %q", got)
 		}
 		position := Position(text)

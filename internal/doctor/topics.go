@@ -23,7 +23,7 @@ type topic struct {
 	broker.Topic
 	layout    metadata.ResponseTopic
 	spec      broker.TopicSpec // what the settings ask for
-	profile   *plan.Profile    // nil for the checkpoint, audit and heartbeat topics
+	profile   *plan.Profile    // nil for the checkpoint, audit, heartbeat and transaction topics
 	namespace change.Namespace // the first collection that has it
 	// fallback is the name that the bridge takes if this one collides.
 	fallback string
@@ -41,6 +41,9 @@ func (e *checker) wantedTopics() []topic {
 	}
 	if beats := e.settings.Heartbeats(); beats.Format.HeartbeatInterval() > 0 {
 		topics = append(topics, topic{spec: e.settings.HeartbeatSpec(beats.Format.HeartbeatName(e.settings.Name))})
+	}
+	for _, spec := range e.settings.TransactionSpecs() {
+		topics = append(topics, topic{spec: spec})
 	}
 	seen := map[string]bool{}
 	for _, namespace := range e.inventory().names {

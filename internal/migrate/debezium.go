@@ -62,6 +62,9 @@ func (t *translation) debeziumTopics(schemas bool) {
 		}
 		t.set("topic.delimiter", "TOPIC", prefix+delimiter+"{db}"+delimiter+"{collection}")
 	}
+	if t.flag("provide.transaction.metadata") {
+		t.set("provide.transaction.metadata", "TRANSACTION_TOPIC", prefix+delimiter+cmp.Or(t.take("topic.transaction"), "transaction"))
+	}
 	const usual = "__debezium-heartbeat"
 	beats := cmp.Or(t.take("topic.heartbeat.prefix"), usual) + delimiter + prefix
 	beats = cmp.Or(t.take("topic.heartbeat.name"), beats)

@@ -129,7 +129,7 @@ func TestUnreproducedOptionIsRefused(t *testing.T) {
 	// The last line of each is at fault.
 	for _, options := range []string{
 		dz + "connector.class=com.mongodb.kafka.connect.MongoSinkConnector", dz + "mongodb.connection.string=", dz + "mongodb.connection.string=db:27017",
-		dz + "topic.prefix=", dz + "topic.prefix=a b", dz + "no.such.option=1", dz + "provide.transaction.metadata=true", dz + "snapshot.mode=always",
+		dz + "topic.prefix=", dz + "topic.prefix=a b", dz + "no.such.option=1", dz + "transaction.metadata.factory=com.example.Factory", dz + "snapshot.mode=always",
 		dz + "value.converter=io.confluent.connect.avro.AvroConverter", dz + "value.converter=StringConverter", dz + "tombstones.on.delete=maybe",
 		dz + "heartbeat.interval.ms=soon", dz + "cursor.oversize.handling.mode=skip", dz + "cursor.pipeline.order=user_only", dz + "capture.mode=${env:MODE}",
 		dz + "snapshot.collection.filter.overrides=a.b", dz + "producer.override.partitioner.class=x.RoundRobin", dz + "mongodb.name=old",

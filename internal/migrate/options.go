@@ -57,7 +57,7 @@ var debeziumTable = table{
 		{"heartbeat.interval.ms", "HEARTBEAT_INTERVAL", milliseconds},
 	},
 	fixed: []fixed{
-		{"provide.transaction.metadata", "false", "the transaction topic and the transaction block are not reproduced"},
+		{"transaction.metadata.factory", "io.debezium.pipeline.txmetadata.DefaultTransactionMetadataFactory", whyJava},
 		{"json.serialization.mode", "legacy", "only the legacy JSON is reproduced"},
 		{"schema.name.adjustment.mode field.name.adjustment.mode", "none", "names are not adjusted for Avro"},
 		{"sanitize.field.names", "false", "names are not adjusted for Avro"},
@@ -83,7 +83,7 @@ var debeziumTable = table{
 		{"event.processing.failure.handling.mode event.converting.failure.handling.mode", whyParked},
 		{"custom.metric.tags custom.sanitize.pattern statistics.metrics.enabled openlineage.integration.*", whyMetrics},
 		{"guardrail.collections.* internal.* mongodb.connection.mode mongodb.members.auto.discover", "it tunes Debezium's own workings"},
-		{"topic.transaction transaction.metadata.factory cursor.oversize.skip.threshold snapshot.mode.* snapshot.query.mode* header.converter.*", whyNoEffect},
+		{"topic.transaction cursor.oversize.skip.threshold snapshot.mode.* snapshot.query.mode* header.converter.*", whyNoEffect},
 		{"skip.messages.without.change binary.handling.mode decimal.handling.mode time.precision.mode include.schema.changes schema.history.* database.history.*", whyNoEffect},
 	},
 }

@@ -120,6 +120,9 @@ func (t *translation) route(prefix string) {
 		}
 		t.setWhere(prefix+"replacement", "TOPIC", change.Patterns{name}, "TOPIC", topic)
 	}
+	if topic := settings.Connector.Profiles[0].TransactionTopic; topic != "" {
+		t.set(prefix+"replacement", "TRANSACTION_TOPIC", rename(topic))
+	}
 	if beats := settings.Connector.Profiles[0].Format; beats.HeartbeatInterval() > 0 {
 		t.set(prefix+"replacement", "HEARTBEAT_TOPIC", rename(beats.HeartbeatName(settings.Connector.Name)))
 	}

@@ -36,6 +36,9 @@ type history struct {
 	delivery plan.Delivery
 	extra    []string // further settings of the next start
 
+	transactions bool // the collections have a transaction topic
+	recordsLost  bool // a data topic was deleted
+
 	since       change.Position // every event after this must be published
 	faults      bool            // there was a crash, a takeover or a refusal
 	atLeastOnce bool            // some instance ran in that mode, in which faults cause replays
@@ -54,6 +57,7 @@ func RunHistory(t *testing.T, seed uint64) *Simulation {
 		h.write()
 	}
 	h.drawRouting()
+	h.transactions = seed%3 == 0
 	h.drawSettings()
 	h.start()
 	if h.random.IntN(4) == 0 {
@@ -129,7 +133,7 @@ func (h *history) drawSettings() {
 
 func (h *history) start() {
 	h.atLeastOnce = h.atLeastOnce || h.delivery == plan.AtLeastOnce
-	h.Start(slices.Concat(constantSettings, filterSettings, h.layout, h.extra, []string{"DELIVERY=" + string(h.delivery)})...)
+	h.Start(slices.Concat(constantSettings, h.transactionSettings(), filterSettings, h.layout, h.extra, []string{"DELIVERY=" + string(h.delivery)})...)
 }
 
 func (h *history) changeSettings() {
@@ -182,6 +186,10 @@ func (h *history) check() {
 	if used := h.Status().BufferBytes; used != 0 {
 		h.t.Errorf("%d bytes of the buffer were not given back", used)
 	}
+	if h.transactions && h.isHalted() {
+		return
+	}
+	h.checkTransactions()
 	for _, collection := range watched {
 		if park := h.State().Collections[Namespace(collection)].Parked; park != nil {
 			if mayHaveSecrets := !Masked(collection) && (h.unmasked || h.gap); park.Reason != checkpoint.Unmasked || !mayHaveSecrets {

@@ -40,6 +40,7 @@ type Record struct {
 	Value    []byte // nil for a tombstone
 	Op       change.Op
 	Position change.Position
+	Headers  map[string]string
 
 	transaction *transaction // nil in a plain batch
 }

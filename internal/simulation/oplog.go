@@ -46,14 +46,15 @@ type data map[change.Namespace]collection
 
 // entry is an event, or without an op an entry that makes none.
 type entry struct {
-	time      bson.Timestamp
-	written   time.Time
-	token     change.Position
-	op        change.Op
-	namespace change.Namespace
-	to        change.Namespace
-	document  document
-	after     data
+	time        bson.Timestamp
+	written     time.Time
+	token       change.Position
+	op          change.Op
+	namespace   change.Namespace
+	to          change.Namespace
+	document    document
+	after       data
+	transaction int64 // its number, or 0 for a write outside any
 }
 
 func namespaceDocument(namespace change.Namespace) bsoncore.Document {
@@ -69,6 +70,9 @@ func (e entry) event() bsoncore.Document {
 	event.AppendDocument("ns", namespaceDocument(e.namespace))
 	if e.op.OnDocument() {
 		event.AppendDocument("documentKey", idDocument(e.document.id))
+	}
+	if e.transaction != 0 {
+		event.AppendInt64("txnNumber", e.transaction).StartDocument("lsid").AppendBinary("id", bson.TypeBinaryUUID, make([]byte, 16)).FinishDocument()
 	}
 	switch e.op {
 	case change.Rename:

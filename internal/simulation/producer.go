@@ -45,8 +45,9 @@ func (s *recordSet) Len() int { return s.count }
 func (s *recordSet) Size() int { return 50 * s.size }
 
 func (s *recordSet) Add(topic *sink.Topic, partition int, key, value []byte, headers []broker.Header) {
-	record := Record{Key: string(key), Value: bytes.Clone(value)}
+	record := Record{Key: string(key), Value: bytes.Clone(value), Headers: map[string]string{}}
 	for _, header := range headers {
+		record.Headers[header.Key] = string(header.Value)
 		switch header.Key {
 		case format.HeaderOp:
 			record.Op = change.Op(header.Value)

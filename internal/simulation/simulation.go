@@ -244,5 +244,10 @@ func (s *Simulation) covers(last change.Position) bool {
 			return false
 		}
 	}
-	return len(status.Workers) > 0 && len(state.Requests) == 0
+	for _, request := range state.Requests { // one can wait for a snapshot, which a parked worker does not take
+		if state.Workers[state.Collections[request.Namespace].Worker].Report.Activity != checkpoint.Parked || request.Copy == nil {
+			return false
+		}
+	}
+	return len(status.Workers) > 0
 }

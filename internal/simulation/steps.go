@@ -36,6 +36,9 @@ func (s *Simulation) Write(writes ...Write) {
 				written.padding = usualLimit
 			}
 			s.oplog.write(Namespace(w.Collection), w.Op, written, i > 0)
+			if len(writes) > 1 {
+				s.oplog.entries[len(s.oplog.entries)-1].transaction = int64(s.oplog.last().time.I)
+			}
 		}
 	})
 }

@@ -28,6 +28,7 @@ func (h *history) deleteTopic() {
 		record.TopicID = ""
 		h.storeCollection("forget the topic's id of", collection, record, nil)
 	}
+	h.recordsLost = true
 	h.DeleteTopic(pick(h, h.topicsOf(collection)))
 	h.startAndMaybeCrash()
 }

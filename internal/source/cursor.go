@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	idleAwait  = time.Second
-	eagerAwait = 10 * time.Millisecond
+	idleAwait    = time.Second
+	eagerAwait   = 10 * time.Millisecond
+	sessionAwait = 50 * time.Millisecond
 
 	// A getMore is silent for as long as it scans the oplog. The heartbeats tell when
 	// its member is gone, so these are only for a reply that was lost on its way.

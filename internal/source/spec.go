@@ -27,6 +27,8 @@ type Spec struct {
 	Before   bool // ask for pre-images where there are some
 	KeyOnly  bool // leave documents and deltas on the server
 	Eager    bool // report an idle position within milliseconds
+	// Sessions keeps lsid and txnNumber, and reports an idle position soon, since that ends a transaction.
+	Sessions bool
 
 	// CheckLookups leaves out a document that the server has found in a later collection of the same name.
 	CheckLookups bool
@@ -68,7 +70,11 @@ func (s Spec) stages(start opening) mongo.Pipeline {
 	case s.tokensOnly:
 		stages = append(stages, stage("$project", bson.M{"ns": 1, "operationType": 1}))
 	case s.KeyOnly:
-		key, _ := bson.Marshal(bson.M{"documentKey": 1})
+		kept := bson.D{{Key: "documentKey", Value: 1}}
+		if s.Sessions {
+			kept = append(kept, bson.E{Key: "lsid", Value: 1}, bson.E{Key: "txnNumber", Value: 1})
+		}
+		key, _ := bson.Marshal(kept)
 		stages = append(stages, stage("$project", withBookkeeping(key)))
 	}
 	if start.split {
@@ -127,6 +133,9 @@ func alternatives(patterns change.Patterns, names []change.Namespace) (either []
 
 func (s Spec) options(server mongodb.Server) *options.ChangeStreamOptionsBuilder {
 	chosen := options.ChangeStream().SetMaxAwaitTime(idleAwait)
+	if s.Sessions {
+		chosen.SetMaxAwaitTime(sessionAwait)
+	}
 	if s.Eager {
 		chosen.SetMaxAwaitTime(eagerAwait)
 	}

@@ -107,12 +107,6 @@ func transient(err error) bool {
 	return ok && labeled.HasErrorLabel("TransientTransactionError")
 }
 
-// isRejection reports whether the target will never carry out a write.
-func isRejection(err error) bool {
-	const backgroundOperation, buildAborted, writeConcernTimeout, lockBusy, conflict = 12587, 276, 64, 46, 117
-	return mongodb.Rejected(err) && !transient(err) && !hasCode(err, backgroundOperation, buildAborted, writeConcernTimeout, lockBusy, conflict)
-}
-
 // commandError gives a failed write the form of a failed command, and cuts off the
 // documents that the server's messages go on to quote.
 func commandError(err error, on change.Namespace) error {

@@ -70,7 +70,7 @@ func (s Settings) Connect(appName string) (*mongodb.Client, error) {
 	if parsed.ReadPreference != nil && parsed.ReadPreference.Mode() != readpref.PrimaryMode {
 		return nil, setting.Invalid("APPLY_URI", errors.New("remove readPreference: only the primary knows what has been applied"))
 	}
-	client, err := mongodb.Connect(mongodb.Settings{URI: setting.Secret(uri)}, appName)
+	client, err := mongodb.Connect(mongodb.Settings{URI: s.URI, URIFile: s.URIFile}, appName)
 	return client, asTargetError(err)
 }
 

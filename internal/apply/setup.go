@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 )
 
 // A setup brings a claimed topic's state, and then the target's collections, in line
@@ -51,7 +52,7 @@ func (s setup) run(ctx context.Context, previous error) (*topicView, error) {
 		return nil, err
 	}
 	for _, c := range s.state.Collections {
-		if err := ddl.apply(ctx, c); isRejection(err) {
+		if err := ddl.apply(ctx, c); mongodb.Rejected(err) {
 			return nil, &parkError{reason: rejected, message: fmt.Sprintf("topic %s: %v; fix that on the target", s.topic.name, err)}
 		} else if err != nil {
 			return nil, err

@@ -13,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"tailrace/internal/broker"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/supervise"
 )
 
@@ -51,7 +52,7 @@ func (w *writer) apply(ctx context.Context, records []*record, next int64) error
 			window = min(2*window, maxRecords)
 			overwrite = false
 		case errors.Is(err, errTooLarge):
-		case p.taken == 0 || !mismatched && !isRejection(err):
+		case p.taken == 0 || !mismatched && !mongodb.Rejected(err):
 			return err
 		case !overwrite:
 			overwrite = true

@@ -54,7 +54,8 @@ func Options(variable, uri, appName string) (*options.ClientOptions, error) {
 	}
 	if credentials.MatchString(uri) {
 		// The driver quotes what it cannot parse, which may be part of a password.
-		if err = options.Client().ApplyURI(credentials.ReplaceAllString(uri, "://user:password@")).Validate(); err == nil {
+		err = options.Client().ApplyURI(credentials.ReplaceAllString(uri, "://user:password@")).Validate()
+		if err == nil {
 			err = errors.New("percent-encode any of : / ? # [ ] @ % in the user name and the password")
 		}
 	}

@@ -117,7 +117,8 @@ func cutPath(path, parent string) (rest string, found bool) {
 	if parent == "" {
 		return path, true
 	}
-	if rest, found = strings.CutPrefix(path+".", parent+"."); !found {
+	rest, found = strings.CutPrefix(path+".", parent+".")
+	if !found {
 		return "", false
 	}
 	return strings.TrimSuffix(rest, "."), true

@@ -39,7 +39,8 @@ func (p Pipeline) Filter() Filter {
 		value := bsoncore.Value{Type: bsoncore.Type(body.Type), Data: body.Value}
 		switch {
 		case name == "$redact" && readsPostImage.Match(body.Value):
-			c.onDocuments, c.anyField = true, true
+			c.onDocuments = true
+			c.anyField = true
 			return
 		case name == "$match":
 			value.Data = c.withoutDocument(fields, true)
@@ -123,11 +124,14 @@ func (c *classifier) noteCondition(name string, value bson.RawValue) bool {
 	}
 	switch {
 	case !onDocument:
-		c.onEvents, c.onComputed = true, c.onComputed || computed
+		c.onEvents = true
+		c.onComputed = c.onComputed || computed
 	case c.reshaped || operator || len(path) == 1:
-		c.onDocuments, c.anyField = true, true
+		c.onDocuments = true
+		c.anyField = true
 	default:
-		c.onDocuments, c.fields = true, append(c.fields, path[1])
+		c.onDocuments = true
+		c.fields = append(c.fields, path[1])
 	}
 	return onDocument
 }

@@ -42,7 +42,7 @@ func (r Reader) readPage(ctx context.Context, view View, span Range, only []bson
 	}
 	last = bytes.Equal(IDDocument(ID(documents[len(documents)-1])), span.Through)
 	if r.Server.Sharded {
-		documents, err = r.withTwins(ctx, view, documents)
+		documents, err = r.withDuplicateIDs(ctx, view, documents)
 	}
 	return documents, last, err
 }
@@ -81,20 +81,20 @@ func ofOneKind(a, b bsoncore.Value) bool {
 	}
 }
 
-// withTwins completes a page with the documents of other shards whose _id
+// withDuplicateIDs completes a page with the documents of other shards whose _id
 // equals its last, since the next page begins after all of them. The server must
 // say which they are: under a collation they can be spelled otherwise.
-func (r Reader) withTwins(ctx context.Context, view View, page []bsoncore.Document) ([]bsoncore.Document, error) {
+func (r Reader) withDuplicateIDs(ctx context.Context, view View, page []bsoncore.Document) ([]bsoncore.Document, error) {
 	equal := idIn([]bsoncore.Value{ID(page[len(page)-1])})
 	ids, _, err := r.readView(ctx, view, view.selection(equal, bson.E{Key: "projection", Value: byID}), allReplies)
 	if err != nil || len(ids) < 2 {
 		return page, err
 	}
-	twins, _, err := r.readView(ctx, view, view.selection(equal), allReplies)
+	duplicates, _, err := r.readView(ctx, view, view.selection(equal), allReplies)
 	page = slices.DeleteFunc(page, func(document bsoncore.Document) bool {
-		return slices.ContainsFunc(twins, func(twin bsoncore.Document) bool { return SameID(document, twin) })
+		return slices.ContainsFunc(duplicates, func(duplicate bsoncore.Document) bool { return SameID(document, duplicate) })
 	})
-	return append(page, twins...), err
+	return append(page, duplicates...), err
 }
 
 // SameID reports whether two documents' ids make the same key.
@@ -141,7 +141,8 @@ func (r Reader) Cut(ctx context.Context, view View, count int64) (ranges []Range
 	var after bsoncore.Document
 	for i := samplesPerRange; i < len(sample); i += samplesPerRange {
 		cut := IDDocument(ID(sample[i]))
-		ranges, after = append(ranges, Range{After: after, Through: cut}), cut
+		ranges = append(ranges, Range{After: after, Through: cut})
+		after = cut
 	}
 	return append(ranges, Range{After: after, Through: IDDocument(ID(greatest[0]))}), nil
 }

@@ -42,7 +42,8 @@ func (p *Pipeline) UnmarshalText(text []byte) error {
 		}
 		stages.AppendDocument(one)
 	}
-	if *p = ""; len(parsed.Stages) > 0 {
+	*p = ""
+	if len(parsed.Stages) > 0 {
 		*p = Pipeline(stages.Build())
 	}
 	return nil
@@ -155,7 +156,8 @@ func (r Reader) Through(ctx context.Context, pipeline Pipeline, namespace change
 	for len(events) > 0 {
 		var chunk []bson.Raw
 		for size := 0; len(events) > 0 && (size == 0 || size+len(events[0]) < commandBytes); events = events[1:] {
-			chunk, size = append(chunk, bson.Raw(events[0])), size+len(events[0])
+			chunk = append(chunk, bson.Raw(events[0]))
+			size += len(events[0])
 		}
 		stages := append(mongo.Pipeline{ // $facet makes one document even of nothing; 5.0 has no $documents
 			stage("$limit", 1), stage("$count", "n"), stage("$facet", bson.M{"n": mongo.Pipeline{stage("$limit", 1)}}),

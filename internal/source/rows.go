@@ -43,7 +43,8 @@ func (r Reader) Rows(ctx context.Context, shape Shape, documents []bsoncore.Docu
 		for i, document := range documents {
 			inserts[i] = numbered(build(document), i)
 		}
-		if rows.passed, err = r.Through(ctx, shape.Pipeline, shape.Namespace, inserts); mongodb.Rejected(err) {
+		rows.passed, err = r.Through(ctx, shape.Pipeline, shape.Namespace, inserts)
+		if mongodb.Rejected(err) {
 			return rows, pipelineFault{PipelineError(err)}
 		}
 	}
@@ -51,7 +52,8 @@ func (r Reader) Rows(ctx context.Context, shape Shape, documents []bsoncore.Docu
 		rows.size += len(document)
 	}
 	for _, insert := range rows.passed {
-		if rows.size += len(insert); rows.number(insert) < 0 {
+		rows.size += len(insert)
+		if rows.number(insert) < 0 {
 			return rows, pipelineFault{change.ErrNoKey}
 		}
 	}

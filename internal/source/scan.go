@@ -66,7 +66,8 @@ func (s *Scan) nextSet() (spans []Range) {
 	for _, span := range s.Ranges {
 		known := cmp.Or(span.limit, s.Rows)
 		span.limit = min(cmp.Or(known, firstRows), cmp.Or(s.MostRows, mostRows))
-		if spans = append(spans, span); known <= 1 || s.MostRows > 0 {
+		spans = append(spans, span)
+		if known <= 1 || s.MostRows > 0 {
 			break
 		}
 	}
@@ -78,7 +79,8 @@ func (s *Scan) advance(pages []Rows) {
 	for i, page := range slices.Backward(pages) {
 		if count := len(page.Documents); count > 0 {
 			span := &s.Ranges[i]
-			span.After, span.limit = IDDocument(ID(page.Documents[count-1])), min(max(s.PageBytes/(page.size/count), 1), mostRows)
+			span.After = IDDocument(ID(page.Documents[count-1]))
+			span.limit = min(max(s.PageBytes/(page.size/count), 1), mostRows)
 			fewest = min(cmp.Or(fewest, mostRows), span.limit)
 		}
 		if page.Last {

@@ -43,7 +43,7 @@ const (
 	longStall = 5 * time.Second
 	// Through mongos we cannot see an election, so a cursor that should be on
 	// secondaries chooses again this often.
-	rechoose = 12 * time.Second
+	reselectInterval = 12 * time.Second
 )
 
 // stream is the state of one Watch, owned by its goroutine.
@@ -177,7 +177,7 @@ func (s *stream) read(ctx context.Context) error {
 		case s.split && !s.large.IsZero() && !parts.pending() && s.from.Time().T > s.large.T+1:
 			s.split = false // it slows the server down
 			return nil
-		case mayReopen && (holdsReply || time.Since(asked) > longStall || onSecondaries && time.Since(opened) > rechoose):
+		case mayReopen && (holdsReply || time.Since(asked) > longStall || onSecondaries && time.Since(opened) > reselectInterval):
 			return nil
 		}
 	}
@@ -218,7 +218,8 @@ func longer(timeout time.Duration) time.Duration { return min(2*timeout, longest
 func (s *stream) batch(ctx context.Context, events []bsoncore.Document, token change.Position, parts *fragments) (batch Batch, err error) {
 	batch = Batch{Events: events, Full: len(events) >= int(s.size), Read: time.Now()}
 	if s.split {
-		if batch.Events, token, err = s.join(events, token, parts); err != nil {
+		batch.Events, token, err = s.join(events, token, parts)
+		if err != nil {
 			return batch, err
 		}
 	}
@@ -232,7 +233,8 @@ func (s *stream) batch(ctx context.Context, events []bsoncore.Document, token ch
 	if err := s.checkLookups(ctx, batch.Events); err != nil {
 		return batch, err
 	}
-	if batch.Events, err = s.unwrap(ctx, batch.Events); err != nil {
+	batch.Events, err = s.unwrap(ctx, batch.Events)
+	if err != nil {
 		return batch, err
 	}
 	batch.Settled = max(token, s.from).Settled()
@@ -280,7 +282,8 @@ func (s *stream) join(events []bsoncore.Document, token change.Position, parts *
 		if parts.pending() {
 			s.large = tokenOf(part).Time()
 		} else {
-			whole, last = append(whole, event), tokenOf(event)
+			whole = append(whole, event)
+			last = tokenOf(event)
 		}
 	}
 	if parts.pending() || token.Time() == s.large {

@@ -128,7 +128,8 @@ func (s *stream) passing(ctx context.Context, pipeline Pipeline, events []change
 	}
 	if pipeline != "" {
 		var err error
-		if left, err = s.Through(ctx, pipeline, events[0].Namespace(), left); err != nil {
+		left, err = s.Through(ctx, pipeline, events[0].Namespace(), left)
+		if err != nil {
 			return nil, err
 		}
 	}

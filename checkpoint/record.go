@@ -77,6 +77,8 @@ type Collection struct {
 	// Reset makes the next run treat the collection as new.
 	Reset bool   `json:"reset,omitempty"`
 	UUID  string `json:"uuid,omitempty"`
+	// PreviousUUID is the one from before a movePrimary, which may be unfinished and can be aborted.
+	PreviousUUID string `json:"previousUuid,omitempty"`
 
 	Topic string `json:"topic,omitempty"`
 	// TopicID tells the topic from a later one of its name. It is "" where Kafka gives none.

@@ -43,13 +43,16 @@ func (h *history) uuidsHold() bool {
 
 // listedAsStored reports whether a collection is listed with the stored UUID, or with one that the user may not see.
 func listedAsStored(c *collection) bool {
-	return c.info.UUID == c.Record().UUID || c.info.Kind != "" && c.info.UUID == ""
+	return c.HasHad(c.info.UUID) || c.info.Kind != "" && c.info.UUID == ""
 }
 
 // expectUUIDs takes stored collections as they were listed just before a cluster time.
 func (h *history) expectUUIDs(stored []*collection, now bson.Timestamp) {
 	for _, c := range stored {
-		if h.uuidsHold() && !listedAsStored(c) {
+		switch {
+		case c.HasHad(c.info.UUID):
+			c.Confirm()
+		case h.uuidsHold() && !listedAsStored(c):
 			h.tracker.Expect(c.Collection, c.info.UUID, now)
 			h.expecting = append(h.expecting, c)
 		}
@@ -76,18 +79,39 @@ func (h *history) checkUUIDs(ctx context.Context) error {
 	return nil
 }
 
-// recognise reports whether an event is of the collection that was being read.
-// If it is not, the collection's history is lost.
+// recognise reports whether an event is a change to the collection that was being
+// read. If it is of another collection, the history is lost.
+// What movePrimary does changes nothing for consumers.
 func (h *history) recognise(ctx context.Context, c *collection, event *change.Event) (bool, error) {
-	if !h.uuidsHold() || c.Recognise(change.UUID(event.Position)) {
+	uuid := change.UUID(event.Position)
+	switch {
+	case !h.uuidsHold():
 		return true, nil
+	case c.Recognise(uuid) && (event.Op != change.Drop || c.Record().PreviousUUID == ""):
+		return true, nil
+	case !h.source.Server().Sharded || !c.MayHaveMoved(string(uuid)) && !c.info.Moved.After(event.Time()):
+	case event.Op == change.Drop:
+		return h.dropsCollection(ctx, c, string(uuid))
+	default:
+		c.Move(string(uuid))
+		return event.Op != change.Create, nil
 	}
 	return false, h.lose(ctx, c, "an event belongs to another collection of that name, and no drop or rename explains that: "+anotherCluster)
+}
+
+// dropsCollection tells the drop of a collection that has been on two shards from
+// that of the copy which movePrimary leaves behind.
+func (h *history) dropsCollection(ctx context.Context, c *collection, dropped string) (bool, error) {
+	if err := h.catalog.describe(ctx, c); err != nil {
+		return false, err
+	}
+	return c.info.Kind == "" || !c.DroppedLeftover(dropped, c.info.UUID, h.source.Server().Major < 8), nil
 }
 
 // checkCluster catches a cluster that has the same UUIDs and another past.
 func (h *history) checkCluster(ctx context.Context, now bson.Timestamp) error {
 	const clockSlack = 10 // seconds by which a new primary's or a mongos's time may trail
+	seen := map[checkpoint.Witness]bool{}
 	inOplog := map[checkpoint.Witness]bool{{}: true}
 	belongs := func(position change.Position, published checkpoint.Witness) (bool, error) {
 		if position.Time().T > now.T+clockSlack {
@@ -98,12 +122,17 @@ func (h *history) checkCluster(ctx context.Context, now bson.Timestamp) error {
 			if err != nil && !errors.Is(err, source.ErrHistoryLost) && !mongodb.Rejected(err) && !mongodb.Unauthorized(err) {
 				return false, err
 			}
+			seen[published] = saw
 			inOplog[published] = saw || err != nil
 		}
 		return inOplog[published], nil
 	}
 	for _, c := range h.collections.running() {
-		ours, err := belongs(h.tracker.Position(c.Collection), h.tracker.LastPublished(c.Collection))
+		position, published := h.tracker.Position(c.Collection), h.tracker.LastPublished(c.Collection)
+		ours, err := belongs(position, published)
+		if seen[published] && published.Position <= position {
+			c.Confirm()
+		}
 		if err == nil && !ours {
 			err = h.lose(ctx, c, "the oplog lacks changes that were published: "+anotherCluster)
 		}

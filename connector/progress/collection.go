@@ -27,6 +27,8 @@ type Collection struct {
 	forgotten bool
 	expected  *expectation
 	changes   *changes
+
+	confirmed bool // this cluster is known to be the one that the record is from
 }
 
 // expectation is a collection's UUID as listed at a cluster time, where that is not the stored one.
@@ -63,14 +65,20 @@ func (c *Collection) inDoubt() bool { return c.expected != nil && c.record.UUID 
 // SetUUID gives the collection a UUID, or none, and ends any doubt about it.
 func (c *Collection) SetUUID(uuid string) {
 	c.record.UUID = uuid
+	c.record.PreviousUUID = ""
 	c.expected = nil
+	c.confirmed = true
 	c.changes.hurry(c)
 }
 
 // Recognise reports whether an event's UUID, if it has one, is that of the
 // collection that was being read. A collection without a UUID takes it.
 func (c *Collection) Recognise(uuid []byte) bool {
-	if uuid == nil || string(uuid) == c.record.UUID {
+	if uuid == nil {
+		return true
+	}
+	if string(uuid) == c.record.UUID {
+		c.confirmed = true
 		return true
 	}
 	if c.record.UUID != "" {

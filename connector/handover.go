@@ -2,6 +2,7 @@ package connector
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -13,11 +14,42 @@ import (
 
 // handOver lays the stored positions out for a plan.
 func handOver(ctx context.Context, layout *plan.Plan, mongo Source, output Output) error {
+	// Before the listing, which may be empty for want of the same privilege.
+	forbidden, err := forbiddenPatterns(ctx, layout, mongo)
+	if err != nil {
+		return err
+	}
 	present, err := readPresent(ctx, layout.Settings, mongo)
 	if err != nil {
 		return err
 	}
-	return output.HandOver(ctx, func(old checkpoint.State) (checkpoint.Changes, error) { return layout.HandOver(old, present) })
+	return output.HandOver(ctx, func(old checkpoint.State) (checkpoint.Changes, error) {
+		for _, unit := range forbidden {
+			// With a position stored for it, what a grant brings to light would pass for new collections, and get no snapshot.
+			if _, stored := old.Workers[unit.Name]; !stored {
+				return checkpoint.Changes{}, fmt.Errorf("the MongoDB user is not authorized to find the collections of %s: "+
+					"grant it find and changeStream on {db: %q, collection: \"\"}", unit.Selector.Include, unit.Scope.Database)
+			}
+		}
+		return layout.HandOver(old, present)
+	})
+}
+
+// forbiddenPatterns returns the units that follow a pattern in a scope which the user may not watch.
+func forbiddenPatterns(ctx context.Context, layout *plan.Plan, mongo Source) (units []*plan.Unit, err error) {
+	for _, unit := range layout.Units {
+		if !unit.Selector.Include.Open() {
+			continue
+		}
+		allowed, err := mongo.MayWatch(ctx, unit.Scope)
+		if err != nil {
+			return nil, err
+		}
+		if !allowed {
+			units = append(units, unit)
+		}
+	}
+	return units, nil
 }
 
 // readPresent reads the time between two listings, so that a UUID on which they

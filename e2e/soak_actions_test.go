@@ -23,6 +23,7 @@ var soakActions = []struct {
 	{4, (*soak).renameMasked},
 	{3, (*soak).startUnmasked},
 	{4, (*soak).archive},
+	{2, (*soak).intrude},
 	{5, (*soak).redefine},
 	{4, onABridge((*soak).adoptPartition)},
 	{10, onABridge((*soak).start)},

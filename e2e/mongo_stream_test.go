@@ -70,7 +70,7 @@ func TestStreamThatCannotBeResumedHasLostItsHistory(t *testing.T) {
 			s.Check(orders, harness.Once)
 
 			failures.Store(1 << 40)
-			bridge.AwaitLog("parked", "history of "+s.NS("orders")+" is lost")
+			bridge.AwaitLog("parked", "history of "+s.NS("orders")+" is lost", fmt.Sprint("error ", code))
 		})
 	}
 }

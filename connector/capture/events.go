@@ -164,7 +164,7 @@ func (e *events) publishDocument(ctx context.Context, c *collection, event *chan
 func (e *events) streamFailed(ctx context.Context, cause error) error {
 	failing, found := errors.AsType[*source.EventError](cause)
 	if !found {
-		return e.history.oplogLost(ctx)
+		return e.history.oplogLost(ctx, cause)
 	}
 	c := e.collections[failing.Namespace]
 	if c == nil && e.catalog.owns(failing.Namespace) {

@@ -150,7 +150,11 @@ func (h *history) checkCluster(ctx context.Context, now bson.Timestamp) error {
 }
 
 // oplogLost gives up the oldest positions: those from which the cursor was reading.
-func (h *history) oplogLost(ctx context.Context) error {
+func (h *history) oplogLost(ctx context.Context, cause error) error {
+	why := "the oplog no longer reaches back to "
+	if code := mongodb.Code(cause); code != 0 {
+		why = fmt.Sprintf("MongoDB answers with error %d, as after the removal of a shard, and cannot resume a stream from ", code)
+	}
 	oldest, _ := h.tracker.Start()
 	oldest = max(oldest, h.tracker.Cursor())
 	workersToo := h.tracker.Worker().Position <= oldest
@@ -169,7 +173,7 @@ func (h *history) oplogLost(ctx context.Context) error {
 	}
 	for _, c := range h.collections.running() {
 		if position := h.tracker.Position(c.Collection); position <= oldest {
-			if err := h.lose(ctx, c, "the oplog no longer reaches back to "+position.Clock().Format(time.RFC3339)); err != nil {
+			if err := h.lose(ctx, c, why+position.Clock().Format(time.RFC3339)); err != nil {
 				return err
 			}
 		}

@@ -73,7 +73,9 @@ var resharding sync.Mutex
 func (c documentCluster) reshard() (times []bson.Timestamp) {
 	resharding.Lock()
 	defer resharding.Unlock()
-	_, err := c.servers.Config.Admin(c.T.Context(), bson.D{{Key: "setParameter", Value: 1}, {Key: "reshardingMinimumOperationDurationMillis", Value: 0}})
+	// The server gives up after 5 s of blocked writes, which a busy machine can take.
+	_, err := c.servers.Config.Admin(c.T.Context(), bson.D{{Key: "setParameter", Value: 1},
+		{Key: "reshardingMinimumOperationDurationMillis", Value: 0}, {Key: "reshardingCriticalSectionTimeoutMillis", Value: 60_000}})
 	harness.Must(c.T, err)
 	ctx, done := context.WithCancel(c.T.Context())
 	var sampling sync.WaitGroup

@@ -224,7 +224,7 @@ func TestApplyKeepsEveryIndexAndOption(t *testing.T) {
 		m.equal(applier, name)
 		m.defined(applier, name)
 	}
-	m.hasCollections(applier, "empty", "later", "users")
+	m.hasCollections(applier, "empty", "later", "system.views", "users", "view")
 	m.neverParked(applier)
 }
 

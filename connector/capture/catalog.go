@@ -108,7 +108,11 @@ func (k *catalog) noteAbsent(c *collection, at bson.Timestamp) {
 
 // forgetDropped is for use between batches, whose events point to their collections.
 func (k *catalog) forgetDropped() {
-	for _, c := range k.tracker.Dropped().Forget() {
+	if k.tracker.Dropped().Empty() {
+		return
+	}
+	stored, _ := k.router.checkpoints.Latest()
+	for _, c := range k.tracker.Dropped().Forget(stored) {
 		delete(k.collections, c.Namespace)
 	}
 }

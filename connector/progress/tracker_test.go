@@ -166,12 +166,17 @@ func TestDroppedCollectionIsForgottenOnlyAfterItsPurgeAndUnlessItReturns(t *test
 	}
 	tracker.Published(back, eventAt(12))
 	pass(tracker, 12)
-	if early := tracker.Dropped().Forget(); len(early) > 0 {
+	workers := checkpoint.State{Workers: map[string]checkpoint.Worker{"w": tracker.Worker()}}
+	if early := tracker.Dropped().Forget(workers); len(early) > 0 {
 		t.Fatalf("%s is forgotten with its dead keys", early[0].Namespace)
 	}
 	gone.Task.FinishPurge()
 	back.Task.FinishPurge()
-	tracker.Dropped().Forget()
+	behind := checkpoint.State{Workers: map[string]checkpoint.Worker{"w": tracker.Worker(), "other": {Position: change.At(at(11))}}}
+	if early := tracker.Dropped().Forget(behind); len(early) > 0 {
+		t.Fatalf("%s is forgotten while a handover could give it a position before its drop", early[0].Namespace)
+	}
+	tracker.Dropped().Forget(workers)
 	if stored := tracker.Checkpoint(); !stored.Forgets() || stored.Collections[orders] != nil || stored.Collections[users] == nil {
 		t.Errorf("the checkpoint has %v", stored.Collections)
 	}

@@ -58,6 +58,8 @@ func (w *writer) apply(ctx context.Context, records []*record, next int64) error
 			overwrite = true
 		case p.taken > 1:
 			window = p.taken / 2
+		case mongodb.Code(err) == mongodb.CodeTooLargeForCache: // one document fits once the cache is less busy
+			return err
 		case !mismatched:
 			return taken[0].parkError(rejected, fmt.Errorf("the target rejects the %s: %w", taken[0].op, err), "fix that on the target, and it goes on by itself")
 		case w.view.audited || taken[0].offset < w.snapshotBefore:

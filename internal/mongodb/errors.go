@@ -19,6 +19,7 @@ const (
 	CodeChangeStreamFatal = 280
 	CodeHistoryLost       = 286
 	CodeOtherUUID         = 361
+	CodeTooLargeForCache  = 388
 	CodeShardRemoved      = 464
 	CodeTooLarge          = 10334
 

@@ -30,12 +30,13 @@ type Simulation struct {
 	oplog   *oplog
 	cluster *cluster
 
-	running *process // nil while none is
-	frozen  []*process
-	bridge  *connector.Connector // the last one started
-	started int
-	asked   int
-	story   story
+	running   *process // nil while none is
+	frozen    []*process
+	bridge    *connector.Connector // the last one started
+	started   int
+	startedAt time.Time
+	asked     int
+	story     story
 }
 
 // story is the steps and the instances' log lines, in order.
@@ -130,6 +131,7 @@ func (s *Simulation) Start(variables ...string) {
 	bridge := connector.New(Settings(s.t, variables...), s.sourceOf(p), kafkaClient{p, s.cluster}, log)
 	s.step(fmt.Sprintf("start instance %s with %s", p.name, variables), func() {})
 	s.running = p
+	s.startedAt = time.Now()
 	s.bridge = bridge
 	go func() {
 		defer close(p.ended)
@@ -239,6 +241,9 @@ func (s *Simulation) covers(last change.Position) bool {
 		}
 	}
 	for namespace, record := range state.Collections {
+		if record.Parked != nil && time.Since(s.startedAt) < 3*time.Second { // its new try may be under way
+			return false
+		}
 		running := record.Parked == nil && state.Workers[record.Worker].Report.Activity == checkpoint.Running
 		if running && (record.Condition() != "streaming" || state.Position(namespace) < last) {
 			return false

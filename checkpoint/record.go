@@ -167,6 +167,8 @@ type Copy struct {
 	Total  int64    `json:"total"` // an estimate
 
 	Requested bool `json:"requested,omitempty"` // by an operator
+	// Ahead is, on a sharded cluster, how far the events lie that its rows may already hold.
+	Ahead change.Position `json:"ahead,omitempty"`
 }
 
 // Range is a stretch of the _id index. A nil end is open.

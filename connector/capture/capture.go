@@ -115,7 +115,8 @@ func New(config Config) *Loop {
 		parker: parker, activity: config.Monitor.Snapshot}
 
 	lookups := &lookups{source: config.Source, tracker: tracker, reading: reading, check: settings.HidesUnevenly(), window: widestWindow}
-	documents := &documents{source: config.Source, catalog: catalog, lookups: lookups, emitter: emitter, reading: reading}
+	transactions := &transactions{source: config.Source, tracker: tracker, emitter: emitter, reading: reading}
+	documents := &documents{transactions: transactions, source: config.Source, catalog: catalog, lookups: lookups, emitter: emitter, reading: reading}
 	ddl := &ddl{plan: config.Plan, unit: unit, tracker: tracker, collections: collections, catalog: catalog, history: history,
 		emitter: emitter, auditor: auditor, parker: parker}
 	events := &events{tracker: tracker, collections: collections, catalog: catalog, history: history, lookups: lookups,

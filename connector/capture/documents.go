@@ -3,7 +3,6 @@ package capture
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/cenkalti/backoff/v4"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -17,11 +16,12 @@ import (
 
 // documents completes document events with what was looked up.
 type documents struct {
-	source  Source
-	catalog *catalog
-	lookups *lookups
-	emitter *emitter
-	reading *supervise.Activity
+	source       Source
+	catalog      *catalog
+	lookups      *lookups
+	emitter      *emitter
+	transactions *transactions
+	reading      *supervise.Activity
 
 	spliced []byte // the last event that was given its document
 }
@@ -68,7 +68,10 @@ func (d *documents) publish(ctx context.Context, c *collection, event *change.Ev
 	case event.Document == nil:
 		return d.emitWith(ctx, c, event, c.pick(event, found))
 	}
-	return d.emitter.emit(ctx, c, event)
+	if err := d.emitter.emit(ctx, c, event); err != nil {
+		return err
+	}
+	return d.transactions.follow(ctx, c, event)
 }
 
 // emitWith emits an event with a document, or with null in its place.
@@ -144,7 +147,7 @@ func (d *documents) republish(ctx context.Context, c *collection, event *change.
 		return false, err
 	}
 	err = rows.Each(func(i int, row *change.Event) error {
-		row.Position = fmt.Appendf(slices.Clone(event.Position), "%04X", i)
+		row.Position = positionAfter(event, i)
 		shown = true
 		return d.emitter.emit(ctx, c, row)
 	})

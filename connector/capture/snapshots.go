@@ -147,6 +147,14 @@ func (s *snapshots) scanOf(c *collection) *source.Scan {
 // publishPages emits a set of pages, and after it the checkpoint that covers it.
 func (s *snapshots) publishPages(ctx context.Context, c *collection, pages []source.Rows) error {
 	snapshot := c.Task.Snapshot()
+	hasRows := func(page source.Rows) bool { return len(page.Documents) > 0 }
+	if s.source.Server().Sharded && c.publishesDeltas() && slices.ContainsFunc(pages, hasRows) { // see transactions
+		now, err := s.source.Now(ctx)
+		if err != nil {
+			return err
+		}
+		c.Task.RowsRead(now)
+	}
 	// From the last, so that a finished range can go without moving those to come.
 	for i, page := range slices.Backward(pages) {
 		if s.rate != nil {
@@ -160,7 +168,7 @@ func (s *snapshots) publishPages(ctx context.Context, c *collection, pages []sou
 			return errSnapshotEnded
 		}
 		if page.Last {
-			c.Task.FinishRange(i)
+			c.Task.FinishRange(i, s.tracker.Settled())
 		}
 	}
 	if len(snapshot.Ranges) == 0 { // the checkpoint must wait for the audit record that ends the snapshot

@@ -7,6 +7,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tailrace/checkpoint"
+	"tailrace/internal/change"
 )
 
 // Task is a collection's snapshot, and the purge of dead keys that follows it.
@@ -123,9 +124,24 @@ func (t *Task) AdvanceRange(index, rows int, last []byte) {
 	t.Snapshot().Rows += int64(rows)
 }
 
-// FinishRange removes a range, and with the last one the snapshot.
-func (t *Task) FinishRange(index int) {
+// RowsRead notes a cluster time by which every transaction that the rows hold has its events.
+func (t *Task) RowsRead(by bson.Timestamp) {
+	t.Snapshot().Ahead = max(t.Snapshot().Ahead, change.After(by))
+}
+
+// MayBeAheadOf reports whether a row may already hold the event at a position.
+func (t *Task) MayBeAheadOf(position []byte) bool {
+	return t.Snapshot() != nil && string(position) < string(t.Snapshot().Ahead)
+}
+
+// FinishRange removes a range that has no row left at the settled time, and with the last
+// one the snapshot. That one stays until the stream has passed all that the rows hold.
+func (t *Task) FinishRange(index int, settled bson.Timestamp) {
 	snapshot := t.Snapshot()
+	if len(snapshot.Ranges) == 1 && settled.Before(snapshot.Ahead.Time()) {
+		t.NotBefore(snapshot.Ahead.Time())
+		return
+	}
 	snapshot.Ranges = slices.Delete(snapshot.Ranges, index, index+1)
 	if len(snapshot.Ranges) == 0 {
 		t.FinishSnapshot()

@@ -29,3 +29,22 @@ func TestCollectionThatIsListedOnlyAfterAGrantIsCopied(t *testing.T) {
 	granted.Store(true)
 	s.expect(s.NS("orders"), "snapshot 1")
 }
+
+// Without the collection's UUID, nothing shows that a snapshot from the time of a resharding lacks documents.
+func TestReshardingIsFollowedByASnapshotWhereUUIDsAreHidden(t *testing.T) {
+	t.Parallel()
+	c := newDocumentCluster(t)
+	c.needs(7, "snapshots of a collection that has been resharded since")
+	c.intercept(func(name string, command bson.Raw) bson.M {
+		if name == "listCollections" && command.Lookup("nameOnly").IsZero() {
+			return harness.MongoError(mongodb.CodeUnauthorized, "not authorized")
+		}
+		return nil
+	})
+	c.shard()
+	c.fill()
+	c.Run().AwaitLog(`"copied"`)
+	c.reshard()
+	c.Reader(c.NS("orders")).Await(400)
+	snapshotWantRows(t, c.check(), 400)
+}

@@ -72,10 +72,18 @@ func (d *ddl) inOwnCollection(ctx context.Context, c *collection, event *change.
 		}
 		if rekeyed := event.Op != change.Create && event.Op != change.Modify; rekeyed && c.traits.Folds && c.Profile.Format.Key == format.KeyDocumentKey {
 			c.Task.OrderSnapshot()
+		} else if event.Op == change.Reshard && d.mayLackRows(c) {
+			c.Task.RequestSnapshot()
 		}
 	}
 	d.tracker.Published(c.Collection, event)
 	return d.auditor.event(c.Namespace, event)
+}
+
+// mayLackRows reports whether a snapshot could have met a resharding unnoticed. See source.View.
+func (d *ddl) mayLackRows(c *collection) bool {
+	uuidHidden := c.info.Kind != "" && c.info.UUID == ""
+	return uuidHidden && d.catalog.source.Server().Major >= 7 && (c.Profile.Snapshot != plan.SnapshotNever || c.Task.Tried())
 }
 
 // vacate frees a name for the next collection, from which nothing is withheld.

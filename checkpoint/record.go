@@ -79,6 +79,8 @@ type Collection struct {
 	// Reset makes the next run treat the collection as new.
 	Reset bool   `json:"reset,omitempty"`
 	UUID  string `json:"uuid,omitempty"`
+	// PreviousUUID is the one from before a movePrimary, which may be unfinished and can be aborted.
+	PreviousUUID string `json:"previousUuid,omitempty"`
 
 	Topic string `json:"topic,omitempty"`
 	// TopicID tells the topic from a later one of its name. It is "" where Kafka gives none.
@@ -173,6 +175,8 @@ type Copy struct {
 	First     bool `json:"first,omitempty"`     // SNAPSHOT_FILTER limits it
 	// Filter is an operator's query in BSON. The copy is of the documents that match.
 	Filter []byte `json:"filter,omitempty"`
+	// Ahead is, on a sharded cluster, how far the events lie that its rows may already hold.
+	Ahead change.Position `json:"ahead,omitempty"`
 }
 
 // Partial reports whether the copy only publishes some documents again. It is not announced, and says nothing of the others.

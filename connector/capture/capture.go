@@ -125,7 +125,8 @@ func New(config Config) *Loop {
 	matches := &matches{source: config.Source, reading: reading}
 	lookups := &lookups{source: config.Source, matches: matches, tracker: tracker, reading: reading, check: settings.HidesUnevenly(), window: widestWindow}
 	filter := &filter{matches: matches, emitter: emitter}
-	documents := &documents{source: config.Source, catalog: catalog, lookups: lookups, filter: filter, reading: reading}
+	exactRows := &exactRows{source: config.Source, tracker: tracker, emitter: emitter, reading: reading}
+	documents := &documents{source: config.Source, catalog: catalog, lookups: lookups, filter: filter, exactRows: exactRows, reading: reading}
 	ddl := &ddl{plan: config.Plan, unit: unit, tracker: tracker, collections: collections, catalog: catalog, history: history,
 		emitter: emitter, auditor: auditor, parker: parker}
 	events := &events{tracker: tracker, collections: collections, catalog: catalog, history: history, lookups: lookups,

@@ -13,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"tailrace/internal/broker"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/supervise"
 )
 
@@ -51,12 +52,14 @@ func (w *writer) apply(ctx context.Context, records []*record, next int64) error
 			window = min(2*window, maxRecords)
 			overwrite = false
 		case errors.Is(err, errTooLarge):
-		case p.taken == 0 || !mismatched && !isRejection(err):
+		case p.taken == 0 || !mismatched && !mongodb.Rejected(err):
 			return err
 		case !overwrite:
 			overwrite = true
 		case p.taken > 1:
 			window = p.taken / 2
+		case mongodb.Code(err) == mongodb.CodeTooLargeForCache: // one document fits once the cache is less busy
+			return err
 		case !mismatched:
 			return taken[0].parkError(rejected, fmt.Errorf("the target rejects the %s: %w", taken[0].op, err), "fix that on the target, and it goes on by itself")
 		case w.view.audited || taken[0].offset < w.snapshotBefore:

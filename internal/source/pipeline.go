@@ -42,7 +42,8 @@ func (p *Pipeline) UnmarshalText(text []byte) error {
 		}
 		stages.AppendDocument(one)
 	}
-	if *p = ""; len(parsed.Stages) > 0 {
+	*p = ""
+	if len(parsed.Stages) > 0 {
 		*p = Pipeline(stages.Build())
 	}
 	return nil

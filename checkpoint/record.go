@@ -92,7 +92,8 @@ type Collection struct {
 	Settings string `json:"settings,omitempty"`
 	Advice   string `json:"advice,omitempty"`
 	// Gap says that changes may have gone unpublished since a copy last began.
-	Gap bool `json:"gap,omitempty"`
+	Gap         bool        `json:"gap,omitempty"`
+	DeadLetters DeadLetters `json:"deadLetters,omitzero"`
 
 	// Withheld has paths that may have been hidden for the collection under another
 	// name, and that its own settings would publish. An event with one parks it.
@@ -106,6 +107,14 @@ type Collection struct {
 	Parked *Park  `json:"parked,omitempty"`
 	Copy   *Copy  `json:"copy,omitempty"`
 	Purge  *Purge `json:"purge,omitempty"`
+}
+
+// DeadLetters counts a collection's events that went to a topic for those, and describes the last.
+type DeadLetters struct {
+	Count  int64     `json:"count"`
+	Last   time.Time `json:"last"`
+	Reason Reason    `json:"reason"`
+	Topic  string    `json:"topic"`
 }
 
 // Renamed is a collection that lives on under another name, which may be watched later.

@@ -49,6 +49,13 @@ groups:
         annotations:
           summary: "{{ $labels.connector }} is {{ $value | humanizeDuration }} behind."
 
+      - alert: TailraceDeadLetters
+        # Unlike a counter's increase, this also sees one from before the first scrape.
+        expr: time() - max by (connector, collection) (tailrace_last_dead_letter_timestamp_seconds > 0) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "Consumers of {{ $labels.collection }} lack a change, and `tailrace dead-letters` says why."
+
       - alert: TailraceOplogShort
         # Longer than the threshold, so that a new replica set outgrows it in silence.
         expr: min by (connector) (tailrace_oplog_headroom_seconds + tailrace_lag_seconds) < 2 * 3600

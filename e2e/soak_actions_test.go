@@ -22,6 +22,7 @@ var soakActions = []struct {
 	{10, (*soak).rename},
 	{8, (*soak).snapshot},
 	{4, (*soak).renameMasked},
+	{4, (*soak).writeDeadLetter},
 	{3, (*soak).startUnmasked},
 	{4, (*soak).archive},
 	{5, (*soak).redefine},

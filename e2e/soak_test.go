@@ -63,15 +63,16 @@ func TestSoakKeepsEveryPromiseUnderRandomFaults(t *testing.T) {
 // them, and those that apply their topics to another database.
 type soak struct {
 	*harness.Scenario
-	t         *testing.T
-	mirror    mirror
-	sync      soakSync
-	random    *rand.Rand
-	cluster   *stack.Kafka     // nil where the broker is shared, and so must not be killed
-	dead      *stack.KafkaNode // until the round settles
-	diary     []string
-	transfers int // transactions that have been written to the ledger
-	flowing   int // steps during which records were published
+	t           *testing.T
+	mirror      mirror
+	sync        soakSync
+	random      *rand.Rand
+	cluster     *stack.Kafka     // nil where the broker is shared, and so must not be killed
+	dead        *stack.KafkaNode // until the round settles
+	diary       []string
+	transfers   int // transactions that have been written to the ledger
+	flowing     int // steps during which records were published
+	deadLetters int // that have been written
 
 	events, documents []*harness.Writer // by their topics' format
 	writers           []*harness.Writer // those, and one that is not watched
@@ -106,11 +107,12 @@ func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak
 	// Small parcels and a slow copy leave more to interrupt.
 	s.Set(mode, "BUFFER=1MiB", "SNAPSHOT_RATE=500", "ENCODING=canonical", "RULE_FOLDED_MATCH="+s.NS("documents*"), "RULE_FOLDED_FORMAT=document")
 	s.Set(s.maskSettings()...)
+	s.Set(s.deadLetterSettings()...)
 	s.Set(s.ledgerSettings()...)
 	s.Set(s.filterSettings()...)
 	s.Set(s.syncSettings()...)
 	s.Set(s.routedSettings()...)
-	s.Watch("events1", "events2", "documents1", "documents2", "private*", "ledger*", "sync*", "routed*")
+	s.Watch("events1", "events2", "documents1", "documents2", "private*", "letters", "ledger*", "sync*", "routed*")
 	for _, w := range s.documents {
 		w.Insert(100)
 	}
@@ -244,6 +246,7 @@ func (s *soak) settle(rules harness.Rules) {
 	}
 	s.checkListings()
 	s.checkGuards()
+	s.checkDeadLetters()
 }
 
 func (s *soak) check(rules harness.Rules) {

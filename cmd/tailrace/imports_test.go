@@ -11,7 +11,7 @@ import (
 // it. One that is not listed counts as its parent.
 var layers = []string{
 	"cmd/tailrace", "internal/migrate", "internal/config", "internal/admin", "internal/doctor", "internal/apply",
-	"connector/preview", "connector", "connector/capture", "connector/publish", "connector/monitor", "connector/progress", "connector/plan",
+	"connector/preview", "connector/replay", "connector", "connector/capture", "connector/publish", "connector/monitor", "connector/progress", "connector/plan",
 	"internal/reconcile", "checkpoint", "internal/supervise", "internal/group", "sink", "internal/broker",
 	"internal/source", "internal/mongodb", "internal/format", "internal/extjson", "internal/change", "internal/setting", "internal/budget",
 }

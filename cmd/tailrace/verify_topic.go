@@ -36,7 +36,7 @@ func verifyTopic(ctx context.Context, request verifyRequest, out io.Writer) erro
 	v := &verification{settings: settings.Connector, kafka: kafka, checkpoints: connector.NewCheckpoints(settings.Connector, kafka),
 		collection: reconcile.Collection{Reader: source.NewReader(mongo, "tailrace verify"), Namespace: request.namespace}}
 	result, err := v.compare(ctx)
-	if err == nil && request.repair && !result.Equal {
+	if err == nil && request.repair && result.Differences() > 0 {
 		result, err = v.repair(ctx, result)
 	}
 	if err != nil {
@@ -94,6 +94,7 @@ func (v *verification) compare(ctx context.Context) (result verdict, err error) 
 	v.collection.Filter = profile.Filter
 	v.collection.SnapshotFilter = profile.SnapshotFilter
 	v.collection.Format = profile.Format
+	v.collection.DeadLetters = v.settings.DeadLetterTopicOf(&profile.CollectionSettings) != ""
 	if !routed { // an outbox's topics may be left in the record
 		record.Partitions = map[string]int{record.Topic: record.Partitions[record.Topic]}
 	}
@@ -103,6 +104,7 @@ func (v *verification) compare(ctx context.Context) (result verdict, err error) 
 	defer startProgress(ctx, "verifying", verifier.Progress)()
 	result.Report, err = verifier.Verify(ctx)
 	result.OtherSettings = state.Plan.Hash != layout.Hash
+	result.DeadLetters = record.DeadLetters
 	return result, err
 }
 

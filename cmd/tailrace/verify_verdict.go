@@ -6,16 +6,20 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"tailrace/internal/reconcile"
 	"unicode"
+
+	"tailrace/checkpoint"
+	"tailrace/internal/admin"
+	"tailrace/internal/reconcile"
 )
 
 // verdict is what verify prints.
 type verdict struct {
 	*reconcile.Report
 	// OtherSettings says that the bridge last ran with settings that are not this command's.
-	OtherSettings bool              `json:"otherSettings,omitempty"`
-	BeforeRepair  *reconcile.Report `json:"beforeRepair,omitempty"`
+	OtherSettings bool                   `json:"otherSettings,omitempty"`
+	BeforeRepair  *reconcile.Report      `json:"beforeRepair,omitempty"`
+	DeadLetters   checkpoint.DeadLetters `json:"deadLetters,omitzero"`
 }
 
 type targetVerdict struct {
@@ -47,6 +51,9 @@ func (v verdict) print(out io.Writer) {
 		fmt.Fprintln(out, "After the repair:")
 	}
 	printReport(out, v.Report, "Topic "+v.Topic, "collection")
+	if v.DeadLetters.Count > 0 {
+		fmt.Fprintf(out, "The collection has had %s.\n", admin.DescribeDeadLetters(v.DeadLetters))
+	}
 	if v.Unsettled != "" {
 		fmt.Fprintf(out, "These may be changes that are yet to be published, because %s.\n", v.Unsettled)
 	}
@@ -65,6 +72,7 @@ func printReport(out io.Writer, report *reconcile.Report, compared, with string)
 	printKeys(out, "missing", report.Missing)
 	printKeys(out, "stale", report.Stale)
 	printKeys(out, "extra", report.Extra)
+	printKeys(out, "unencodable", report.Unencodable)
 }
 
 func printKeys(out io.Writer, kind string, keys reconcile.Keys) {

@@ -115,7 +115,8 @@ func New(config Config) *Loop {
 	if settings.Delivery == plan.ExactlyOnce {
 		writer.span.limit = settings.TransactionLimit()
 	}
-	emitter := &emitter{transactions: transactions, router: router, purger: purger, writer: writer}
+	deadLetters := &deadLetters{settings: settings, router: router, writer: writer, auditor: auditor, log: log, routes: map[string]*publish.Route{}}
+	emitter := &emitter{deadLetters: deadLetters, transactions: transactions, router: router, purger: purger, writer: writer}
 	snapshots := &snapshots{source: config.Source, tracker: tracker, catalog: catalog, emitter: emitter, writer: writer, auditor: auditor,
 		parker: parker, rate: config.SnapshotRate, log: log,
 		pageBytes: max(config.Queue.UsualSize()/len(config.Plan.Units), smallestPage)} // every worker may be taking a snapshot

@@ -19,12 +19,32 @@ import (
 type emitter struct {
 	router       *router
 	purger       *purger
+	deadLetters  *deadLetters
 	writer       *writer
 	transactions *transactions
 }
 
-// emit adds an event's records. A parkError stops the collection at it.
+// emit adds an event's records, or its dead letter. A parkError stops the collection at it.
 func (e *emitter) emit(ctx context.Context, c *collection, event *change.Event) error {
+	failure := e.emitRecords(ctx, c, event)
+	if failure == nil || !e.deadLetters.takes(c, event, failure) {
+		return failure
+	}
+	if err := e.deadLetters.add(ctx, c, event, failure); err != nil {
+		return err
+	}
+	if eventFault(failure) != checkpoint.Unencodable {
+		return nil // a delete from the document's earlier topic or key went before the record that failed
+	}
+	records, err := c.encoder.Leave(&e.writer.output, event)
+	if err != nil {
+		return unencodable(c, event, err)
+	}
+	_, err = e.add(ctx, c, event, records)
+	return err
+}
+
+func (e *emitter) emitRecords(ctx context.Context, c *collection, event *change.Event) error {
 	if event.Key == nil && event.Op.OnDocument() {
 		return parkFor(checkpoint.Unencodable, change.ErrNoKey)
 	}

@@ -220,7 +220,7 @@ func (r *router) routeTo(ctx context.Context, c *collection, name string) (*publ
 		return r.openRoute(ctx, c, name)
 	}
 	if err := r.settings.CheckTopic(c.Namespace, name, change.Namespace{}); err != nil {
-		return nil, parkFor(checkpoint.BadTopic, err)
+		return nil, parkFor(checkpoint.BadTopic, routeError{err})
 	}
 	topic, err := r.ensureOne(ctx, c.Profile.TopicSpec(name))
 	if err != nil {

@@ -56,11 +56,11 @@ func (r *router) lookup(ctx context.Context, names []string) ([]broker.Topic, er
 // openRoute opens the route to a topic that a document is the first to name.
 func (r *router) openRoute(ctx context.Context, c *collection, name string) (*publish.Route, error) {
 	if limit := int(c.Profile.TopicLimit); len(c.routes) >= limit {
-		return nil, parkFor(checkpoint.BadTopic, fmt.Errorf("the documents of %s have named %d topics, and %s would be one more: "+
-			"raise TAILRACE_TOPIC_LIMIT, or delete topics that are no longer used, and restart", c.Namespace, limit, name))
+		return nil, parkFor(checkpoint.BadTopic, routeError{fmt.Errorf("the documents of %s have named %d topics, and %s would be one more: "+
+			"raise TAILRACE_TOPIC_LIMIT, or delete topics that are no longer used, and restart", c.Namespace, limit, name)})
 	}
 	if err := r.mayUse(c, broker.Topic{Name: name}, r.topicUsers(r.state())[name]); err != nil {
-		return nil, err
+		return nil, routeError{err}
 	}
 	err := r.openRoutes(ctx, c, c.Profile.TopicSpec(name))
 	return c.routes[name], err

@@ -115,6 +115,8 @@ func (s Settings) CheckTopic(namespace change.Namespace, topic string, other cha
 		return fmt.Errorf("%s would be published to %s, which is a transaction topic: change TAILRACE_TOPIC or TAILRACE_TRANSACTION_TOPIC", namespace, topic)
 	case topic == s.CheckpointTopic || topic == s.Audit() && topic != "":
 		return fmt.Errorf("%s would be published to %s, which is Tailrace's own topic: change TAILRACE_TOPIC, TAILRACE_AUDIT_TOPIC or TAILRACE_CHECKPOINT_TOPIC", namespace, topic)
+	case s.takesDeadLetters(topic):
+		return fmt.Errorf("%s would be published to %s, which takes dead letters: change TAILRACE_TOPIC or TAILRACE_DEAD_LETTER_TOPIC", namespace, topic)
 	case folds(namespace) && folds(other) && s.For(namespace).sharesTopic() && s.For(other).sharesTopic():
 	case other != (change.Namespace{}) && (folds(namespace) || folds(other)):
 		return fmt.Errorf("%s and %s would share the topic %s, but a document topic belongs to one collection: "+

@@ -53,16 +53,17 @@ type Rule struct {
 
 // CollectionSettings can differ by collection.
 type CollectionSettings struct {
-	Topic        string             `env:"TOPIC"`
-	TopicLimit   setting.Count      `env:"TOPIC_LIMIT" envDefault:"1000"`
-	Partitions   setting.Count      `env:"TOPIC_PARTITIONS"`
-	Replicas     setting.Count      `env:"TOPIC_REPLICAS"`
-	TopicConfig  broker.TopicConfig `env:"TOPIC_CONFIG"`
-	FullDocument FullDocument       `env:"FULL_DOCUMENT"`
-	Before       Before             `env:"BEFORE" envDefault:"off"`
-	Pipeline     source.Pipeline    `env:"PIPELINE"`
-	Snapshot     Snapshot           `env:"SNAPSHOT"`
-	OnOversize   OnOversize         `env:"ON_OVERSIZE" envDefault:"stop"`
+	Topic           string             `env:"TOPIC"`
+	TopicLimit      setting.Count      `env:"TOPIC_LIMIT" envDefault:"1000"`
+	Partitions      setting.Count      `env:"TOPIC_PARTITIONS"`
+	Replicas        setting.Count      `env:"TOPIC_REPLICAS"`
+	TopicConfig     broker.TopicConfig `env:"TOPIC_CONFIG"`
+	FullDocument    FullDocument       `env:"FULL_DOCUMENT"`
+	Before          Before             `env:"BEFORE" envDefault:"off"`
+	Pipeline        source.Pipeline    `env:"PIPELINE"`
+	Snapshot        Snapshot           `env:"SNAPSHOT"`
+	OnOversize      OnOversize         `env:"ON_OVERSIZE" envDefault:"stop"`
+	DeadLetterTopic string             `env:"DEAD_LETTER_TOPIC"`
 	// TransactionTopic is "" for none, and otherwise has {name} filled in.
 	TransactionTopic string `env:"TRANSACTION_TOPIC"`
 	Format           format.Settings
@@ -73,6 +74,9 @@ type CollectionSettings struct {
 }
 
 var legalName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,200}$`)
+
+// LegalName reports whether a text can name a connector or one of its own topics.
+func LegalName(text string) bool { return legalName.MatchString(text) }
 
 // Validate checks what every command that works on a connector needs.
 func (s Settings) Validate() error {
@@ -161,7 +165,7 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 		return err
 	}
 	c.Format.Projection = c.Pipeline.Projection()
-	if err := c.checkTopicConfig(); err != nil {
+	if err := cmp.Or(c.checkTopicConfig(), c.checkDeadLetterTopic(whole)); err != nil {
 		return err
 	}
 	if err := c.completeTransactionTopic(whole); err != nil {

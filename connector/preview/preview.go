@@ -15,8 +15,6 @@ import (
 	"tailrace/connector/plan"
 	"tailrace/connector/publish"
 	"tailrace/internal/broker"
-	"tailrace/internal/group"
-	"tailrace/internal/supervise"
 	"tailrace/sink"
 )
 
@@ -31,21 +29,17 @@ type Record struct {
 // data topics, until ctx ends or nothing is left to do.
 func Run(ctx context.Context, settings plan.Settings, source func(comment string) connector.Source, log *slog.Logger, show func(Record)) error {
 	settings.AuditTopic = "off"
-	return connector.New(settings, source, &output{show: show, state: checkpoint.NewState()}, log).Run(ctx)
+	return connector.New(settings, source, &output{show: show, Memory: connector.NewMemory()}, log).Run(ctx)
 }
 
 // output has topics that are empty, have one partition and take records of any size.
 type output struct {
+	*connector.Memory
 	showing sync.Mutex
 	show    func(Record)
-
-	mu    sync.Mutex
-	state checkpoint.State
 }
 
-func (*output) DryRun() bool                  { return true }
-func (*output) Prepare(context.Context) error { return nil }
-func (*output) Follow(context.Context)        {}
+func (*output) DryRun() bool { return true }
 
 func (*output) Ensure(_ context.Context, specs ...broker.TopicSpec) (topics []broker.Topic, err error) {
 	for _, spec := range specs {
@@ -59,38 +53,6 @@ func (*output) Spans(context.Context, string) ([]broker.Span, error)      { retu
 
 // DeadKeys is never called, since an empty topic needs no purge.
 func (*output) DeadKeys(string, checkpoint.Purge, int64) capture.DeadKeys { return nil }
-
-func (*output) TopicUsers(context.Context, ...string) (checkpoint.TopicUsers, error) { return nil, nil }
-
-func (*output) Signals() (checkpoint.Control, map[string]checkpoint.Request) {
-	return checkpoint.Control{}, nil
-}
-
-func (o *output) Latest() (checkpoint.State, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.state.Clone(), nil
-}
-
-func (o *output) Load(context.Context) (checkpoint.State, error) { return o.Latest() }
-
-func (o *output) HandOver(_ context.Context, edit func(checkpoint.State) (checkpoint.Changes, error)) error {
-	changes, err := edit(checkpoint.NewState())
-	if err == nil {
-		o.commit(changes)
-	}
-	return err
-}
-
-func (o *output) commit(changes checkpoint.Changes) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.state.Apply(changes)
-}
-
-func (*output) Join(member group.Member, _ *slog.Logger) (supervise.Group, error) {
-	return supervise.Alone(member.Units), nil
-}
 
 func (o *output) Producer(context.Context, string) (connector.Producer, error) {
 	return producer{o}, nil
@@ -116,6 +78,6 @@ func (p producer) Add(topic *sink.Topic, _ int, key, value []byte, headers []bro
 }
 
 func (p producer) Commit(_ context.Context, changes checkpoint.Changes) error {
-	p.output.commit(changes)
+	p.output.Commit(changes)
 	return nil
 }

@@ -46,6 +46,16 @@ tests:
           - exp_labels: {connector: shop, severity: critical}
             exp_annotations: {summary: shop loses history in about 20m 0s unless it catches up.}
 
+  - name: a dead letter from before the first scrape fires for an hour
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_ready{connector="shop",instance="a"}', values: 1+0x70}
+      - {series: 'tailrace_last_dead_letter_timestamp_seconds{connector="shop",collection="shop.orders"}', values: _ 30+0x70}
+      - {series: 'tailrace_last_dead_letter_timestamp_seconds{connector="shop",collection="shop.users"}', values: 0+0x70}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="TailraceDeadLetters"}', value: 1}]}
+      - {expr: *firing, eval_time: 65m, exp_samples: []}
+
   - name: a parked collection is not also lagging
     interval: 1m
     input_series:

@@ -153,7 +153,7 @@ func (r reading) state() State {
 
 func (r reading) collection(status monitor.CollectionStatus, now time.Time) Collection {
 	record := status.Stored
-	c := Collection{Name: status.Namespace.String(), Topic: record.Topic, Advice: record.Advice, Records: status.Records, Bytes: status.Bytes,
+	c := Collection{Name: status.Namespace.String(), Topic: record.Topic, Advice: record.Advice, DeadLetters: record.DeadLetters, Records: status.Records, Bytes: status.Bytes,
 		State: r.state(), Lag: seconds(r.Lag), Headroom: r.headroom(cmp.Or(record.Position, r.Position))}
 	if record.Copy != nil {
 		c.Copy = &Progress{Rows: record.Copy.Rows, Total: max(record.Copy.Rows, record.Copy.Total)}

@@ -43,6 +43,9 @@ var (
 	parkedMetric   = gauge("parked", "1 for a parked collection.", "collection", "reason")
 	copiedMetric   = gauge("snapshot_copied_documents", "Documents that a snapshot under way has copied.", "collection")
 	expectedMetric = gauge("snapshot_expected_documents", "Estimated documents in a snapshot under way.", "collection")
+
+	deadLettersMetric = counter("dead_letters", "Events that went to a topic for dead letters, as the checkpoint counts them.", "collection")
+	lastLetterMetric  = gauge("last_dead_letter_timestamp_seconds", "When the last dead letter was written, or 0.", "collection")
 )
 
 func (s *Server) addMetrics() {
@@ -109,6 +112,8 @@ func (s samples) addCollection(c Collection) {
 	s.add(recordsMetric, float64(c.Records), c.Name)
 	s.add(bytesMetric, float64(c.Bytes), c.Name)
 	s.add(lagMetric, c.Lag, c.Name)
+	s.add(deadLettersMetric, float64(c.DeadLetters.Count), c.Name)
+	s.add(lastLetterMetric, float64(max(0, c.DeadLetters.Last.Unix())), c.Name)
 	if c.Headroom != nil {
 		s.add(headroomMetric, *c.Headroom, c.Name)
 	}

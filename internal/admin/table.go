@@ -8,9 +8,13 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"tailrace/checkpoint"
 )
 
 // WriteTable prints a view for people: a summary, the collections with the most
@@ -97,6 +101,9 @@ func (v View) notes(rows []tableRow) (notes []string) {
 		if row.Problem != "" {
 			notes = append(notes, fmt.Sprintf("%s is %s: %s", row.Name, strings.TrimSuffix(fmt.Sprintf("%s (%s)", row.State, row.Reason), " ()"), row.Problem))
 		}
+		if row.DeadLetters.Count > 0 {
+			notes = append(notes, row.Name+": "+DescribeDeadLetters(row.DeadLetters))
+		}
 		if row.Advice != "" {
 			notes = append(notes, row.Name+": "+row.Advice)
 		}
@@ -107,6 +114,12 @@ func (v View) notes(rows []tableRow) (notes []string) {
 		}
 	}
 	return notes
+}
+
+// DescribeDeadLetters says how many a collection has, and where to look.
+func DescribeDeadLetters(letters checkpoint.DeadLetters) string {
+	return fmt.Sprintf("%s, the last at %s (%s); `tailrace dead-letters` lists what is in %s",
+		english.Plural(int(letters.Count), "dead letter", ""), letters.Last.Format(time.RFC3339), letters.Reason, letters.Topic)
 }
 
 func perSecond(rate float64) string { return humanize.Comma(int64(rate+0.5)) + "/s" }

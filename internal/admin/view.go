@@ -3,6 +3,8 @@ package admin
 import (
 	"slices"
 	"time"
+
+	"tailrace/checkpoint"
 )
 
 // View is how a connector is doing. Health, metrics, the page, Connect's API
@@ -48,6 +50,8 @@ type Collection struct {
 	Reason string    `json:"reason,omitempty"` // the kind of error for which it is Parked
 	Advice string    `json:"advice,omitempty"`
 	Copy   *Progress `json:"copy,omitempty"`
+
+	DeadLetters checkpoint.DeadLetters `json:"deadLetters,omitzero"`
 
 	Records, Bytes int64 `json:"-"` // delivered by this process
 }

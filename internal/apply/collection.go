@@ -36,6 +36,8 @@ type collection struct {
 	// before it are discarded, so no partition has to wait for another.
 	Cutoff    change.Position `json:"floor,omitempty"`
 	LastAudit change.Position `json:"seen,omitempty"` // the latest audit entry's
+	// DeadLetter is the latest change that the bridge has left out of the topic.
+	DeadLetter change.Position `json:"deadLetter,omitempty"`
 
 	Exists     bool   `json:"exists,omitempty"`     // at the source
 	Admitted   bool   `json:"met,omitempty"`        // APPLY_EXISTING has been applied to what the target had of that name
@@ -116,6 +118,8 @@ func (s *topicState) fold(e entry, renames Renames) {
 	case change.AuditApplied:
 		c.Upstream = e.applied.From
 	case change.AuditUnappliable: // it has ended the session, and the audit log remembers it
+	case change.AuditDeadLetter:
+		c.DeadLetter = max(c.DeadLetter, e.Position)
 	case change.AuditPartitions:
 		s.repartition(c, e.repartition)
 	default:

@@ -69,6 +69,9 @@ func (f finisher) run(ctx context.Context) error {
 	case leftBehind != nil:
 		return fmt.Errorf("the target has caught up, but lacks what cannot be applied: %s; %s", strings.Join(leftBehind, "; "), leftBehindRemedy)
 	}
+	if err := checkDeadLetters(collections); err != nil {
+		return err
+	}
 	for _, c := range collections {
 		if err := f.clients.store.withdraw(ctx, c); err != nil {
 			return err

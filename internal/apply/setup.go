@@ -86,6 +86,9 @@ func (s setup) foldAudit() {
 	}
 	entries, next := audit.after(s.topic.name, s.state.Audit)
 	for _, e := range entries {
+		if e.Type == change.AuditDeadLetter {
+			s.log.Error("the target will lack a change, which is a dead letter: "+e.Message, "ns", e.Namespace.String())
+		}
 		s.state.fold(e, s.settings.Rename)
 	}
 	s.state.Audit = max(s.state.Audit, next)

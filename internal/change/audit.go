@@ -14,6 +14,8 @@ const (
 	AuditCopy = "copy"
 	// AuditCopied ends a snapshot. Its position is above every row's.
 	AuditCopied = "copied"
+	// AuditDeadLetter has the position of an event or a row that its collection's topic lacks.
+	AuditDeadLetter = "dead-letter"
 	// AuditUnappliable says, at each start, that apply cannot use a collection's records. It has no position.
 	AuditUnappliable = "unappliable"
 

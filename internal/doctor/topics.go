@@ -23,7 +23,7 @@ type topic struct {
 	broker.Topic
 	layout    metadata.ResponseTopic
 	spec      broker.TopicSpec // what the settings ask for
-	profile   *plan.Profile    // nil for the checkpoint, audit, heartbeat and transaction topics
+	profile   *plan.Profile    // nil for the checkpoint, audit, heartbeat, transaction and dead letter topics
 	namespace change.Namespace // the first collection that has it
 	// fallback is the name that the bridge takes if this one collides.
 	fallback string
@@ -44,6 +44,9 @@ func (e *checker) wantedTopics() []topic {
 	}
 	for _, spec := range e.settings.TransactionSpecs() {
 		topics = append(topics, topic{spec: spec})
+	}
+	for _, name := range e.settings.DeadLetterTopics() {
+		topics = append(topics, topic{spec: e.settings.DeadLetterSpec(name)})
 	}
 	seen := map[string]bool{}
 	for _, namespace := range e.inventory().names {
@@ -140,7 +143,8 @@ func checkTopics(_ context.Context, c cluster, topics []topic) (all findings) {
 
 func (e *checker) checkSizes(_ context.Context, c cluster, topics []topic) (all findings) {
 	mayPark := func(t topic) bool {
-		return t.profile != nil && t.profile.OnOversize == plan.OversizeStop && !t.profile.Format.Traits().KeyOnly
+		return t.profile != nil && t.profile.OnOversize == plan.OversizeStop && e.settings.DeadLetterTopicOf(&t.profile.CollectionSettings) == "" &&
+			!t.profile.Format.Traits().KeyOnly
 	}
 	bounded := func(t topic) bool { return t.Err == nil && mayPark(t) }
 	room := e.kafka.RequestLimits().Target

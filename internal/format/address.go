@@ -149,7 +149,7 @@ func (e *Encoder) leave(out *Output, event *change.Event, was address) error {
 }
 
 // Leave returns the delete from the topic and key that a write's document had
-// before, for a write that is not published because it left the document with none.
+// before, for a write that is not published and left the document with another or none.
 func (e *Encoder) Leave(out *Output, event *change.Event) (_ []Record, err error) {
 	out.reset()
 	if len(e.placing) == 0 || event.Op != change.Update && event.Op != change.Replace {
@@ -159,7 +159,8 @@ func (e *Encoder) Leave(out *Output, event *change.Event) (_ []Record, err error
 	if err != nil {
 		return nil, err
 	}
-	if was, found, _ := e.earlier(out, event, image{event.Before, event.Key}); found {
+	to, unplaced := e.addressOf(out, event, image{event.Document, event.Key})
+	if was, found, _ := e.earlier(out, event, image{event.Before, event.Key}); found && (unplaced != nil || !was.equal(to)) {
 		err = e.leave(out, event, was)
 	}
 	return out.records, err

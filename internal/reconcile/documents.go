@@ -25,6 +25,8 @@ type Collection struct {
 	Info      source.Info
 	Pipeline  source.Pipeline
 	Format    format.Settings
+	// DeadLetters says that the bridge goes on past a document that it cannot encode.
+	DeadLetters bool
 
 	Filter source.Query
 	// SnapshotFilter, if set, matches the documents that the topic must have. The others are there once they have changed.
@@ -40,7 +42,7 @@ func (c Collection) newEncoder(ctx context.Context) (*format.Encoder, error) {
 
 // scan encodes every document, of which there are about count. Each page is as
 // of a time after the call, so no snapshot has to outlast a long scan.
-func (c Collection) scan(ctx context.Context, encoder *format.Encoder, count int64, visit visitor) (err error) {
+func (c Collection) scan(ctx context.Context, encoder *format.Encoder, count int64, visit visitor, unencodable func(id []byte)) (err error) {
 	scan := &source.Scan{Reader: c.Reader, Info: c.Info, PageBytes: pageBytes, Query: c.Filter,
 		Shape: source.Shape{Namespace: c.Namespace, ShardKey: c.Info.ShardKey, Pipeline: c.Pipeline, Op: change.Snapshot}}
 	scan.Ranges, err = asOfNow(ctx, c.Reader, func(ctx context.Context, now bson.Timestamp) ([]source.Range, error) {
@@ -59,6 +61,10 @@ func (c Collection) scan(ctx context.Context, encoder *format.Encoder, count int
 			}
 			err = page.Each(func(i int, row *change.Event) error {
 				records, err := encoder.Encode(&output, row)
+				if err != nil && c.DeadLetters {
+					unencodable(format.AppendIdentity(nil, source.ID(page.Documents[i])))
+					return nil
+				}
 				if err != nil {
 					return fmt.Errorf("document %.200s in %s cannot be encoded: %w", format.AppendIdentity(nil, source.ID(page.Documents[i])), c.Namespace, err)
 				}

@@ -21,6 +21,8 @@ type Report struct {
 	Missing   Keys             `json:"missing"`   // a document has no record
 	Stale     Keys             `json:"stale"`     // a document's record has another value
 	Extra     Keys             `json:"extra"`     // a record has no document
+	// Unencodable has the _id of each document that can only be a dead letter. No repair helps those.
+	Unencodable Keys `json:"unencodable,omitzero"`
 	// Unsettled says why the differences may be changes that are yet to be published.
 	Unsettled string `json:"unsettled,omitempty"`
 
@@ -43,6 +45,14 @@ func newReport(namespace change.Namespace, topic string) *Report {
 
 // Differences returns their number.
 func (r *Report) Differences() int64 { return r.Missing.Count + r.Stale.Count + r.Extra.Count }
+
+func (r *Report) noteUnencodable(id []byte) {
+	r.Documents++
+	r.Unencodable.Count++
+	if len(r.Unencodable.First) < firstKeys {
+		r.Unencodable.First = append(r.Unencodable.First, string(id))
+	}
+}
 
 func (r *Report) kind(held int64) *Keys {
 	switch held {

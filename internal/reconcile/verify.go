@@ -57,7 +57,7 @@ func (v *Verifier) Verify(ctx context.Context) (*Report, error) {
 			}
 		}
 	}
-	p.report.Equal = p.report.Differences() == 0
+	p.report.Equal = p.report.Differences() == 0 && p.report.Unencodable.Count == 0
 	if p.report.Equal {
 		p.report.Unsettled = ""
 	}
@@ -97,6 +97,7 @@ func (p *pass) begin(ctx context.Context) (err error) {
 	p.verifier.total.Store(p.estimate + offsets)
 	p.hopeless = false
 	p.report.Documents = 0
+	p.report.Unencodable = Keys{}
 	return err
 }
 
@@ -145,7 +146,7 @@ func (p *pass) readCollection(ctx context.Context) error {
 		p.comparison.prune()
 		p.hopeless = p.comparison.namedBytes > p.comparison.nameBytes/2
 		return err
-	})
+	}, p.report.noteUnencodable)
 }
 
 // dismissInFlight waits twice. An update makes no record if its document is

@@ -12,6 +12,9 @@ import (
 	"tailrace/internal/change"
 )
 
+// deadLetterTopic is where a test has dead letters go, if it has any.
+const deadLetterTopic = "test.dead"
+
 // Records returns what a read_committed consumer finds in each partition of a topic.
 func (s *Simulation) Records(name string) (partitions [][]Record) {
 	s.world.mu.Lock()
@@ -120,11 +123,12 @@ func (s *Simulation) CheckCompacted(collection string) {
 }
 
 // CheckComplete checks that a consumer who drops replays gets each of a collection's
-// events after a position, in order, but for those before a gap that the audit topic reports.
+// events after a position, in order, but for dead letters and those before a gap that the audit topic reports.
 func (s *Simulation) CheckComplete(collection string, since change.Position) {
 	s.t.Helper()
 	namespace := Namespace(collection)
 	records, _ := withoutReplays(s.Records(namespace.String()))
+	records = append(records, slices.Concat(s.Records(deadLetterTopic)...)...)
 	gaps := slices.DeleteFunc(s.Audit(), func(entry change.Audit) bool { return entry.Type != "history-lost" })
 	for _, e := range s.oplog.entries {
 		reported := slices.ContainsFunc(gaps, func(gap change.Audit) bool {

@@ -18,7 +18,8 @@ var (
 	watched             = slices.Concat(eventCollections, documentCollections)
 
 	constantSettings = []string{"ON_HISTORY_LOST=snapshot", "EXCLUDE=db.excluded", "RULE_DOC_MATCH=db.doc*", "RULE_DOC_FORMAT=document",
-		"RULE_DOC_FIELDS_MASK=email", "RULE_EVENT_MATCH=db.event*", "RULE_EVENT_FIELDS_MASK=email"}
+		"RULE_DOC_FIELDS_MASK=email", "RULE_EVENT_MATCH=db.event*", "RULE_EVENT_FIELDS_MASK=email",
+		"RULE_DEAD_MATCH=db.event2", "RULE_DEAD_DEAD_LETTER_TOPIC=" + deadLetterTopic}
 	layouts = [][]string{
 		{"WATCH=db.*"},
 		{"WATCH=*.*"},
@@ -212,7 +213,7 @@ func (h *history) check() {
 		if !Filtered(collection) {
 			h.CheckComplete(collection, h.since)
 		}
-		if !h.gap {
+		if !h.gap && (collection != "event2" || h.Records(deadLetterTopic) == nil) {
 			h.CheckFoldByPosition(collection)
 		}
 	}

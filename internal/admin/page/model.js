@@ -62,6 +62,10 @@ export function problemsOf(view, rows) {
   }
   for (const row of rows) {
     if (row.advice) add("advice", row.name, row.advice);
+    if (row.deadLetters) {
+      const { count: n, last, reason, topic } = row.deadLetters;
+      add("dead letters", row.name, `${plural(n, "dead letter")}, the last at ${new Date(last).toLocaleString()}; \`tailrace dead-letters\` lists what is in ${topic}`, reason);
+    }
   }
   return [...problems.values()];
 }

@@ -99,7 +99,7 @@ function showProblems(problems) {
     shown.push({ state: "more", names: [plural(problems.length - shown.length, "further problem")], message: "`tailrace status` lists them all." });
   }
   fill(find("#problems"), shown, () => find("#problem").content.firstElementChild.cloneNode(true), (item, { state, names, reason, message }) => {
-    item.dataset.tone = tones[state] ?? { "not ready": "bad", advice: "warn" }[state] ?? "idle";
+    item.dataset.tone = tones[state] ?? { "not ready": "bad", advice: "warn", "dead letters": "warn" }[state] ?? "idle";
     setText(item.querySelector(".badge"), state);
     setText(item.querySelector("strong"), names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${count(names.length - 3)} more` : ""));
     setText(item.querySelector(".reason"), reason ?? "");

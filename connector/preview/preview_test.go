@@ -15,7 +15,7 @@ func TestPreviewShowsMaskedRowsAndNoAuditRecord(t *testing.T) {
 		s := simulation.New(t, 1)
 		s.Write(simulation.Write{Collection: "users", ID: 1})
 		var shown []string
-		settings := simulation.Settings(t, "WATCH=db.users", "SNAPSHOT=only", "FORMAT=document", "FIELDS_EXCLUDE=email,padding,v")
+		settings := simulation.Settings(t, "WATCH=db.users", "SNAPSHOT=only", "FORMAT=document", "FIELDS_EXCLUDE=email,padding,v,tenant,number")
 		err := preview.Run(t.Context(), settings, s.Source(), slog.New(slog.DiscardHandler), func(record preview.Record) {
 			shown = append(shown, record.Topic+" "+string(record.Value))
 		})

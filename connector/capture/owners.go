@@ -34,22 +34,39 @@ func (o *owners) users(ctx context.Context, topics ...broker.Topic) (checkpoint.
 
 // check returns a parkError if a collection may not write to a topic. own is the connector's state.
 func (o *owners) check(ctx context.Context, c *collection, topic broker.Topic, own checkpoint.State, others checkpoint.TopicUsers) error {
-	alone := c.traits.Folds && !topic.New && !own.Knows(topic.Name)
-	refusal := others.Check(c.Namespace, topic, alone)
 	// A collection that has appeared in the stream may be a dropped one that was forgotten, and purges nothing.
 	appeared := c.Record().Topic == "" && c.Task.Snapshot() == nil
-	if refusal == nil && alone && !appeared {
-		defer o.reading.Passed()
-		spans, err := o.topics.Spans(o.reading.Observe(ctx), topic.Name)
-		if err != nil {
-			return err
+	alone := c.traits.Folds && !topic.New && !own.Knows(topic.Name)
+	if err := others.Check(c.Namespace, topic, alone); err != nil {
+		return parkFor(checkpoint.BadTopic, err)
+	}
+	if !alone || appeared {
+		return nil
+	}
+	return o.checkUnused(ctx, c, topic)
+}
+
+// checkUnused returns a parkError if a topic has keys that a purge would tombstone. Tombstones and
+// aborted records do not count, since a dropped collection or a crash can leave those behind.
+func (o *owners) checkUnused(ctx context.Context, c *collection, topic broker.Topic) error {
+	const memory = 1 << 20
+	ctx = o.reading.Observe(ctx)
+	defer o.reading.Passed()
+	marks, err := marksOf(ctx, o.topics, topic.Name)
+	for partition := range marks {
+		search := o.topics.DeadKeys(topic.Name, checkpoint.Purge{Marks: marks, Done: partition}, memory)
+		for done := false; !done; {
+			var live [][]byte
+			live, done, err = search.Step(ctx)
+			if err != nil {
+				return err
+			}
+			if len(live) > 0 {
+				return parkFor(checkpoint.BadTopic, checkpoint.NotEmpty(c.Namespace, topic.Name))
+			}
 		}
-		refusal = checkpoint.CheckEmpty(c.Namespace, topic.Name, spans)
 	}
-	if refusal != nil {
-		return parkFor(checkpoint.BadTopic, refusal)
-	}
-	return nil
+	return err
 }
 
 // confirm stores new claims, and then looks again. Of two connectors that claim a

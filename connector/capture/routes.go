@@ -101,8 +101,7 @@ func (r *router) openRoutes(ctx context.Context, c *collection, specs ...broker.
 }
 
 // checkOwner keeps a document's value from giving its collection another writer's
-// topic, whose keys a purge would tombstone. No claim can be stored in the middle of
-// an event, so a crash can leave aborted records there: only live keys count.
+// topic, whose keys a purge would tombstone.
 func (r *router) checkOwner(ctx context.Context, c *collection, topic broker.Topic, own checkpoint.State, others checkpoint.TopicUsers) error {
 	alone := c.traits.Folds && !topic.New && !own.Knows(topic.Name) && r.topicUsers(own)[topic.Name].Database == ""
 	if err := others.Check(c.Namespace, topic, alone); err != nil {
@@ -111,26 +110,5 @@ func (r *router) checkOwner(ctx context.Context, c *collection, topic broker.Top
 	if !alone {
 		return nil
 	}
-	defer r.reading.Passed()
-	taken, err := hasLiveKeys(r.reading.Observe(ctx), r.topics, topic.Name)
-	if err != nil || !taken {
-		return err
-	}
-	return parkFor(checkpoint.BadTopic, &checkpoint.TopicTakenError{Namespace: c.Namespace, Topic: topic.Name, Why: "holds records that this connector did not write"})
-}
-
-func hasLiveKeys(ctx context.Context, topics Topics, name string) (bool, error) {
-	const memory = 1 << 20
-	marks, err := marksOf(ctx, topics, name)
-	for partition := range marks {
-		search := topics.DeadKeys(name, checkpoint.Purge{Marks: marks, Done: partition}, memory)
-		for done := false; !done; {
-			var live [][]byte
-			live, done, err = search.Step(ctx)
-			if err != nil || len(live) > 0 {
-				return len(live) > 0, err
-			}
-		}
-	}
-	return false, err
+	return r.owners.checkUnused(ctx, c, topic)
 }

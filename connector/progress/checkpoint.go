@@ -21,16 +21,6 @@ type Checkpoint struct {
 	Urgent      bool      // it should not wait for the next regular commit
 }
 
-// Forgets reports whether the checkpoint deletes a collection's record.
-func (c *Checkpoint) Forgets() bool {
-	for _, record := range c.Collections {
-		if record == nil {
-			return true
-		}
-	}
-	return false
-}
-
 // changes is what the next checkpoint must carry.
 type changes struct {
 	collections map[change.Namespace]*Collection

@@ -177,7 +177,7 @@ func TestDroppedCollectionIsForgottenOnlyAfterItsPurgeAndUnlessItReturns(t *test
 		t.Fatalf("%s is forgotten while a handover could give it a position before its drop", early[0].Namespace)
 	}
 	tracker.Dropped().Forget(workers)
-	if stored := tracker.Checkpoint(); !stored.Forgets() || stored.Collections[orders] != nil || stored.Collections[users] == nil {
+	if stored := tracker.Checkpoint(); len(stored.Collections) != 2 || stored.Collections[orders] != nil || stored.Collections[users] == nil {
 		t.Errorf("the checkpoint has %v", stored.Collections)
 	}
 }

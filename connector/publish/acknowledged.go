@@ -20,6 +20,7 @@ type acknowledged struct {
 	mu          sync.Mutex
 	worker      checkpoint.Worker
 	collections map[change.Namespace]checkpoint.Collection
+	named       map[string]bool    // the topics that the stored checkpoint names
 	unstored    checkpoint.Changes // but for the worker's own record, which is always stored
 	bytes       int64              // of the records that no commit has begun to cover
 }
@@ -27,7 +28,13 @@ type acknowledged struct {
 func newAcknowledged(name string, state checkpoint.State, report func(checkpoint.Activity) checkpoint.Report) *acknowledged {
 	collections := maps.Clone(state.Collections)
 	maps.DeleteFunc(collections, func(_ change.Namespace, record checkpoint.Collection) bool { return record.Worker != name })
-	return &acknowledged{name: name, report: report, worker: progress.NextRun(state.Workers[name]), collections: collections, unstored: checkpoint.NewChanges()}
+	named := map[string]bool{}
+	for _, record := range collections {
+		for topic := range record.Partitions {
+			named[topic] = true
+		}
+	}
+	return &acknowledged{name: name, named: named, report: report, worker: progress.NextRun(state.Workers[name]), collections: collections, unstored: checkpoint.NewChanges()}
 }
 
 // advance moves on to a send's checkpoint, except for the collections that were
@@ -51,12 +58,14 @@ func (a *acknowledged) advance(send *pendingSend, refused Refusals) int64 {
 		a.worker.Report.Activity = activity
 	}
 	for namespace, record := range send.checkpoint.Collections {
-		switch {
-		case refused[namespace] != nil:
-		case record == nil:
+		if refused[namespace] != nil {
+			continue
+		}
+		a.unnameTopics(namespace, record)
+		if record == nil {
 			delete(a.collections, namespace)
 			a.unstored.Collections[namespace] = nil
-		default:
+		} else {
 			a.put(namespace, *record)
 		}
 	}
@@ -66,29 +75,31 @@ func (a *acknowledged) advance(send *pendingSend, refused Refusals) int64 {
 	return a.bytes
 }
 
-// topics returns those that the worker's collections are known to have written to.
-func (a *acknowledged) topics() map[string]bool {
+// nameTopic adds a route's topic to its collection's record, unless a commit has
+// stored it there, and reports whether the caller must now commit.
+func (a *acknowledged) nameTopic(route *Route) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	topics := map[string]bool{}
-	for _, record := range a.collections {
-		for topic := range record.Partitions {
-			topics[topic] = true
-		}
+	if a.named[route.Topic.Name] {
+		return false
 	}
-	return topics
-}
-
-// addTopic adds a route's topic to its collection's record, unless it is there.
-func (a *acknowledged) addTopic(route *Route) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.named[route.Topic.Name] = true
 	record := a.collections[route.Namespace]
 	partitions := map[string]int{route.Topic.Name: route.Partitions}
 	maps.Copy(partitions, record.Partitions)
 	record.Worker = a.name
 	record.Partitions = partitions
 	a.put(route.Namespace, record)
+	return true
+}
+
+// unnameTopics takes note of the topics that a collection's next record, which may be nil, no longer has.
+func (a *acknowledged) unnameTopics(namespace change.Namespace, next *checkpoint.Collection) {
+	for topic := range a.collections[namespace].Partitions {
+		if next == nil || next.Partitions[topic] == 0 {
+			delete(a.named, topic)
+		}
+	}
 }
 
 func (a *acknowledged) put(namespace change.Namespace, record checkpoint.Collection) {

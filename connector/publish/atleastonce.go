@@ -3,7 +3,6 @@ package publish
 import (
 	"context"
 	"errors"
-	"maps"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -16,7 +15,6 @@ type atLeastOnce struct {
 	quota        quota
 	acknowledged *acknowledged
 	committer    *committer
-	named        map[string]bool // the topics that the stored checkpoint names
 }
 
 func (p *atLeastOnce) Run(ctx context.Context) error {
@@ -63,10 +61,6 @@ func (p *atLeastOnce) sendOne(ctx context.Context, send *pendingSend) error {
 	}
 	p.sender.delivered(send)
 	uncommitted := p.acknowledged.advance(send, refusals)
-	if send.checkpoint != nil && send.checkpoint.Forgets() {
-		remaining := p.acknowledged.topics()
-		maps.DeleteFunc(p.named, func(topic string, _ bool) bool { return !remaining[topic] })
-	}
 	urgent := send.checkpoint != nil && send.checkpoint.Urgent
 	switch buffer := p.queue.budget.Size(); {
 	// From half of BUFFER on, and with the commit under way, a crash would replay more than BUFFER.
@@ -89,11 +83,8 @@ func (p *atLeastOnce) sendOne(ctx context.Context, send *pendingSend) error {
 func (p *atLeastOnce) commitBefore(ctx context.Context, send *pendingSend) error {
 	needed := send.records != nil && !p.committer.holdsLease()
 	for _, c := range send.counts {
-		if topic := c.route.Topic.Name; !p.named[topic] {
-			p.named[topic] = true
-			p.acknowledged.addTopic(c.route)
-			needed = true
-		}
+		first := p.acknowledged.nameTopic(c.route)
+		needed = needed || first
 	}
 	if !needed {
 		return nil

@@ -74,7 +74,7 @@ func New(config Config) Publisher {
 		return &exactlyOnce{producer: config.Producer, queue: config.Queue, sender: sender, quota: quota, acknowledged: acknowledged, monitor: config.Monitor}
 	}
 	return &atLeastOnce{producer: config.Producer, queue: config.Queue, sender: sender, quota: quota, acknowledged: acknowledged,
-		committer: newCommitter(config.Producer, acknowledged, config.Monitor), named: acknowledged.topics()}
+		committer: newCommitter(config.Producer, acknowledged, config.Monitor)}
 }
 
 // notify wakes whoever waits on a channel with room for one.

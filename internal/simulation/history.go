@@ -76,7 +76,7 @@ func RunHistory(t *testing.T, seed uint64) *Simulation {
 		if len(steps) > 0 {
 			pick(h, steps)()
 		}
-		time.Sleep(pick(h, []time.Duration{0, 0, 3, 10, 50, 400}) * time.Millisecond)
+		time.Sleep(time.Duration(pick(h, []int{0, 0, 3, 10, 50, 400})) * time.Millisecond)
 	}
 	h.finish()
 	h.check()

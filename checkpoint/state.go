@@ -52,7 +52,9 @@ func MissingPosition(of string) error {
 
 // Clone returns a state whose maps are its own.
 func (s State) Clone() State {
-	s.Workers, s.Collections, s.Requests = maps.Clone(s.Workers), maps.Clone(s.Collections), maps.Clone(s.Requests)
+	s.Workers = maps.Clone(s.Workers)
+	s.Collections = maps.Clone(s.Collections)
+	s.Requests = maps.Clone(s.Requests)
 	return s
 }
 
@@ -146,7 +148,8 @@ func (s *State) apply(key string, value []byte) (err error) {
 
 func put[Key comparable, Record any](records map[Key]Record, key Key, value []byte) error {
 	record, err := unmarshal[Record](value)
-	if records[key] = record; err != nil || value == nil {
+	records[key] = record
+	if err != nil || value == nil {
 		delete(records, key)
 	}
 	return err

@@ -237,7 +237,7 @@ func (k securedKafka) oneTopicIsDenied(s *harness.Scenario) {
 	orders.Mix(20)
 	s.Check(orders, harness.Once)
 
-	s.Crash(bridge) // so that the handover sweeps both topics
+	s.Crash(bridge) // so that the handover fences both topics
 	s.Start(append(settings, "SCOPE=collection")...)
 	deliveryCheckOnce(s, orders)
 }

@@ -104,7 +104,7 @@ func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak
 	for i, w := range s.writers {
 		w.Random, w.Padding = rand.New(rand.NewPCG(seed, uint64(i+1))), 1000
 	}
-	// Small parcels and a slow copy leave more to interrupt.
+	// Small record sets and a slow snapshot leave more to interrupt.
 	s.Set(mode, "BUFFER=1MiB", "SNAPSHOT_RATE=500", "ENCODING=canonical", "RULE_FOLDED_MATCH="+s.NS("documents*"), "RULE_FOLDED_FORMAT=document")
 	s.Set(s.maskSettings()...)
 	s.Set(s.deadLetterSettings()...)

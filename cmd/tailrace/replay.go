@@ -16,7 +16,6 @@ import (
 	"tailrace/connector/plan"
 	"tailrace/connector/replay"
 	"tailrace/internal/change"
-	"tailrace/internal/config"
 )
 
 func init() { commands = append(commands, newReplay) }
@@ -64,19 +63,11 @@ func checkReplay(request *replay.Replay) error {
 }
 
 func runReplay(ctx context.Context, request *replay.Replay, out io.Writer) error {
-	settings, err := load(config.Config.ForRun)
-	if err != nil {
-		return err
-	}
-	mongo, err := connectMongo(settings)
+	settings, mongo, kafka, err := connectBoth()
 	if err != nil {
 		return err
 	}
 	defer mongo.Close()
-	kafka, err := connectKafka(settings)
-	if err != nil {
-		return err
-	}
 	defer kafka.Close()
 	request.Settings = settings.Connector
 	request.Source = connector.MongoDB(mongo)

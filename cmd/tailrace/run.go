@@ -30,19 +30,11 @@ streams stays up while it is parked, and is not ready.`,
 }
 
 func run(ctx context.Context) error {
-	settings, err := load(config.Config.ForRun)
-	if err != nil {
-		return err
-	}
-	mongo, err := connectMongo(settings)
+	settings, mongo, kafka, err := connectBoth()
 	if err != nil {
 		return err
 	}
 	defer mongo.Close()
-	kafka, err := connectKafka(settings)
-	if err != nil {
-		return err
-	}
 	defer kafka.Close()
 
 	checkpoints := connector.NewCheckpoints(settings.Connector, kafka)

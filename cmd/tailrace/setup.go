@@ -42,6 +42,24 @@ func connectKafka(settings config.Config) (*broker.Client, error) {
 	return broker.New(settings.Kafka, "tailrace-"+settings.Connector.Name)
 }
 
+// connectBoth returns the bridge's settings and its two clients, which the caller closes.
+func connectBoth() (config.Config, *mongodb.Client, *broker.Client, error) {
+	settings, err := load(config.Config.ForRun)
+	if err != nil {
+		return settings, nil, nil, err
+	}
+	mongo, err := connectMongo(settings)
+	if err != nil {
+		return settings, nil, nil, err
+	}
+	kafka, err := connectKafka(settings)
+	if err != nil {
+		mongo.Close()
+		return settings, nil, nil, err
+	}
+	return settings, mongo, kafka, nil
+}
+
 // withCheckpoints runs a command that needs Kafka alone.
 func withCheckpoints(ctx context.Context, use func(context.Context, config.Config, *checkpoint.Admin) error) error {
 	settings, err := load(config.Config.ForCheckpoints)

@@ -10,7 +10,6 @@ import (
 	"tailrace/connector"
 	"tailrace/connector/plan"
 	"tailrace/internal/broker"
-	"tailrace/internal/config"
 	"tailrace/internal/format"
 	"tailrace/internal/reconcile"
 	"tailrace/internal/setting"
@@ -18,19 +17,11 @@ import (
 )
 
 func verifyTopic(ctx context.Context, request verifyRequest, out io.Writer) error {
-	settings, err := load(config.Config.ForRun)
-	if err != nil {
-		return err
-	}
-	mongo, err := connectMongo(settings)
+	settings, mongo, kafka, err := connectBoth()
 	if err != nil {
 		return err
 	}
 	defer mongo.Close()
-	kafka, err := connectKafka(settings)
-	if err != nil {
-		return err
-	}
 	defer kafka.Close()
 
 	v := &verification{settings: settings.Connector, kafka: kafka, checkpoints: connector.NewCheckpoints(settings.Connector, kafka),

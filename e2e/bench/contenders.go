@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ type contender struct {
 	name     string
 	peer     bool     // runs on Kafka Connect
 	settings []string // Tailrace's, beyond its defaults
+	binary   string   // of another build of Tailrace, or ""
 	start    func(context.Context, *trial) error
 }
 
@@ -37,6 +39,19 @@ var (
 
 func variant(name string, settings ...string) contender {
 	return contender{name: "tailrace-" + name, settings: settings, start: startTailrace}
+}
+
+// withBaseline has another build follow each of Tailrace's contenders, with the same settings.
+func withBaseline(field []contender, binary string) (both []contender) {
+	for _, c := range field {
+		both = append(both, c)
+		if strings.HasPrefix(c.name, tailrace.name) {
+			c.name += "-baseline"
+			c.binary = binary
+			both = append(both, c)
+		}
+	}
+	return both
 }
 
 func startTailrace(_ context.Context, t *trial) error {
@@ -88,7 +103,7 @@ func (t *trial) command(args ...string) (process *stack.Process, url string) {
 	if t.backlog.arrival == updated {
 		settings = append(settings, "FULL_DOCUMENT=lookup")
 	}
-	return stack.Product(t.binary, t.dir, slices.Concat(settings, t.settings, t.contender.settings), args...)
+	return stack.Product(cmp.Or(t.contender.binary, t.binary), t.dir, slices.Concat(settings, t.settings, t.contender.settings), args...)
 }
 
 // startCursor reads the events and throws them away, which shows what the

@@ -26,6 +26,7 @@ type flags struct {
 	partitions            int
 	delay                 time.Duration
 	mongoKafka, svg       string
+	baseline              string
 }
 
 func main() {
@@ -62,6 +63,7 @@ func parseFlags() (f flags) {
 	flag.IntVar(&f.shards, "shards", 0, "spreads each collection over so many shards by a hashed _id")
 	flag.DurationVar(&f.delay, "delay", 0, "is added to each of a contender's round trips to either server")
 	flag.StringVar(&f.mongoKafka, "mongo-kafka", "", "a `folder` with the jars of MongoDB's Kafka connector")
+	flag.StringVar(&f.baseline, "baseline", "", "another build of Tailrace, whose `binary` drains in turn with this one")
 	flag.StringVar(&f.svg, "svg", "", "draws the rates into this `file`")
 	flag.Parse()
 	return f
@@ -123,6 +125,9 @@ func (b *bench) compare(ctx context.Context, w workload) ([]result, error) {
 	field := slices.DeleteFunc(slices.Clone(w.contenders), func(c contender) bool {
 		return !slices.Contains(b.contenders, c.name) || strings.HasPrefix(c.name, mongoKafkaName) && b.mongoKafka == ""
 	})
+	if b.baseline != "" {
+		field = withBaseline(field, b.baseline)
+	}
 	if len(field) == 0 {
 		return nil, nil
 	}

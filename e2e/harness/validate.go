@@ -86,17 +86,17 @@ func Validate(records []Record, writes []Write, rules Rules) error {
 // Deduplicate checks the partitions and positions of records in any format, and
 // returns those that are above the highest position before them.
 func Deduplicate(records []Record, rules Rules) (fresh []Record, err error) {
-	type lane struct {
+	type stream struct {
 		partition int32
 		namespace string
 	}
-	highest := map[lane]string{}
+	highest := map[stream]string{}
 	java := kgo.StickyKeyPartitioner(nil).ForTopic("")
 	for _, record := range records {
 		if want := java.Partition(record.Record, rules.Partitions); !isBroadcast(record) && int(record.Partition) != want {
 			return nil, fmt.Errorf("%v: its key belongs in partition %d", record, want)
 		}
-		at := lane{record.Partition, record.Header("tailrace.ns")}
+		at := stream{record.Partition, record.Header("tailrace.ns")}
 		switch {
 		case record.Position() == "" || record.Op() == "" || at.namespace == "":
 			return nil, fmt.Errorf("%v: a header is missing", record)

@@ -147,7 +147,9 @@ func (f *fold) nextSlice() bool {
 	if f.high == math.MaxUint64 {
 		return false
 	}
-	f.low, f.high, f.count = f.high+1, math.MaxUint64, 0
+	f.low = f.high + 1
+	f.high = math.MaxUint64
+	f.count = 0
 	clear(f.slots)
 	return true
 }

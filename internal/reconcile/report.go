@@ -72,7 +72,8 @@ func (r *Report) name(kind *Keys, named suspect) {
 	if name == nil {
 		list, name = &r.deadKeys, named.key
 	}
-	if r.namedBytes += len(name) + 4; r.namedBytes <= repairBytes {
+	r.namedBytes += len(name) + 4
+	if r.namedBytes <= repairBytes {
 		*list = append(*list, name)
 	}
 }

@@ -4,7 +4,7 @@ import { showCollections } from "./collections.js";
 import { greatest, nounOf, problemsOf, rowsOf, tones, verdict } from "./model.js";
 import { compact, count, fill, mebibytes, plural, setMessage, setText, span } from "./text.js";
 
-const refreshEvery = 2000, patience = 4000; // milliseconds
+const refreshEvery = 2000, timeout = 4000; // milliseconds
 const mostProblems = 5;
 const find = (selector) => document.querySelector(selector);
 
@@ -19,7 +19,7 @@ const lagChart = new Chart(find("#lag .chart"), {
 let last; // the latest view, and when it came
 
 async function get(path) {
-  const reply = await fetch(path, { signal: AbortSignal.timeout(patience) });
+  const reply = await fetch(path, { signal: AbortSignal.timeout(timeout) });
   if (!reply.ok) throw new Error(`HTTP ${reply.status}`);
   return reply.json();
 }

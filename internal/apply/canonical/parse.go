@@ -56,7 +56,9 @@ func (p *parser) whole(dst []byte, size int) ([]byte, error) {
 
 func (p *parser) fail(err error) {
 	if p.err == nil {
-		p.err, p.left, p.rest = err, len(p.rest), nil
+		p.err = err
+		p.left = len(p.rest)
+		p.rest = nil
 	}
 }
 
@@ -93,7 +95,8 @@ func (p *parser) container(dst []byte, opening, closing string) []byte {
 			p.expect(",")
 		}
 		header := len(dst)
-		if dst = append(dst, 0); opening == "[" {
+		dst = append(dst, 0)
+		if opening == "[" {
 			dst = append(strconv.AppendInt(dst, i, 10), 0)
 		} else {
 			dst = p.name(dst)

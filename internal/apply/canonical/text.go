@@ -20,7 +20,8 @@ func (p *parser) text(dst []byte) []byte {
 // name appends a string that ends at its first NUL.
 func (p *parser) name(dst []byte) []byte {
 	start := len(dst)
-	if dst = p.unquote(dst); bytes.IndexByte(dst[start:], 0) >= 0 {
+	dst = p.unquote(dst)
+	if bytes.IndexByte(dst[start:], 0) >= 0 {
 		p.fail(errSyntax)
 	}
 	return append(dst, 0)
@@ -42,7 +43,8 @@ func (p *parser) unquote(dst []byte) []byte {
 	// The search for the quote is not repeated for each escape, which would take quadratic time.
 	for end := -1; p.err == nil; {
 		if end < 0 {
-			if end = bytes.IndexByte(p.rest, '"'); end < 0 {
+			end = bytes.IndexByte(p.rest, '"')
+			if end < 0 {
 				break
 			}
 		}
@@ -71,7 +73,8 @@ func (p *parser) escape(dst []byte) []byte {
 	case unit>>8 == 0xdc && p.relaxed: // how a key spells a byte that is not UTF-8
 		return append(dst, byte(unit))
 	case utf16.IsSurrogate(unit):
-		if unit = utf16.DecodeRune(unit, p.codeUnit()); unit == utf8.RuneError {
+		unit = utf16.DecodeRune(unit, p.codeUnit())
+		if unit == utf8.RuneError {
 			p.fail(errSyntax)
 		}
 	}

@@ -133,32 +133,38 @@ func TestRotatedCredentialsAreUsedWithoutARestart(t *testing.T) {
 	store := func(user, password string) {
 		harness.Must(t, os.WriteFile(file, []byte(secured.URIAs(user, password)+"\n"), 0o600))
 	}
-	s.doIn("admin", `{"createUser":"first","pwd":"hunter1","roles":["readAnyDatabase"]}`)
+	s.doIn("admin", `{"createUser":"first","pwd":"hunter1","roles":["root"]}`)
 	store("first", "hunter1")
 	orders := s.Writer("orders")
-	bridge := s.Run("MONGO_URI", "MONGO_URI_FILE="+file)
+	bridge := s.Run("MONGO_URI", "MONGO_URI_FILE="+file, "ENCODING=bson")
+	m := s.mirrorOn(secured.URI)
+	applier := m.apply("APPLY_URI", "APPLY_URI_FILE="+file, "MONGO_URI", "MONGO_URI_FILE="+file)
 	flows := func() {
 		orders.Mix(10)
 		s.Check(orders, harness.Once)
+		m.equal(applier, "orders")
 	}
 
+	flows()
 	store("first", "hunter2") // ahead of the server
 	flows()
 	s.doIn("admin", `{"updateUser":"first","pwd":"hunter2"}`)
 	secured.Members[0].Kill()
 	harness.Must(t, secured.Members[0].Start(t.Context()))
-	_, err := secured.Primary(t.Context())
-	harness.Must(t, err)
+	harness.Eventually(t, "the server takes writes again", func() error {
+		_, err := s.DB.Collection("unwatched").InsertOne(t.Context(), bson.M{})
+		return err
+	})
 	flows()
 
 	// Vault makes a new user each time, and the old one's connections stay open.
-	s.doIn("admin", `{"createUser":"second","pwd":"hunter3","roles":["readAnyDatabase"]}`)
+	s.doIn("admin", `{"createUser":"second","pwd":"hunter3","roles":["root"]}`)
 	s.doIn("admin", `{"dropUser":"first"}`)
 	bridge.AwaitAnswer("/readyz", http.StatusServiceUnavailable)
 	store("second", "hunter3")
 	flows()
 	bridge.AwaitReady()
-	if strings.Contains(bridge.Log(), "hunter") {
+	if strings.Contains(bridge.Log()+applier.Log(), "hunter") {
 		t.Error("a password is in the log")
 	}
 }

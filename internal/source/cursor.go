@@ -44,6 +44,7 @@ type cursor struct {
 	id     int64
 	term   context.Context
 	client *mongodb.Client
+	ended  bool // an invalidate event has come
 }
 
 var errResumed = errors.New("the cursor was interrupted")
@@ -112,12 +113,17 @@ func (c *cursor) next(ctx context.Context, timeout time.Duration) (events []bson
 		// The driver has resumed by itself, from a token. Start again our way.
 		return nil, "", errResumed
 	}
+	if len(events) > 0 {
+		op, _ := events[len(events)-1].Lookup("operationType").StringValueOK()
+		c.ended = change.Op(op) == change.Invalidate
+	}
 	text, _ := c.stream.ResumeToken().Lookup("_data").StringValueOK()
 	return events, change.Position(text), checkToken(c.stream.ResumeToken())
 }
 
 // invalidated reports whether the server has ended the cursor, as it does after a drop or rename.
-func (c *cursor) invalidated() bool { return c.stream.ID() == 0 }
+// mongos closes it only at the getMore after the invalidate event.
+func (c *cursor) invalidated() bool { return c.ended || c.stream.ID() == 0 }
 
 // close does not wait: the member may be gone.
 func (c *cursor) close() {

@@ -146,7 +146,8 @@ func TestTheManualNamesEverySetting(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, name := range slices.Concat(Names[Config](), Names[plan.CollectionSettings]()) {
-		if !strings.Contains(string(manual), "`"+strings.TrimSuffix(name, "_FILE")+"`") {
+		named := func(name string) bool { return strings.Contains(string(manual), "`"+name+"`") }
+		if !named(name) && !named(strings.TrimSuffix(name, "_FILE")) { // a secret's name stands for its file too
 			t.Errorf("docs/settings.md lacks %s", name)
 		}
 	}

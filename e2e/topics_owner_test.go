@@ -21,10 +21,10 @@ func TestDocumentTopicIsRefusedToASecondConnectorUntilItIsAdopted(t *testing.T) 
 
 	second := []string{"NAME=" + s.Name + "second"}
 	backfill := append(slices.Clone(second), "SNAPSHOT=only", `PIPELINE={"$match":{"fullDocument.n":{"$lt":2}}}`)
-	stopWhenParked(s.Start(backfill...), "belongs to the connector "+s.Name+",", "tailrace checkpoints adopt "+topic)
+	snapshotCommand(s, backfill, "run", 1, "belongs to the connector "+s.Name+",", "tailrace checkpoints adopt "+topic)
 	snapshotCommand(s, backfill, "doctor", 1, "belongs to the connector "+s.Name+",")
 	stopWhenParked(s.Start("NAME="+s.Name+"events", "FORMAT=event"), "belongs to the connector "+s.Name+",")
-	stopWhenParked(s.Start(append(backfill, "CHECKPOINT_TOPIC="+s.Name+".elsewhere")...), "holds records that this connector did not write")
+	snapshotCommand(s, append(backfill, "CHECKPOINT_TOPIC="+s.Name+".elsewhere"), "run", 1, "holds records that this connector did not write")
 	snapshotCommand(s, second, "checkpoints adopt "+topic, 1, s.Name+" is running")
 	if records := s.Reader(topic).Read(); len(records) != 100 {
 		t.Fatalf("the topic has %d records, of which its owner wrote 100", len(records))

@@ -91,7 +91,12 @@ func TestNewTopicsGetThreeReplicasWhileABrokerIsDown(t *testing.T) {
 	newScene(t, harness.OnKafka(cluster.Brokers())).Run().Stop() // Kafka creates its own topics only with all brokers up
 	cluster.Nodes[2].Stop()
 	s := newScene(t, harness.OnKafka(cluster.Brokers()[:2]))
-	s.Run()
+	bridge := s.Start()
+	if stack.KafkaBefore(3, 3) { // ZooKeeper gives a broker that is down no replica, so the topics wait for it
+		bridge.AwaitLog("waits for more brokers")
+		harness.Must(t, cluster.Nodes[2].Start(t.Context()))
+	}
+	bridge.AwaitReady()
 	topics, err := s.Admin.ListTopics(t.Context(), s.NS("orders"), s.Name+".audit", s.CheckpointTopic)
 	harness.Must(t, err)
 	for name, topic := range topics {

@@ -85,7 +85,7 @@ func (r *viewRenamer) name(document bsoncore.Document, field string) bsoncore.Do
 	if to.Database != r.renames.Of(r.view).Database {
 		r.err = fmt.Errorf("%s is a view that reads %s, and TAILRACE_APPLY_RENAME puts the two into different databases", r.view, from)
 	}
-	return replaced(document, field, bsoncore.Value{Type: bsoncore.TypeString, Data: bsoncore.AppendString(nil, to.Collection)})
+	return rawbson.With(document, field, bsoncore.Value{Type: bsoncore.TypeString, Data: bsoncore.AppendString(nil, to.Collection)})
 }
 
 // stages renames within the pipeline that a field of a document holds, if it has that field.
@@ -98,7 +98,7 @@ func (r *viewRenamer) stages(document bsoncore.Document, field string) bsoncore.
 	for _, stage := range documents(pipeline) {
 		stages = append(stages, rawbson.Document(r.stage(stage)))
 	}
-	return replaced(document, field, bsoncore.Value{Type: bsoncore.TypeArray, Data: bsoncore.BuildArray(nil, stages...)})
+	return rawbson.With(document, field, bsoncore.Value{Type: bsoncore.TypeArray, Data: bsoncore.BuildArray(nil, stages...)})
 }
 
 func (r *viewRenamer) stage(stage bsoncore.Document) bsoncore.Document {
@@ -118,21 +118,9 @@ func (r *viewRenamer) stage(stage bsoncore.Document) bsoncore.Document {
 		default:
 			continue
 		}
-		stage = replaced(stage, operator, rawbson.Document(body))
+		stage = rawbson.With(stage, operator, rawbson.Document(body))
 	}
 	return stage
-}
-
-// replaced returns a document in which a field has another value, in the same place.
-func replaced(document bsoncore.Document, field string, value bsoncore.Value) bsoncore.Document {
-	start, dst := bsoncore.AppendDocumentStart(nil)
-	for name, old := range rawbson.Fields(document) {
-		if string(name) == field {
-			old = value
-		}
-		dst = rawbson.AppendField(dst, name, old)
-	}
-	return rawbson.End(dst, start)
 }
 
 func fields(document bsoncore.Document) (all []bson.E) {

@@ -116,22 +116,10 @@ func withoutPrefix(event bsoncore.Document, prefix string) bsoncore.Document {
 		name, _ := event.Lookup(field).DocumentOK()
 		if database, found := name.Lookup("db").StringValueOK(); found {
 			plain := bsoncore.Value{Type: bsoncore.TypeString, Data: bsoncore.AppendString(nil, strings.TrimPrefix(database, prefix))}
-			event = withField(event, field, rawbson.Document(withField(name, "db", plain)))
+			event = rawbson.With(event, field, rawbson.Document(rawbson.With(name, "db", plain)))
 		}
 	}
 	return event
-}
-
-// withField returns a copy of a document with another value for one of its fields.
-func withField(document bsoncore.Document, name string, value bsoncore.Value) bsoncore.Document {
-	start, dst := bsoncore.AppendDocumentStart(nil)
-	for field, old := range rawbson.Fields(document) {
-		if string(field) == name {
-			old = value
-		}
-		dst = rawbson.AppendField(dst, field, old)
-	}
-	return rawbson.End(dst, start)
 }
 
 // unexpected returns an *EventError for the collection whose UUID an event's
@@ -169,5 +157,5 @@ func rewrapped(raw, event bsoncore.Document) bsoncore.Document {
 	if raw.Lookup(wrapperField).Type == 0 {
 		return event
 	}
-	return withField(raw, wrapperField, rawbson.Document(event))
+	return rawbson.With(raw, wrapperField, rawbson.Document(event))
 }

@@ -69,3 +69,15 @@ func End(dst []byte, start int32) []byte {
 	dst = append(dst, 0)
 	return bsoncore.UpdateLength(dst, start, int32(len(dst))-start)
 }
+
+// With returns a copy of a document in which a field has another value, in the same place.
+func With(document bsoncore.Document, name string, value bsoncore.Value) bsoncore.Document {
+	start, dst := bsoncore.AppendDocumentStart(nil)
+	for field, old := range Fields(document) {
+		if string(field) == name {
+			old = value
+		}
+		dst = AppendField(dst, field, old)
+	}
+	return End(dst, start)
+}

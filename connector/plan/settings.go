@@ -19,18 +19,18 @@ import (
 
 // Settings are those of a whole connector.
 type Settings struct {
-	Name            string          `env:"NAME"`
-	Watch           change.Patterns `env:"WATCH"`
-	Exclude         change.Patterns `env:"EXCLUDE"`
-	Scope           Scope           `env:"SCOPE" envDefault:"auto"`
-	CheckpointTopic string          `env:"CHECKPOINT_TOPIC" envDefault:"tailrace.checkpoints"`
-	AuditTopic      string          `env:"AUDIT_TOPIC" envDefault:"{name}.audit"`
-	Delivery        Delivery        `env:"DELIVERY" envDefault:"at-least-once"`
-	Compression     sink.Codec      `env:"COMPRESSION" envDefault:"lz4"`
-	Buffer          setting.Bytes   `env:"BUFFER" envDefault:"64MiB"`
-	StartAt         StartAt         `env:"START_AT"`
-	OnHistoryLost   OnHistoryLost   `env:"ON_HISTORY_LOST" envDefault:"stop"`
-	SnapshotRate    setting.Count   `env:"SNAPSHOT_RATE"` // documents a second for the process; 0 for no cap
+	Name            string          `env:"NAME" example:"shop" help:"The connector's name, which is required: up to 200 letters, digits, dots, dashes and underscores. Instances with the same name share the work and the checkpoints."`
+	Watch           change.Patterns `env:"WATCH" example:"shop.orders,logs.*" help:"The collections to publish, as names and patterns. The only wildcard is *, and names are case-sensitive."`
+	Exclude         change.Patterns `env:"EXCLUDE" example:"shop.tmp_*" help:"Collections to leave out, as names and patterns. For apply, these are what --finish may leave behind."`
+	Scope           Scope           `env:"SCOPE" envDefault:"auto" help:"Which collections share a change stream. With auto, Tailrace chooses from WATCH."`
+	CheckpointTopic string          `env:"CHECKPOINT_TOPIC" envDefault:"tailrace.checkpoints" help:"The compacted topic that holds the positions. It is created if it is missing, and many connectors can share it."`
+	AuditTopic      string          `env:"AUDIT_TOPIC" envDefault:"{name}.audit" help:"The topic that records drops, renames, indexes and snapshots, or off."`
+	Delivery        Delivery        `env:"DELIVERY" envDefault:"at-least-once" help:"Whether a crash may repeat records. With exactly-once, records are written in Kafka transactions, and consumers must read with read_committed."`
+	Compression     sink.Codec      `env:"COMPRESSION" envDefault:"lz4" help:"The codec for record batches."`
+	Buffer          setting.Bytes   `env:"BUFFER" envDefault:"64MiB" help:"How much memory the process may use for records that are on their way, at least 1MiB. It also limits how much is sent again after a crash."`
+	StartAt         StartAt         `env:"START_AT" example:"2026-01-31T09:00:00Z" help:"A past RFC 3339 time from which a first run reads, in place of now. Later runs ignore it."`
+	OnHistoryLost   OnHistoryLost   `env:"ON_HISTORY_LOST" envDefault:"stop" help:"What happens to a collection whose position has left the oplog: stop parks it, and snapshot takes a new snapshot of it."`
+	SnapshotRate    setting.Count   `env:"SNAPSHOT_RATE" example:"5000" help:"The most documents a second that the process reads in snapshots. Without it there is no limit."`
 
 	// Profiles has every combination of rules that a watched collection can
 	// match, those with the most rules first.
@@ -53,24 +53,24 @@ type Rule struct {
 
 // CollectionSettings can differ by collection.
 type CollectionSettings struct {
-	Topic           string             `env:"TOPIC"`
-	TopicLimit      setting.Count      `env:"TOPIC_LIMIT" envDefault:"1000"`
-	Partitions      setting.Count      `env:"TOPIC_PARTITIONS"`
-	Replicas        setting.Count      `env:"TOPIC_REPLICAS"`
-	TopicConfig     broker.TopicConfig `env:"TOPIC_CONFIG"`
-	FullDocument    FullDocument       `env:"FULL_DOCUMENT"`
-	Before          Before             `env:"BEFORE" envDefault:"off"`
-	Pipeline        source.Pipeline    `env:"PIPELINE"`
-	Snapshot        Snapshot           `env:"SNAPSHOT"`
-	OnOversize      OnOversize         `env:"ON_OVERSIZE" envDefault:"stop"`
-	DeadLetterTopic string             `env:"DEAD_LETTER_TOPIC"`
+	Topic           string             `env:"TOPIC" example:"cdc.{db}.{collection}" help:"A template for the topic's name, with {db}, {collection}, {name} or a field such as {doc.tenant}. Without it the topic is {db}.{collection}."`
+	TopicLimit      setting.Count      `env:"TOPIC_LIMIT" envDefault:"1000" help:"How many topics the fields of one collection may name, up to 5000."`
+	Partitions      setting.Count      `env:"TOPIC_PARTITIONS" example:"6" help:"The number of partitions for a new topic, in place of the broker's default. Partitions that are added later stay unused, so that keys do not move, until this setting names the new count."`
+	Replicas        setting.Count      `env:"TOPIC_REPLICAS" example:"3" help:"The replication factor for a new topic. Without it a topic gets 3 replicas, or one on each broker if there are fewer."`
+	TopicConfig     broker.TopicConfig `env:"TOPIC_CONFIG" example:"retention.ms=259200000,min.insync.replicas=2" help:"Kafka's own settings for a new topic. Those of a rule are added to the general ones."`
+	FullDocument    FullDocument       `env:"FULL_DOCUMENT" help:"Where the whole document of an update comes from. Without it, a format that needs the document uses the stored post-image or else looks it up, and other formats leave it out."`
+	Before          Before             `env:"BEFORE" envDefault:"off" help:"Whether events carry the document as it was before the change. The collection must store pre-images."`
+	Pipeline        source.Pipeline    `env:"PIPELINE" example:"[{\"$match\":{\"operationType\":\"insert\"}}]" help:"Aggregation stages that MongoDB runs on each change event, as Extended JSON."`
+	Snapshot        Snapshot           `env:"SNAPSHOT" help:"Whether existing documents are published: first (initial), not at all (never), or without the changes that follow (only). The default is initial, but never for the key format and for a collection that starts at START_AT."`
+	OnOversize      OnOversize         `env:"ON_OVERSIZE" envDefault:"stop" help:"What happens to a record that is too large for its topic: stop parks the collection, and reference publishes the key and headers without the value."`
+	DeadLetterTopic string             `env:"DEAD_LETTER_TOPIC" example:"{name}.dead-letters" help:"A topic for events that cannot be encoded or routed, or are too large. Their collection then goes on instead of being parked."`
 	// TransactionTopic is "" for none, and otherwise has {name} filled in.
-	TransactionTopic string `env:"TRANSACTION_TOPIC"`
+	TransactionTopic string `env:"TRANSACTION_TOPIC" example:"{name}.transactions" help:"A topic that gets a record at the end of each MongoDB transaction."`
 	Format           format.Settings
 
-	Filter         source.Query `env:"FILTER"`
-	SnapshotFilter source.Query `env:"SNAPSHOT_FILTER"`
-	SkipUnchanged  setting.Bool `env:"SKIP_UNCHANGED"`
+	Filter         source.Query `env:"FILTER" example:"{\"status\":\"paid\"}" help:"A MongoDB query. Only the documents that match it are published."`
+	SnapshotFilter source.Query `env:"SNAPSHOT_FILTER" example:"{\"year\":{\"$gte\":2025}}" help:"A MongoDB query that limits the first snapshot to the documents that match it."`
+	SkipUnchanged  setting.Bool `env:"SKIP_UNCHANGED" help:"Whether to leave out an update that changes no published field."`
 }
 
 var legalName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,200}$`)

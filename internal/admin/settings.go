@@ -10,9 +10,9 @@ import (
 
 // Settings say where the server listens, and who may change anything.
 type Settings struct {
-	Address   string         `env:"HTTP" envDefault:"127.0.0.1:8383"`
-	Token     setting.Secret `env:"HTTP_TOKEN"`
-	TokenFile string         `env:"HTTP_TOKEN_FILE"`
+	Address   string         `env:"HTTP" envDefault:"127.0.0.1:8383" help:"The address for health checks, metrics, the status page and the REST API, or off."`
+	Token     setting.Secret `env:"HTTP_TOKEN" help:"The bearer token that HTTP requests need in order to change anything."`
+	TokenFile string         `env:"HTTP_TOKEN_FILE" help:"A file that holds HTTP_TOKEN."`
 }
 
 func (s Settings) off() bool { return strings.EqualFold(s.Address, "off") }

@@ -20,13 +20,13 @@ import (
 
 // Settings say which topics go where.
 type Settings struct {
-	URI        setting.Secret `env:"APPLY_URI"`
-	URIFile    string         `env:"APPLY_URI_FILE"`
-	Topics     Topics         `env:"APPLY_TOPICS"`
-	Rename     Renames        `env:"APPLY_RENAME"`
-	AuditTopic string         `env:"APPLY_AUDIT_TOPIC"`
-	Existing   Existing       `env:"APPLY_EXISTING" envDefault:"refuse"`
-	Skip       RecordIDs      `env:"APPLY_SKIP"`
+	URI        setting.Secret `env:"APPLY_URI" help:"The connection string of the target, a replica set or mongos. Where it is set, status and verify are about the target."`
+	URIFile    string         `env:"APPLY_URI_FILE" help:"A file that holds APPLY_URI."`
+	Topics     Topics         `env:"APPLY_TOPICS" example:"shop.orders,logs.*" help:"The topics to write into the target, as names and patterns."`
+	Rename     Renames        `env:"APPLY_RENAME" example:"shop.*=copy.*,logs.web=archive.web" help:"Other names for collections on the target, with each * on both sides. A name wins over a pattern, and of two patterns the first wins."`
+	AuditTopic string         `env:"APPLY_AUDIT_TOPIC" help:"The bridge's audit topic, from which collection options and indexes come, or off. Without it the topic is {name}.audit."`
+	Existing   Existing       `env:"APPLY_EXISTING" envDefault:"refuse" help:"What happens when a collection on the target already holds other data."`
+	Skip       RecordIDs      `env:"APPLY_SKIP" example:"shop.orders:0:1234" help:"Records or gaps to pass over, each as topic:partition:offset."`
 }
 
 // Set reports whether there is a target.

@@ -13,14 +13,14 @@ import (
 
 // DebeziumSettings mirror the options of Debezium and of its two transforms.
 type DebeziumSettings struct {
-	Prefix     string       `env:"DEBEZIUM_PREFIX"`                       // topic.prefix; NAME when empty
-	Tombstones setting.Bool `env:"DEBEZIUM_TOMBSTONES" envDefault:"true"` // tombstones.on.delete
-	Headers    setting.Bool `env:"DEBEZIUM_HEADERS" envDefault:"true"`    // extended.headers.enabled
-	Transform  Transform    `env:"DEBEZIUM_TRANSFORM" envDefault:"none"`
-	Deletes    Deletes      `env:"DEBEZIUM_DELETES" envDefault:"tombstone"`
-	DeletesID  setting.Bool `env:"DEBEZIUM_DELETES_WITH_ID"` // delete.tombstone.handling.mode.rewrite-with-id
-	AddFields  Additions    `env:"DEBEZIUM_ADD_FIELDS"`
-	AddHeaders Additions    `env:"DEBEZIUM_ADD_HEADERS"`
+	Prefix     string       `env:"DEBEZIUM_PREFIX" help:"Debezium's topic.prefix. Without it the prefix is NAME."`
+	Tombstones setting.Bool `env:"DEBEZIUM_TOMBSTONES" envDefault:"true" help:"Whether a tombstone follows each delete, as with Debezium's tombstones.on.delete."`
+	Headers    setting.Bool `env:"DEBEZIUM_HEADERS" envDefault:"true" help:"Whether records have Debezium's context headers, as with extended.headers.enabled."`
+	Transform  Transform    `env:"DEBEZIUM_TRANSFORM" envDefault:"none" help:"The transform that Debezium ran with: unwrap is ExtractNewDocumentState, and outbox is MongoEventRouter."`
+	Deletes    Deletes      `env:"DEBEZIUM_DELETES" envDefault:"tombstone" help:"What the unwrap transform makes of a delete, as with delete.tombstone.handling.mode."`
+	DeletesID  setting.Bool `env:"DEBEZIUM_DELETES_WITH_ID" help:"Whether a rewritten delete holds the _id, as with delete.tombstone.handling.mode.rewrite-with-id."`
+	AddFields  Additions    `env:"DEBEZIUM_ADD_FIELDS" example:"op,source.ts_ms=time" help:"Facts about the event that the unwrap transform adds to the value, as with add.fields."`
+	AddHeaders Additions    `env:"DEBEZIUM_ADD_HEADERS" example:"op,source.db" help:"Facts about the event that the unwrap transform adds as headers, as with add.headers."`
 }
 
 func (s DebeziumSettings) prefix(connector string) string { return cmp.Or(s.Prefix, connector) }

@@ -11,9 +11,9 @@ import (
 
 // MongoKafkaSettings mirror the options of MongoDB's connector.
 type MongoKafkaSettings struct {
-	JSON     Formatter    `env:"MONGO_KAFKA_JSON" envDefault:"default"`
-	Publish  Publish      `env:"MONGO_KAFKA_PUBLISH" envDefault:"event"`
-	TokenKey setting.Bool `env:"MONGO_KAFKA_TOKEN_KEY"` // change.stream.document.key.as.key=false
+	JSON     Formatter    `env:"MONGO_KAFKA_JSON" envDefault:"default" help:"How the mongo-kafka format spells JSON, as output.json.formatter does in MongoDB's connector."`
+	Publish  Publish      `env:"MONGO_KAFKA_PUBLISH" envDefault:"event" help:"Whether the mongo-kafka format publishes events or only documents, as publish.full.document.only does. With document, deletes give no record."`
+	TokenKey setting.Bool `env:"MONGO_KAFKA_TOKEN_KEY" help:"Whether the mongo-kafka format uses the resume token as the key, as change.stream.document.key.as.key=false does."`
 }
 
 // Formatter is output.json.formatter.

@@ -17,12 +17,12 @@ import (
 // OutboxSettings name, by dotted paths, the fields of an outbox document. They
 // serve the outbox format and Debezium's outbox transform.
 type OutboxSettings struct {
-	Topic   string       `env:"OUTBOX_TOPIC" envDefault:"outbox.event.{route}"`
-	Route   string       `env:"OUTBOX_ROUTE_FIELD" envDefault:"aggregatetype"`
-	Key     string       `env:"OUTBOX_KEY_FIELD" envDefault:"aggregateid"`
-	Payload string       `env:"OUTBOX_PAYLOAD_FIELD" envDefault:"payload"`
-	ID      string       `env:"OUTBOX_ID_FIELD" envDefault:"_id"`
-	Headers setting.List `env:"OUTBOX_HEADERS"` // path, or path=header
+	Topic   string       `env:"OUTBOX_TOPIC" envDefault:"outbox.event.{route}" help:"A template for the topic of an outbox message, where {route} is the value of OUTBOX_ROUTE_FIELD."`
+	Route   string       `env:"OUTBOX_ROUTE_FIELD" envDefault:"aggregatetype" help:"The field of an outbox document that chooses its topic."`
+	Key     string       `env:"OUTBOX_KEY_FIELD" envDefault:"aggregateid" help:"The field of an outbox document that becomes the record's key."`
+	Payload string       `env:"OUTBOX_PAYLOAD_FIELD" envDefault:"payload" help:"The field of an outbox document that becomes the record's value."`
+	ID      string       `env:"OUTBOX_ID_FIELD" envDefault:"_id" help:"The field of an outbox document that becomes the id header."`
+	Headers setting.List `env:"OUTBOX_HEADERS" example:"type,trace.id=traceparent" help:"Fields of an outbox document that become headers, each as field or field=header. Without it the outbox format uses the field named type."`
 }
 
 const routeVariable = "{route}"

@@ -17,13 +17,13 @@ import (
 
 // Settings choose the shape of a collection's records.
 type Settings struct {
-	Format   Format     `env:"FORMAT" envDefault:"event"`
-	Encoding Encoding   `env:"ENCODING" envDefault:"relaxed"`
-	Key      Key        `env:"KEY" envDefault:"id"`
-	Skip     Operations `env:"SKIP_OPERATIONS"`
+	Format   Format     `env:"FORMAT" envDefault:"event" help:"What a record holds: the change event, the whole document, only the key, a CloudEvent, an outbox message, or what one of the two Java connectors writes."`
+	Encoding Encoding   `env:"ENCODING" envDefault:"relaxed" help:"How a record's value is written: as relaxed or canonical Extended JSON, plain JSON, BSON or Avro."`
+	Key      Key        `env:"KEY" envDefault:"id" help:"What a record's key holds: the _id as JSON (id), the _id and the shard key (document-key), the _id as bare text (plain), or the collection's name and the _id (namespace-id)."`
+	Skip     Operations `env:"SKIP_OPERATIONS" example:"delete,drop" help:"Operations that give no record. Snapshot rows do not count as inserts."`
 
-	KeyFields setting.List `env:"KEY_FIELD"`
-	Headers   setting.List `env:"HEADERS"` // path, or path=header
+	KeyFields setting.List `env:"KEY_FIELD" example:"tenant,number" help:"Fields of the document that make the record's key, in place of _id."`
+	Headers   setting.List `env:"HEADERS" example:"traceparent,meta.user=actor" help:"Fields of the document that become headers, each as field or field=header."`
 	// Route is the topic's template, if that takes a part from the document.
 	Route string
 	// Unasked is the images that events have only for the sake of those fields, and that records leave out.
@@ -36,11 +36,11 @@ type Settings struct {
 	Avro       avro.Settings
 
 	// The rest belongs to the debezium and mongo-kafka formats.
-	KeyConverter   Converter        `env:"KEY_CONVERTER"`
-	ValueConverter Converter        `env:"VALUE_CONVERTER"`
-	Java           Java             `env:"CONNECTOR_JAVA" envDefault:"17"`
-	HeartbeatEvery setting.Duration `env:"HEARTBEAT_INTERVAL"`
-	HeartbeatTopic string           `env:"HEARTBEAT_TOPIC"`
+	KeyConverter   Converter        `env:"KEY_CONVERTER" help:"The key.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
+	ValueConverter Converter        `env:"VALUE_CONVERTER" help:"The value.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
+	Java           Java             `env:"CONNECTOR_JAVA" envDefault:"17" help:"The release of Java that the Connect worker ran on, which decides how a few rare characters are escaped."`
+	HeartbeatEvery setting.Duration `env:"HEARTBEAT_INTERVAL" example:"5s" help:"How often the debezium and mongo-kafka formats publish a heartbeat. Without it they publish none."`
+	HeartbeatTopic string           `env:"HEARTBEAT_TOPIC" help:"The topic for heartbeats. Without it they go to the topic that the Java connector would use."`
 	Debezium       DebeziumSettings
 	MongoKafka     MongoKafkaSettings
 }

@@ -15,8 +15,8 @@ import (
 
 // Settings say where MongoDB is.
 type Settings struct {
-	URI     setting.Secret `env:"MONGO_URI"`
-	URIFile string         `env:"MONGO_URI_FILE"`
+	URI     setting.Secret `env:"MONGO_URI" help:"The source's connection string, with credentials, TLS and read preference as for any driver. Without it, run connects to mongodb://127.0.0.1:27017."`
+	URIFile string         `env:"MONGO_URI_FILE" help:"A file that holds MONGO_URI."`
 }
 
 // Validate checks the URI without connecting.

@@ -16,14 +16,14 @@ import (
 
 // Settings name fields by dotted paths.
 type Settings struct {
-	Include     setting.List   `env:"FIELDS_INCLUDE"` // when set, all other paths but _id are excluded
-	Exclude     setting.List   `env:"FIELDS_EXCLUDE"`
-	Mask        setting.List   `env:"FIELDS_MASK"`
-	Rename      setting.List   `env:"FIELDS_RENAME"` // path=name
-	Unmask      setting.List   `env:"FIELDS_UNMASK"` // confirms that paths which were hidden may be published
-	MaskValue   string         `env:"MASK_VALUE" envDefault:"***"`
-	MaskKey     setting.Secret `env:"MASK_KEY"` // when set, a mask is a keyed hash
-	MaskKeyFile string         `env:"MASK_KEY_FILE"`
+	Include     setting.List   `env:"FIELDS_INCLUDE" example:"status,address.city" help:"The fields to publish, as dotted paths. All others but _id are left out."`
+	Exclude     setting.List   `env:"FIELDS_EXCLUDE" example:"password,cards.cvv" help:"Fields to leave out, as dotted paths. Those of a rule are added to the general ones."`
+	Mask        setting.List   `env:"FIELDS_MASK" example:"email,cards.number" help:"Fields whose values are replaced by MASK_VALUE, as dotted paths. Those of a rule are added to the general ones."`
+	Rename      setting.List   `env:"FIELDS_RENAME" example:"address.zip=postcode" help:"Fields to publish under another name, each as path=name."`
+	Unmask      setting.List   `env:"FIELDS_UNMASK" example:"email" help:"Confirms that fields which were masked or left out before may now be published. It overrides no mask."`
+	MaskValue   string         `env:"MASK_VALUE" envDefault:"***" help:"The text that replaces a masked value."`
+	MaskKey     setting.Secret `env:"MASK_KEY" help:"A key with which masked values become HMAC-SHA-256 hashes, so that equal values can still be joined."`
+	MaskKeyFile string         `env:"MASK_KEY_FILE" help:"A file that holds MASK_KEY."`
 }
 
 // Validate refuses malformed paths, and paths into _id.

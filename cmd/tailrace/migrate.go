@@ -38,6 +38,7 @@ be stopped. That uses the TAILRACE_KAFKA_* settings and TAILRACE_CHECKPOINT_TOPI
 			return err
 		}),
 		RunE: func(command *cobra.Command, _ []string) error {
+			printRemarks(command, "The connector ignores these options:", migration.Ignored)
 			printRemarks(command, "These options no longer matter:", migration.Obsolete)
 			printRemarks(command, "Check these before you run:", migration.Checks)
 			// Settings without their position would repeat the snapshot, or leave a gap.
@@ -72,7 +73,7 @@ func translate(in io.Reader, path string) (*migrate.Migration, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)
 	}
-	return migrate.Translate(options, name)
+	return migrate.Translate(options, migrate.Deployment{Name: name})
 }
 
 func printRemarks(command *cobra.Command, title string, remarks []migrate.Remark) {

@@ -12,6 +12,15 @@ var converters = map[string]format.Converter{
 	"org.apache.kafka.connect.converters.ByteArrayConverter": format.BytesConverter,
 }
 
+var converterTable = table{
+	fixed: []fixed{
+		{"encoding converter.encoding", "UTF-8", "text is always UTF-8"},
+	},
+	obsolete: []remarked{
+		{"schemas.* schema.registry.* basic.auth.* decimal.format replace.null.with.default plugin.version", whyNoEffect},
+	},
+}
+
 // converter translates the converter of the "key" or the "value". likely is the
 // worker's, for a connector that names none.
 func (t *translation) converter(part string, likely format.Converter) format.Converter {

@@ -5,6 +5,7 @@
 package migrate
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -25,8 +26,10 @@ type Migration struct {
 	Variables []Variable
 	Checks    []Remark // what the user must look at
 	Obsolete  []Remark // options that no longer matter
+	Ignored   []Remark // options that the connector itself does not read
 
 	peer       peer
+	version    Version // the connector's release, given or assumed
 	options    Options
 	listChecks []listCheck
 }
@@ -64,15 +67,16 @@ type peer struct {
 	translate func(*translation)
 	table     table
 	offsets   layout
+	latest    Version // the release whose records Tailrace writes
 }
 
 func peerOf(class string) (peer, bool) {
 	// Connect also takes a class's simple name, with or without its last word.
 	switch strings.TrimSuffix(class, "Connector") {
 	case "io.debezium.connector.mongodb.MongoDb", "MongoDb":
-		return peer{(*translation).debezium, debeziumTable, debeziumLayout{}}, true
+		return peer{(*translation).debezium, debeziumTable, debeziumLayout{}, Version{3, 6}}, true
 	case "com.mongodb.kafka.connect.MongoSource", "MongoSource":
-		return peer{(*translation).mongoKafka, mongoKafkaTable, mongoKafkaLayout{}}, true
+		return peer{(*translation).mongoKafka, mongoKafkaTable, mongoKafkaLayout{}, Version{3, 0}}, true
 	}
 	return peer{}, false
 }
@@ -88,9 +92,14 @@ type translation struct {
 	rules          map[string]int // how many of each kind
 }
 
-// Translate returns settings that load and keep the connector's behaviour, or a
-// Refusal. name stands in where the options have none.
-func Translate(options Options, name string) (*Migration, error) {
+// Deployment is what decides a connector's records and is not among its options. Any part may be missing.
+type Deployment struct {
+	Name    string // stands in where the options have none
+	Version Version
+}
+
+// Translate returns settings that load and keep the connector's behaviour, or a Refusal.
+func Translate(options Options, deployment Deployment) (*Migration, error) {
 	peer, known := peerOf(options["connector.class"])
 	if !known {
 		return nil, Refusal{{"connector.class", fmt.Sprintf("%q is neither Debezium's MongoDbConnector nor MongoDB's MongoSourceConnector", options["connector.class"])}}
@@ -102,7 +111,8 @@ func Translate(options Options, name string) (*Migration, error) {
 		}
 	}
 	t.take("connector.class")
-	t.name(name)
+	t.name(deployment.Name)
+	t.version = cmp.Or(deployment.Version, peer.latest)
 	peer.translate(t)
 	t.check("java.version", "the worker's Java is taken to be %s; if it is %s or %s, set TAILRACE_CONNECTOR_JAVA, "+
 		"or characters newer than Unicode 13 will be escaped where the connector left them as they are", format.Java17, format.Java21, format.Java25)
@@ -114,7 +124,7 @@ func Translate(options Options, name string) (*Migration, error) {
 	if len(t.refusals) == 0 {
 		t.validate()
 	}
-	for _, remarks := range [][]Remark{t.refusals, t.Checks, t.Obsolete} {
+	for _, remarks := range [][]Remark{t.refusals, t.Checks, t.Obsolete, t.Ignored} {
 		for i := range remarks {
 			remarks[i].Text = t.reveal(remarks[i].Text)
 		}

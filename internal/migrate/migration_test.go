@@ -18,9 +18,6 @@ const (
 	converted = "name=app\nkey.converter=StringConverter\nvalue.converter=JsonConverter\nvalue.converter.schemas.enable=false\n"
 	dz        = converted + "connector.class=io.debezium.connector.mongodb.MongoDbConnector\nmongodb.connection.string=mongodb://db\ntopic.prefix=p\n"
 	mk        = converted + "connector.class=com.mongodb.kafka.connect.MongoSourceConnector\nconnection.uri=mongodb://b:2,a:1\ndatabase=shop\n"
-	unwrapped = dz + "transforms=t\ntransforms.t.type=" + unwrapClass + "\n"
-	outboxed  = dz + "transforms=t\ntransforms.t.type=" + outboxClass + "\n"
-	routed    = "transforms=r\ntransforms.r.type=" + routerClass + "\n"
 	copying   = mk + "startup.mode=copy_existing\nstartup.mode.copy.existing."
 )
 
@@ -32,7 +29,7 @@ func translateText(text string) (*Migration, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Translate(options, "unnamed")
+	return Translate(options, Deployment{Name: "unnamed"})
 }
 
 func mustTranslate(t *testing.T, text string) *Migration {
@@ -53,10 +50,12 @@ func loaded(t *testing.T, m *Migration) config.Config {
 	return settings
 }
 
-var translations = []struct {
+type expectation struct {
 	options string
 	want    []string // NAME=value, NAME= for none, or ?option for a check
-}{
+}
+
+var translations = []expectation{
 	{dz, []string{"NAME=app", "WATCH=*.*", "SNAPSHOT=initial", "FULL_DOCUMENT=lookup", "KEY_CONVERTER=string", "VALUE_CONVERTER=json", "TOPIC="}},
 	{dz + "name=my app/1", []string{"NAME=my-app-1-aac66c27"}},
 	{dz + "name=注文", []string{"NAME=266125dd"}},
@@ -82,12 +81,6 @@ var translations = []struct {
 	{dz + `cursor.pipeline=[{"$match": {"fullDocument.n": 1}}]`, []string{`PIPELINE=[{"$match":{"fullDocument.n":1}}]`, "?cursor.pipeline"}},
 	{dz + "exactly.once.support=required\ntopic.creation.default.partitions=6\ntopic.creation.default.replication.factor=-1\nproducer.override.sasl.mechanism=PLAIN",
 		[]string{"DELIVERY=exactly-once", "TOPIC_PARTITIONS=6", "TOPIC_REPLICAS=", "?producer.override.sasl.mechanism"}},
-	{unwrapped + "capture.mode=change_streams\ntransforms.t.add.fields=op,db,source.ts_ms,collection:c\ntransforms.t.add.headers=op\ntransforms.t.add.headers.prefix=",
-		[]string{"FULL_DOCUMENT=", "?capture.mode", "DEBEZIUM_ADD_FIELDS=op=__op,source.db=__db,source.ts_ms=__source_ts_ms,source.collection=__c", "DEBEZIUM_ADD_HEADERS=op=op"}},
-	{outboxed + "transforms.t.route.topic.replacement=${routedByValue}.events\ntransforms.t.collection.fields.additional.placement=type:header:kind,n:header",
-		[]string{"OUTBOX_TOPIC={route}.events", "OUTBOX_HEADERS=type=kind,n", "FULL_DOCUMENT="}},
-	{dz + routed + "collection.include.list=a.b,c.d\nheartbeat.interval.ms=1\ntransforms.r.regex=p\\.([^.]+)\\.(b)\ntransforms.r.replacement=$2_$1",
-		[]string{"RULE_TOPIC1_TOPIC=b_a", "RULE_TOPIC2_TOPIC=p.c.d", "HEARTBEAT_TOPIC=__debezium-heartbeat.p"}},
 
 	{mk, []string{"WATCH=shop.*", "SNAPSHOT=never", "FULL_DOCUMENT=", "SKIP_OPERATIONS="}},
 	{mk + "database=${env:DB}\ncollection=a\ntopic.prefix=${env:STAGE}", []string{"WATCH=${env:DB}.a", "TOPIC=${env:STAGE}.{db}.{collection}"}},
@@ -105,11 +98,13 @@ var translations = []struct {
 	{mk + `pipeline=[{"$match": {"fullDocument.hidden": {"$ne": true}, "ns.coll": {"$regex": "^a\d+$"}}}]`, []string{"WATCH=shop.*", "SKIP_OPERATIONS=", "?pipeline"}},
 	{mk + `pipeline=[{$match: {"fullDocument.a": {$in: [ObjectId("596e275826f08b2730779e1f"), 'it\'s "x": /y/', NumberLong(3),]}}}]`,
 		[]string{`PIPELINE=[{"$match":{"fullDocument.a":{"$in":[{"$oid":"596e275826f08b2730779e1f"},"it's \"x\": /y/",{"$numberLong":"3"}]}}}]`}},
-	{mk + "collection=a\n" + routed + "transforms.r.regex=.*\ntransforms.r.replacement=all", []string{"TOPIC=all"}},
 }
 
-func TestEachOptionBecomesItsSetting(t *testing.T) {
-	for _, c := range translations {
+func TestEachOptionBecomesItsSetting(t *testing.T) { expectSettings(t, translations) }
+
+func expectSettings(t *testing.T, all []expectation) {
+	t.Helper()
+	for _, c := range all {
 		m := mustTranslate(t, plainly(c.options))
 		for _, want := range c.want {
 			name, value, _ := strings.Cut(want, "=")
@@ -126,27 +121,28 @@ func names(remarks []Remark, option string) bool {
 }
 
 func TestUnreproducedOptionIsRefused(t *testing.T) {
-	// The last line of each is at fault.
-	for _, options := range []string{
+	expectRefusals(t, []string{
 		dz + "connector.class=com.mongodb.kafka.connect.MongoSinkConnector", dz + "mongodb.connection.string=", dz + "mongodb.connection.string=db:27017",
 		dz + "topic.prefix=", dz + "topic.prefix=a b", dz + "no.such.option=1", dz + "transaction.metadata.factory=com.example.Factory", dz + "snapshot.mode=always",
-		dz + "value.converter=io.confluent.connect.avro.AvroConverter", dz + "value.converter=StringConverter", dz + "tombstones.on.delete=maybe",
+		dz + "value.converter=com.example.Converter", dz + "value.converter=StringConverter", dz + "tombstones.on.delete=maybe",
 		dz + "heartbeat.interval.ms=soon", dz + "cursor.oversize.handling.mode=skip", dz + "cursor.pipeline.order=user_only", dz + "capture.mode=${env:MODE}",
 		dz + "snapshot.collection.filter.overrides=a.b", dz + "producer.override.partitioner.class=x.RoundRobin", dz + "mongodb.name=old",
 		dz + "collection.include.list=shop.order_.*", dz + `collection.include.list=shop\.a\d+`, dz + "collection.exclude.list=(?!shop).*",
 		dz + "collection.include.list=${env:LIST}", dz + "filters.match.mode=literal\ncollection.include.list=shop.*",
 		dz + "collection.include.list=shop.users\nfield.exclude.list=shop.Users.password", dz + "field.exclude.list=a.b._id", dz + "field.exclude.list=password",
 		dz + "field.renames=*.*.a:b,shop.users.c:d", dz + "field.renames=a.b.c:d,a.b.d:e", dz + "key.converter=JsonConverter\ntopic.delimiter=_",
-		dz + "transforms=m\ntransforms.m.type=org.apache.kafka.connect.transforms.MaskField$Value", dz + routed + "transforms.r.regex=(.*)",
-		unwrapped + "transforms.t.flatten.struct=true", unwrapped + "transforms.t.array.encoding=document", unwrapped + "transforms.t.route.by.field=a",
-		unwrapped + "transforms.t.add.fields=lsid", unwrapped + "transforms.t.predicate=p", unwrapped + "transforms.t.drop.tombstones=false", unwrapped + "transforms.t.other=1",
-		outboxed + "transforms.t.collection.expand.json.payload=true", outboxed + "transforms.t.collection.fields.additional.placement=a:envelope",
-		mk + "output.format.value=schema", mk + "output.format.key=bson", mk + "change.stream.show.expanded.events=true", mk + "output.json.formatter=my.Formatter",
+		mk + "output.format.key=bson", mk + "change.stream.show.expanded.events=true", mk + "output.json.formatter=my.Formatter",
 		mk + "pipeline=[{$match: {a: 1}}]\ncollation={locale: 'en'}", mk + "pipeline=[{$group: {}}]", mk + "pipeline=[{}]", mk + "pipeline=[{$project: {fullDocument: 1}}]",
 		mk + "pipeline=[{$set: {'ns.coll': 'a'}}]", mk + "pipeline=[{$unset: ['documentKey']}]", mk + "pipeline=[{$replaceWith: '$fullDocument'}]", mk + "pipeline=[{",
 		copying + "pipeline=[{$match: {a: 1}}]", copying + `namespace.regex=a\d+$`, mk + "database=${env:DB}\ntopic.namespace.map={'shop.a': 'x'}",
 		mk + "startup.mode=timestamp\nstartup.mode.timestamp.start.at.operation.time=0", mk + `topic.namespace.map={"/shop\\.a.*": "x", "/shop\\..*bb": "y"}`,
-	} {
+	})
+}
+
+// expectRefusals takes options whose last line is at fault.
+func expectRefusals(t *testing.T, all []string) {
+	t.Helper()
+	for _, options := range all {
 		option, _, _ := strings.Cut(options[strings.LastIndex(options, "\n")+1:], "=")
 		_, err := translateText(plainly(options))
 		if refusal, _ := errors.AsType[Refusal](err); !names(refusal, option) {
@@ -189,11 +185,16 @@ func TestShellExpandsNoValue(t *testing.T) {
 }
 
 func TestEveryOptionIsDocumented(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/migrating.md")
+	expectDocumented(t, "migrating.md", connectTable, debeziumTable, mongoKafkaTable)
+}
+
+func expectDocumented(t *testing.T, page string, tables ...table) {
+	t.Helper()
+	manual, err := os.ReadFile("../../docs/" + page)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, table := range []table{connectTable, converterTable, debeziumTable, unwrapTable, outboxTable, mongoKafkaTable} {
+	for _, table := range tables {
 		all := ""
 		for _, row := range table.same {
 			all += " " + row.option
@@ -206,14 +207,14 @@ func TestEveryOptionIsDocumented(t *testing.T) {
 		}
 		for option := range strings.FieldsSeq(all) {
 			if !strings.Contains(string(manual), "`"+option+"`") {
-				t.Errorf("docs/migrating.md lacks %s", option)
+				t.Errorf("docs/%s lacks %s", page, option)
 			}
 		}
 	}
 }
 
 func FuzzTranslate(f *testing.F) {
-	for _, c := range translations {
+	for _, c := range slices.Concat(translations, transformTranslations) {
 		f.Add(plainly(c.options))
 	}
 	for _, sample := range samples(f) {

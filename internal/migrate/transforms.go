@@ -17,6 +17,48 @@ const (
 	routerClass = "org.apache.kafka.connect.transforms.RegexRouter"
 )
 
+var unwrapTable = table{
+	same: []same{
+		{"delete.tombstone.handling.mode", "DEBEZIUM_DELETES", nil},
+		{"delete.tombstone.handling.mode.rewrite-with-id", "DEBEZIUM_DELETES_WITH_ID", nil},
+	},
+	fixed: []fixed{
+		{"flatten.struct", "false", "documents are not flattened"},
+		{"array.encoding", "array", "arrays are not written as documents"},
+		{"route.by.field", "", "only the outbox router takes the topic from a field"},
+		{"field.name.adjustment.mode", "none", "names are not adjusted for Avro"},
+		{"drop.tombstones delete.handling.mode", "", "Debezium 3.6 ignores this and earlier ones obey it: say what you want with delete.tombstone.handling.mode instead"},
+	},
+	obsolete: []remarked{
+		{"flatten.struct.delimiter replace.null.with.default", whyNoEffect},
+	},
+}
+
+var outboxTable = table{
+	same: []same{
+		{"collection.field.event.id", "OUTBOX_ID_FIELD", nil},
+		{"collection.field.event.key", "OUTBOX_KEY_FIELD", nil},
+		{"collection.field.event.payload", "OUTBOX_PAYLOAD_FIELD", nil},
+		{"route.by.field", "OUTBOX_ROUTE_FIELD", nil},
+		{"route.topic.replacement", "OUTBOX_TOPIC", routeTemplate.Replace},
+	},
+	fixed: []fixed{
+		{"collection.expand.json.payload", "false", "the payload is not expanded"},
+		{"route.tombstone.on.empty.payload", "false", "an empty payload is not made a tombstone"},
+		{"route.topic.regex", "(?<routedByValue>.*)", "the field's whole value goes into the topic's name"},
+		{"collection.field.event.timestamp", "", "a record's timestamp is the time of sending"},
+		{"collection.field.event.schema.version", "", "schemas have no versions"},
+	},
+	checked: []remarked{
+		{"tracing.*", "Tailrace adds no tracing headers; TAILRACE_OUTBOX_HEADERS can copy a field into one"},
+	},
+	obsolete: []remarked{
+		{"collection.op.invalid.behavior", "updates of an outbox publish nothing"},
+		{"collection.field.additional.missing", "a missing field gives no header"},
+		{"collection.field.event.type", whyNoEffect},
+	},
+}
+
 var routeTemplate = strings.NewReplacer("${routedByValue}", "{route}", "$1", "{route}")
 
 // transforms translates the chain. The topics' names must be settled by now.
@@ -43,10 +85,7 @@ func (t *translation) transforms() {
 			t.refuse(option, "%s is not reproduced here, only RegexRouter and, for Debezium, ExtractNewDocumentState or a final MongoEventRouter", cmp.Or(class, "a transform without a type"))
 			t.dismiss(prefix, "*", whyNoEffect)
 		}
-		for _, option := range t.leftOf(prefix, "*") {
-			t.take(option)
-			t.refuse(option, whyUnknown)
-		}
+		t.ignoreRest(prefix)
 	}
 }
 

@@ -24,10 +24,7 @@ import (
 
 const tokenTimeout = 15 * time.Second
 
-var (
-	extensionSyntax = regexp.MustCompile(`^[A-Za-z]+=[ -~]+$`)    // RFC 7628, section 3.1
-	tokenSyntax     = regexp.MustCompile(`^[A-Za-z0-9._~+/=-]+$`) // RFC 6750, section 2.1
-)
+var extensionSyntax = regexp.MustCompile(`^[A-Za-z]+=[ -~]+$`) // RFC 7628, section 3.1
 
 func (s Settings) validateOAuth() error {
 	if s.SASL != OAuthBearer {
@@ -58,11 +55,7 @@ func (s Settings) validateOAuth() error {
 
 // tokenFromFile reads the file anew, so that each connection sees a rotated token.
 func (s Settings) tokenFromFile() (string, error) {
-	token, err := setting.Reveal("KAFKA_OAUTH_TOKEN", "", s.OAuthTokenFile)
-	if err == nil && !tokenSyntax.MatchString(token) {
-		err = setting.Invalid("KAFKA_OAUTH_TOKEN_FILE", errors.New("the file must hold one bearer token and nothing else"))
-	}
-	return token, err
+	return setting.RevealToken("KAFKA_OAUTH_TOKEN", "", s.OAuthTokenFile)
 }
 
 // oauth is SASL/OAUTHBEARER (RFC 7628) with tokens from a file or from the client credentials grant.
@@ -167,7 +160,7 @@ func (o *oauth) fetchToken(ctx context.Context, secret string) (*oauth2.Token, e
 func (o *oauth) httpClient() (*http.Client, error) {
 	authorities, err := x509.SystemCertPool()
 	if err == nil && o.settings.TLSCA != "" {
-		err = o.settings.addAuthorities(authorities)
+		err = o.settings.tlsFiles().AddAuthorities(authorities)
 	}
 	return &http.Client{Timeout: tokenTimeout, Transport: &http.Transport{
 		Proxy:             http.ProxyFromEnvironment,

@@ -3,6 +3,7 @@ package setting
 import (
 	"errors"
 	"os"
+	"regexp"
 	"strings"
 )
 
@@ -33,4 +34,19 @@ func Reveal(variable string, value Secret, file string) (string, error) {
 		return "", Invalid(variable+"_FILE", err)
 	}
 	return strings.TrimSpace(string(contents)), nil
+}
+
+var tokenSyntax = regexp.MustCompile(`^[A-Za-z0-9._~+/=-]+$`) // RFC 6750, section 2.1
+
+// RevealToken is Reveal for a bearer token.
+func RevealToken(variable string, value Secret, file string) (string, error) {
+	token, err := Reveal(variable, value, file)
+	token = strings.TrimSpace(token)
+	if err != nil || tokenSyntax.MatchString(token) {
+		return token, err
+	}
+	if file != "" {
+		variable += "_FILE"
+	}
+	return "", Invalid(variable, errors.New("must hold one bearer token and nothing else"))
 }

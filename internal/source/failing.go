@@ -153,7 +153,7 @@ func (s *stream) readRun(ctx context.Context, events run) (delivered bool, err e
 				return delivered, err
 			}
 			s.invalidated = ""
-			s.deliver(ctx, batch)
+			s.deliver(batch)
 			delivered = true
 		case token.Time().After(events.last.Time()):
 			return delivered, nil

@@ -51,17 +51,20 @@ func (l loan) repay() {
 	l.lender.free += l.bytes
 }
 
-// replySizes chooses how many events one stream asks for. A getMore takes a
+// ReplySizes chooses how many events one stream asks for. A getMore takes a
 // count and no size, so the last reply's events are the guide to the next.
-type replySizes struct {
+type ReplySizes struct {
 	budget      *sharedBytes
 	eventBytes  int  // of an average event; 0 until there has been one
 	busy        bool // the last reply could have used more room
 	asked, held loan // for the reply being read, and for the one with the receiver
 }
 
-// next returns the count for a getMore.
-func (r *replySizes) next() int32 {
+// NewReplySizes returns the sizes of a reader that shares the budget of the process.
+func NewReplySizes() ReplySizes { return ReplySizes{budget: replyBudget} }
+
+// Next returns the count for a getMore.
+func (r *ReplySizes) Next() int32 {
 	r.asked.repay()
 	r.asked = loan{}
 	if r.busy {
@@ -73,26 +76,25 @@ func (r *replySizes) next() int32 {
 	return int32(min(max((leastReplyBytes+r.asked.bytes)/r.eventBytes, fewestEvents), mostEvents))
 }
 
-// received takes the measure of a reply.
-func (r *replySizes) received(events []bsoncore.Document) {
-	bytes := sizeOf(events)
+// Received takes the measure of a reply.
+func (r *ReplySizes) Received(count, bytes int) {
 	r.busy = bytes > leastReplyBytes/2
-	if len(events) > 0 {
-		r.eventBytes = bytes / len(events)
+	if count > 0 {
+		r.eventBytes = bytes / count
 	}
 }
 
-// delivered notes that the receiver has taken a reply, and so is done with the one before.
-func (r *replySizes) delivered() {
+// Delivered notes that the receiver has taken a reply, and so is done with the one before.
+func (r *ReplySizes) Delivered() {
 	r.held.repay()
 	r.held = r.asked
 	r.asked = loan{}
 }
 
-// release repays all that the stream has borrowed.
-func (r *replySizes) release() {
-	r.delivered()
-	r.delivered()
+// Release repays all that the stream has borrowed.
+func (r *ReplySizes) Release() {
+	r.Delivered()
+	r.Delivered()
 }
 
 func sizeOf(events []bsoncore.Document) (bytes int) {

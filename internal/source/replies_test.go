@@ -4,19 +4,16 @@ import (
 	"slices"
 	"testing"
 
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 	"pgregory.net/rapid"
 )
-
-var kilobyteEvents = slices.Repeat([]bsoncore.Document{make([]byte, 1<<10)}, mostEvents)
 
 func TestRepliesOfAnyNumberOfStreamsStayWithinTheirBudget(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		budget := &sharedBytes{free: sharedReplyBytes}
-		streams := slices.Repeat([]replySizes{{budget: budget, eventBytes: 1 << 10}}, rapid.IntRange(1, 50).Draw(t, "streams"))
+		streams := slices.Repeat([]ReplySizes{{budget: budget, eventBytes: 1 << 10}}, rapid.IntRange(1, 50).Draw(t, "streams"))
 		held := make([]int, len(streams)) // events with each receiver
 		for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(streams)-1), 1, 300).Draw(t, "turns") {
-			count := int(streams[i].next())
+			count := int(streams[i].Next())
 			total := count
 			for _, events := range held {
 				total += events
@@ -27,12 +24,12 @@ func TestRepliesOfAnyNumberOfStreamsStayWithinTheirBudget(t *testing.T) {
 			if rapid.IntRange(0, 9).Draw(t, "load") == 0 {
 				count = 0
 			}
-			streams[i].received(kilobyteEvents[:count])
-			streams[i].delivered()
+			streams[i].Received(count, count<<10)
+			streams[i].Delivered()
 			held[i] = count
 		}
 		for i := range streams {
-			streams[i].release()
+			streams[i].Release()
 		}
 		if budget.free != sharedReplyBytes || budget.loans != 0 {
 			t.Fatalf("%d bytes are free, with %d loans", budget.free, budget.loans)
@@ -41,13 +38,13 @@ func TestRepliesOfAnyNumberOfStreamsStayWithinTheirBudget(t *testing.T) {
 }
 
 func TestOneBusyStreamGetsTheLargestReplies(t *testing.T) {
-	sizes := replySizes{budget: &sharedBytes{free: sharedReplyBytes}}
+	sizes := ReplySizes{budget: &sharedBytes{free: sharedReplyBytes}}
 	for reply := range 10 {
-		count := sizes.next()
+		count := sizes.Next()
 		if reply >= 2 && count<<10 != mostReplyBytes {
 			t.Fatalf("reply %d has %d events", reply, count)
 		}
-		sizes.received(kilobyteEvents[:count])
-		sizes.delivered()
+		sizes.Received(int(count), int(count)<<10)
+		sizes.Delivered()
 	}
 }

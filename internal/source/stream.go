@@ -25,6 +25,9 @@ type Batch struct {
 	// Oversized says that the events are larger than any reply that is asked for.
 	// Nothing is read ahead of them, so the receiver can free its memory first.
 	Oversized bool
+	// Rewritten says that the events may not be as a plain stream of this server
+	// gives them: they came under the split stage, or keep an older version of token.
+	Rewritten bool
 
 	// Err ends the stream: ErrHistoryLost or an *EventError.
 	Err error
@@ -35,6 +38,8 @@ type Observer struct {
 	Failed  func(cause error) // an attempt; the stream tries again
 	Flowing func()            // the server has answered a getMore
 	Opened  func(again bool)
+	// Taken, if set, hears of each batch when the receiver has taken it.
+	Taken func(Batch)
 }
 
 const (
@@ -52,10 +57,10 @@ type stream struct {
 	spec     Spec
 	filter   Filter // of the spec's pipeline
 	observer Observer
-	batches  chan Batch
+	send     func(Batch)
 
 	opening // of the next cursor; from is the last position handed on
-	sizes   replySizes
+	sizes   ReplySizes
 	names   namespaces
 	timeout time.Duration  // of a getMore
 	large   bson.Timestamp // of the last event that came in parts
@@ -68,20 +73,33 @@ type stream struct {
 // Err. It reads one reply ahead of the receiver, and reopens its cursor as
 // often as it takes. The receiver must be done with a batch before it takes the next.
 func (r Reader) Watch(ctx context.Context, spec Spec, after change.Position, observer Observer) <-chan Batch {
-	s := &stream{Reader: r, spec: spec, filter: spec.Pipeline.Filter(), observer: observer, batches: make(chan Batch),
-		opening: opening{from: after}, sizes: replySizes{budget: replyBudget}, timeout: firstTimeout,
-		retry: backoff.NewExponentialBackOff(backoff.WithInitialInterval(10*time.Millisecond),
-			backoff.WithMaxInterval(500*time.Millisecond), backoff.WithMaxElapsedTime(0))}
-	r.Go(func() { s.run(ctx) })
-	return s.batches
+	batches := make(chan Batch)
+	r.Go(func() { r.Follow(ctx, spec, after, observer, func(batch Batch) { observer.Send(ctx, batches, batch) }) })
+	return batches
 }
 
-func (s *stream) run(ctx context.Context) {
-	defer s.sizes.release()
+// Send waits until the receiver takes a batch, or ctx ends.
+func (o Observer) Send(ctx context.Context, batches chan<- Batch, batch Batch) {
+	select {
+	case batches <- batch:
+		if o.Taken != nil {
+			o.Taken(batch)
+		}
+	case <-ctx.Done():
+	}
+}
+
+// Follow is Watch on the caller's goroutine. If send ends ctx, nothing more is read.
+func (r Reader) Follow(ctx context.Context, spec Spec, after change.Position, observer Observer, send func(Batch)) {
+	s := &stream{Reader: r, spec: spec, filter: spec.Pipeline.Filter(), observer: observer, send: send,
+		opening: opening{from: after}, sizes: NewReplySizes(), timeout: firstTimeout,
+		retry: backoff.NewExponentialBackOff(backoff.WithInitialInterval(10*time.Millisecond),
+			backoff.WithMaxInterval(500*time.Millisecond), backoff.WithMaxElapsedTime(0))}
+	defer s.sizes.Release()
 	end := backoff.RetryNotify(func() error { return s.follow(ctx) }, backoff.WithContext(s.retry, ctx),
 		func(cause error, _ time.Duration) { s.observer.Failed(fmt.Errorf("read the change stream: %w", cause)) })
 	if ctx.Err() == nil {
-		s.deliver(ctx, Batch{Err: end})
+		s.deliver(Batch{Err: end})
 	}
 }
 
@@ -159,7 +177,7 @@ func (s *stream) read(ctx context.Context) error {
 		s.retry.Reset()
 		// Reopening helps only if it would not have to read all this again.
 		mayReopen := !parts.pending() && (idle || len(batch.Events) > 0)
-		s.deliver(ctx, batch)
+		s.deliver(batch)
 		s.invalidated = invalidation
 
 		switch {
@@ -186,7 +204,7 @@ func (s *stream) read(ctx context.Context) error {
 
 // getMore reads a cursor's next reply.
 func (s *stream) getMore(ctx context.Context, cursor *cursor) ([]bsoncore.Document, change.Position, error) {
-	s.size = s.sizes.next()
+	s.size = s.sizes.Next()
 	if s.singly > 0 {
 		s.size = 1
 	}
@@ -203,7 +221,7 @@ func (s *stream) getMore(ctx context.Context, cursor *cursor) ([]bsoncore.Docume
 		return nil, "", explain(err, "find and changeStream", s.spec.Scope)
 	}
 	s.timeout = firstTimeout
-	s.sizes.received(events)
+	s.sizes.Received(len(events), sizeOf(events))
 	if len(events) == 0 {
 		s.singly = 0
 	}
@@ -216,7 +234,8 @@ func longer(timeout time.Duration) time.Duration { return min(2*timeout, longest
 
 // batch turns a reply into what is new in it, and moves the position.
 func (s *stream) batch(ctx context.Context, events []bsoncore.Document, token change.Position, parts *fragments) (batch Batch, err error) {
-	batch = Batch{Events: events, Full: len(events) >= int(s.size), Read: time.Now()}
+	batch = Batch{Events: events, Full: len(events) >= int(s.size), Read: time.Now(),
+		Rewritten: s.split || s.Server.Major >= 7 && s.from.IsVersion1()}
 	if s.split {
 		batch.Events, token, err = s.join(events, token, parts)
 		if err != nil {
@@ -294,20 +313,13 @@ func (s *stream) join(events []bsoncore.Document, token change.Position, parts *
 
 // deliver hands a batch on. An empty one follows one that is oversized, and the
 // receiver takes that when it is done.
-func (s *stream) deliver(ctx context.Context, batch Batch) {
+func (s *stream) deliver(batch Batch) {
 	batch.Oversized = sizeOf(batch.Events) > 2*mostReplyBytes
-	s.send(ctx, batch)
-	s.sizes.delivered()
+	s.send(batch)
+	s.sizes.Delivered()
 	if batch.Oversized {
 		batch.Oversized = false
 		batch.Events = nil
-		s.send(ctx, batch)
-	}
-}
-
-func (s *stream) send(ctx context.Context, batch Batch) {
-	select {
-	case s.batches <- batch:
-	case <-ctx.Done():
+		s.send(batch)
 	}
 }

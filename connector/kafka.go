@@ -3,7 +3,6 @@ package connector
 import (
 	"context"
 	"log/slog"
-	"sync/atomic"
 
 	"tailrace/checkpoint"
 	"tailrace/connector/capture"
@@ -56,28 +55,20 @@ type kafkaProducer struct {
 	*sink.Producer
 	worker      string
 	checkpoints *checkpoint.Admin
-	forecast    atomic.Pointer[sink.Forecast] // the shape of the last record set, which the next is likely to have
 }
 
-func (p *kafkaProducer) NewRecordSet() publish.RecordSet {
-	if forecast := p.forecast.Load(); forecast != nil {
-		return forecast.NewRecordSet()
-	}
-	return sink.NewRecordSet()
-}
+func (p *kafkaProducer) NewRecordSet() publish.RecordSet { return p.Producer.NewRecordSet() }
 
-// send passes on a record set that NewRecordSet made, unless it is nil, and notes its shape.
-func (p *kafkaProducer) send(ctx context.Context, records publish.RecordSet, send func(context.Context, *sink.RecordSet) error) error {
+// sendWith passes on a record set that NewRecordSet made, unless it is nil.
+func sendWith(ctx context.Context, records publish.RecordSet, send func(context.Context, *sink.RecordSet) error) error {
 	if records == nil {
 		return nil
 	}
-	set := records.(*sink.RecordSet)
-	p.forecast.Store(new(set.Forecast()))
-	return send(ctx, set)
+	return send(ctx, records.(*sink.RecordSet))
 }
 
 func (p *kafkaProducer) Send(ctx context.Context, records publish.RecordSet) error {
-	return p.send(ctx, records, p.Producer.Send)
+	return sendWith(ctx, records, p.Producer.Send)
 }
 
 func (p *kafkaProducer) Begin() publish.Transaction { return kafkaTransaction{p, p.Producer.Begin()} }
@@ -95,7 +86,7 @@ type kafkaTransaction struct {
 }
 
 func (t kafkaTransaction) Send(ctx context.Context, records publish.RecordSet) error {
-	return t.producer.send(ctx, records, t.transaction.Send)
+	return sendWith(ctx, records, t.transaction.Send)
 }
 
 func (t kafkaTransaction) Commit(ctx context.Context, changes checkpoint.Changes) error {

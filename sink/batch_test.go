@@ -107,7 +107,7 @@ func TestBatchesKeepEveryRecordWithinTheTopicsLimit(t *testing.T) {
 	})
 }
 
-func FuzzLZ4IsReadByAnotherLibrary(f *testing.F) {
+func FuzzLZ4FramesAreThoseOfJavasProducer(f *testing.F) {
 	f.Add([]byte("abcabcabcabcabcabcabcabcabc"), uint16(5000))
 	f.Add([]byte{0}, uint16(65535))
 	f.Add(noise(1, 70000), uint16(1))
@@ -125,7 +125,36 @@ func FuzzLZ4IsReadByAnotherLibrary(f *testing.F) {
 		if err != nil || !bytes.Equal(plain, got) {
 			t.Fatalf("%d bytes came back as %d: %v", len(plain), len(got), err)
 		}
+		if javas := "\x04\x22\x4d\x18\x60\x40\x82"; !bytes.HasPrefix(frame.bytes, []byte(javas)) {
+			t.Fatalf("the frame begins with %x, and not as one of independent 64 KiB blocks", frame.bytes[:len(javas)])
+		}
 	})
+}
+
+func TestOnlyALargeSetIsCompressedBeforeItsSend(t *testing.T) {
+	producer, topic := &Producer{compressor: compressors[LZ4]}, &Topic{Name: "t", MaxBytes: 100_000}
+	for count, early := range map[int]bool{3: false, 1200: true} {
+		set, want := producer.NewRecordSet(), map[int][]record{}
+		for i, r := range events(count) {
+			set.Add(topic, i%3, r.Key, r.Value, r.Headers)
+			want[i%3] = append(want[i%3], r)
+		}
+		set.Seal()
+		set.compressing.Wait()
+		got := map[int][]record{}
+		for _, queue := range set.queues {
+			for _, batch := range queue.batches {
+				if (batch.packed != nil) != early {
+					t.Fatalf("of %d records, a batch is compressed: %t", count, !early)
+				}
+				batch.pack(producer.compressor, queue.limit)
+				got[queue.partition] = append(got[queue.partition], unpack(t, batch.stamp(identity{1, 2}, 3, 0, time.Now()))...)
+			}
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Fatal(diff)
+		}
+	}
 }
 
 func TestPartitionIsJavas(t *testing.T) {

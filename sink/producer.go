@@ -33,6 +33,7 @@ type Producer struct {
 	id          string
 	compressor  compressor
 	epoch       atomic.Pointer[epoch]
+	forecast    atomic.Pointer[forecast] // from the last record set
 	throttle    throttle
 
 	// turn is held to send plain batches and to change the epoch, because a batch
@@ -63,6 +64,7 @@ func Open(ctx context.Context, client *broker.Client, id string, codec Codec) (*
 // Send writes a record set as plain idempotent batches, and returns when all of it
 // is acknowledged. It retries until ctx ends. It consumes the record set.
 func (p *Producer) Send(ctx context.Context, set *RecordSet) error {
+	set.compressing.Wait()
 	defer set.release()
 	if len(set.queues) == 0 {
 		return nil

@@ -1,9 +1,18 @@
 package sink
 
-import "tailrace/internal/broker"
+import (
+	"runtime"
+	"sync"
 
-// batchTarget ends a batch even where the topic takes more: consumers fetch whole batches.
-const batchTarget = 2 << 20
+	"tailrace/internal/broker"
+)
+
+const (
+	// batchTarget ends a batch even where the topic takes more: consumers fetch whole batches.
+	batchTarget = 2 << 20
+	// bytesForACore is the least that is worth waking another core to compress.
+	bytesForACore = 64 << 10
+)
 
 // Topic is a topic and its max.message.bytes.
 type Topic struct {
@@ -24,24 +33,50 @@ type RecordSet struct {
 	queues      []*partitionQueue
 	index       map[destination]*partitionQueue
 	size, count int
-	forecast    Forecast // for the queues yet to be opened
+	producer    *Producer // nil unless it made the set
+	forecast    forecast  // for the queues yet to be opened
+	compressing sync.WaitGroup
 }
 
-// A Forecast is how a record set's bytes were spread. The next record set of a busy
+// A forecast is how a record set's bytes were spread. The next record set of a busy
 // stream is much the same, and need not grow its batches by copying them.
-type Forecast struct{ queues, bytesEach int }
-
-// Forecast returns the record set's own shape.
-func (s *RecordSet) Forecast() Forecast {
-	return Forecast{len(s.queues), s.size / max(1, len(s.queues))}
-}
+type forecast struct{ queues, bytesEach int }
 
 // NewRecordSet returns an empty record set.
-func NewRecordSet() *RecordSet { return Forecast{}.NewRecordSet() }
+func NewRecordSet() *RecordSet { return &RecordSet{index: map[destination]*partitionQueue{}} }
 
-// NewRecordSet returns an empty record set with room for one of that shape.
-func (f Forecast) NewRecordSet() *RecordSet {
-	return &RecordSet{index: map[destination]*partitionQueue{}, forecast: f}
+// NewRecordSet returns an empty record set with room for one like the last that was sealed.
+func (p *Producer) NewRecordSet() *RecordSet {
+	set := NewRecordSet()
+	set.producer = p
+	if last := p.forecast.Load(); last != nil {
+		set.forecast = *last
+	}
+	return set
+}
+
+// Seal says that no more records will be added to a set that a Producer made. A large
+// set is then compressed on other cores, while the sets before it are still being sent.
+func (s *RecordSet) Seal() {
+	s.producer.forecast.Store(&forecast{len(s.queues), s.size / max(1, len(s.queues))})
+	cores := min(s.size/bytesForACore, len(s.queues), runtime.GOMAXPROCS(0))
+	if cores == 0 || s.producer.compressor.compress == nil {
+		return
+	}
+	left := make(chan *partitionQueue, len(s.queues))
+	for _, queue := range s.queues {
+		left <- queue
+	}
+	close(left)
+	for range cores {
+		s.compressing.Go(func() {
+			for queue := range left {
+				for _, batch := range queue.batches {
+					batch.pack(s.producer.compressor, queue.limit)
+				}
+			}
+		})
+	}
 }
 
 // Add copies a record into the record set. A nil key or value is null.

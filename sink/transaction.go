@@ -33,6 +33,7 @@ func (p *Producer) Begin() *Transaction {
 
 // Send is Producer.Send inside the transaction. Any error but a RefusedError ends it.
 func (t *Transaction) Send(ctx context.Context, set *RecordSet) error {
+	set.compressing.Wait()
 	defer set.release()
 	if t.err != nil || len(set.queues) == 0 {
 		return t.err

@@ -66,6 +66,7 @@ func (p producer) Begin() publish.Transaction                             { retu
 func (producer) ThrottledUntil() time.Time                                { return time.Time{} }
 func (producer) Size() int                                                { return 0 }
 func (producer) Len() int                                                 { return 0 }
+func (producer) Seal()                                                    {}
 func (producer) Send(context.Context, publish.RecordSet) error            { return nil }
 func (producer) Renew(context.Context) error                              { return nil }
 func (producer) FencePartitions(context.Context, map[string]int) error    { return nil }

@@ -37,6 +37,8 @@ type RecordSet interface {
 	Add(topic *sink.Topic, partition int, key, value []byte, headers []broker.Header)
 	Size() int
 	Len() int
+	// Seal follows the last Add, and lets the set get ready for its Send.
+	Seal()
 }
 
 // Publisher empties a Queue.

@@ -218,6 +218,8 @@ func (q *Queue) seal(after *progress.Checkpoint) *pendingSend {
 	send.bytes = send.records.Size()
 	if send.records.Len() == 0 {
 		send.records = nil
+	} else {
+		send.records.Seal()
 	}
 	spare := max(0, send.reserved-2*int64(send.bytes))
 	q.budget.Give(spare)

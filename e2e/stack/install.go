@@ -81,6 +81,15 @@ func mongoProgram(ctx context.Context, program string) (string, error) {
 	return filepath.Join(bin, program), err
 }
 
+// LZ4 finds the program of the reference LZ4 library, which librdkafka uses: on PATH, or from conda-forge.
+func LZ4(ctx context.Context) (string, error) {
+	if path, err := exec.LookPath("lz4"); err == nil {
+		return path, nil
+	}
+	bin, err := fromConda(ctx, "lz4", "lz4-c")
+	return filepath.Join(bin, "lz4"), err
+}
+
 // mavenProgram finds mvn: on PATH, or from conda-forge.
 func mavenProgram(ctx context.Context) (string, error) {
 	if path, err := exec.LookPath("mvn"); err == nil {

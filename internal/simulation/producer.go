@@ -41,6 +41,8 @@ func (p *producer) NewRecordSet() publish.RecordSet {
 
 func (s *recordSet) Len() int { return s.count }
 
+func (*recordSet) Seal() {}
+
 // Size is exaggerated, so that a few records fill a set and the budget.
 func (s *recordSet) Size() int { return 50 * s.size }
 

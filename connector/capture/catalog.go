@@ -14,6 +14,7 @@ import (
 	"tailrace/connector/progress"
 	"tailrace/internal/change"
 	"tailrace/internal/format"
+	"tailrace/internal/registry"
 	"tailrace/internal/source"
 	"tailrace/internal/supervise"
 )
@@ -158,7 +159,7 @@ func (k *catalog) newEncoder(ctx context.Context, c *collection) error {
 		c.encoder, err = format.New(ctx, c.Profile.Format, format.Collection{Connector: k.plan.Settings.Name, Namespace: c.Namespace,
 			Topic: c.Record().Topic, Options: c.info.Options, ShardKey: c.info.ShardKey, IDType: c.Record().IDType,
 			Withheld: c.Record().Withheld, DryRun: k.dryRun})
-		if err != nil && !errors.Is(err, format.ErrUnavailable) {
+		if err != nil && !errors.Is(err, registry.ErrUnavailable) {
 			return backoff.Permanent(parkFor(checkpoint.Unencodable, err))
 		}
 		return err

@@ -11,6 +11,7 @@ import (
 	"tailrace/internal/change"
 	"tailrace/internal/format/avro"
 	"tailrace/internal/format/fields"
+	"tailrace/internal/registry"
 )
 
 // Collection is what an Encoder knows about its collection.
@@ -24,9 +25,6 @@ type Collection struct {
 	Withheld  []string // paths that no record may have
 	DryRun    bool     // register no schema, for commands that store nothing
 }
-
-// ErrUnavailable marks an error of New that may pass by itself.
-var ErrUnavailable = avro.ErrUnavailable
 
 // WithheldError is an event that has one of a Collection's withheld paths.
 type WithheldError struct{ Path string }
@@ -111,10 +109,13 @@ func (e *Encoder) useAvro(ctx context.Context, s Settings, c Collection) error {
 	if c.DryRun {
 		return nil
 	}
+	topic := c.Topic
 	if e.route != nil { // the schema is the collection's, whatever topics its documents name
-		return codec.Register(ctx, s.Avro, legalPart(c.Namespace.String()))
+		topic = legalPart(c.Namespace.String())
 	}
-	return codec.Register(ctx, s.Avro, c.Topic)
+	id, err := s.Registry.ID(ctx, s.Registry.Subject(topic, registry.Value, codec.Schema()), codec.Schema())
+	codec.SetID(id)
+	return err
 }
 
 func newFilter(s fields.Settings, shardKey []string) (*fields.Filter, error) {

@@ -12,6 +12,7 @@ import (
 	"tailrace/internal/change"
 	"tailrace/internal/format/avro"
 	"tailrace/internal/format/fields"
+	"tailrace/internal/registry"
 	"tailrace/internal/setting"
 )
 
@@ -34,6 +35,7 @@ type Settings struct {
 	Projection fields.Projection
 	Outbox     OutboxSettings
 	Avro       avro.Settings
+	Registry   registry.Settings
 
 	// The rest belongs to the debezium and mongo-kafka formats.
 	KeyConverter   Converter        `env:"KEY_CONVERTER" help:"The key.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
@@ -132,7 +134,7 @@ func (s Settings) validateFormat() error {
 	case s.Encoding == Avro && (s.Format == Outbox || s.Format == CloudEvents):
 		return setting.Invalid("ENCODING", errors.New("avro goes with the event, document and key formats"))
 	case s.Encoding == Avro:
-		return s.Avro.Validate()
+		return cmp.Or(s.Registry.Validate(), s.Avro.Validate())
 	}
 	return nil
 }

@@ -12,8 +12,8 @@ import (
 
 // Settings say where the registry is, how to log in to it, and how subjects are named.
 type Settings struct {
-	URLs         setting.List `env:"SCHEMA_REGISTRY_URL" help:"The schema registry's address, such as https://registry:8081. Several are tried in turn."`
-	Strategy     Strategy     `env:"SCHEMA_REGISTRY_SUBJECT_STRATEGY" envDefault:"topic" help:"What a subject is named after: topic, record or topic-record."`
+	URLs         setting.List `env:"SCHEMA_REGISTRY_URL" example:"https://registry.example.com" help:"The address of the schema registry. Several are tried in turn."`
+	Strategy     Strategy     `env:"SCHEMA_REGISTRY_SUBJECT_STRATEGY" envDefault:"topic" help:"What a subject is named after, as in Confluent's subject name strategies."`
 	AutoRegister setting.Bool `env:"SCHEMA_REGISTRY_AUTO_REGISTER" envDefault:"true" help:"With false, schemas are only looked up, and someone else has to register them."`
 
 	Username     string         `env:"SCHEMA_REGISTRY_USERNAME" help:"The user name or API key for the registry's basic authentication."`

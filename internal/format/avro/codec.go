@@ -10,11 +10,12 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/format/rawbson"
+	"tailrace/internal/registry"
 )
 
 // Codec writes documents under one schema. One goroutine uses it at a time.
 type Codec struct {
-	schema string // until it is registered
+	schema string
 	id     uint32
 	root   *node
 
@@ -44,6 +45,14 @@ func New(s Settings, subject Subject) (*Codec, error) {
 	}
 	return &Codec{schema: schema, root: root}, nil
 }
+
+// Schema returns what has to be registered.
+func (c *Codec) Schema() registry.Schema {
+	return registry.Schema{Type: registry.Avro, Name: c.root.name, Text: c.schema}
+}
+
+// SetID has the codec name its schema in every value. Until then the id is 0.
+func (c *Codec) SetID(id uint32) { c.id = id }
 
 // AppendDocument appends the magic byte, the schema's id and the document.
 // It is not exact when text in it was not; see extjson.

@@ -2,9 +2,6 @@ package avro
 
 import (
 	"encoding/json"
-	"errors"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -123,18 +120,5 @@ func TestEnvelopeCarriesTheWholeDocument(t *testing.T) {
 	codec, _ := New(Settings{Schema: Envelope}, Subject{})
 	if got := readBack(t, codec, `{"_id":1}`); got != `{"document":"{\"_id\":1}"}` {
 		t.Error(got)
-	}
-}
-
-func TestRegistryFaultIsRetriedOrNamesItsRemedy(t *testing.T) {
-	for status, want := range map[int]string{503: "unavailable", 429: "unavailable", 401: "USERNAME", 409: "compatible", 404: "URL"} {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
-		s := Settings{Schema: Envelope, Registry: server.URL}
-		codec, _ := New(s, Subject{})
-		err := codec.Register(t.Context(), s, "topic")
-		if err == nil || !strings.Contains(err.Error(), want) || errors.Is(err, ErrUnavailable) != (want == "unavailable") {
-			t.Errorf("%d: %v", status, err)
-		}
-		server.Close()
 	}
 }

@@ -3,7 +3,6 @@
 package avro
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -12,14 +11,9 @@ import (
 	"tailrace/internal/setting"
 )
 
-// Settings choose the schema and the registry.
+// Settings choose the schema.
 type Settings struct {
-	Schema       Source         `env:"AVRO_SCHEMA" envDefault:"envelope" help:"The Avro schema of the document: envelope keeps it as JSON in a string, and validator derives a schema from the collection's $jsonSchema. Any other value is the path of an .avsc file."`
-	Registry     string         `env:"SCHEMA_REGISTRY_URL" example:"https://registry.example.com" help:"The address of the schema registry."`
-	Username     string         `env:"SCHEMA_REGISTRY_USERNAME" help:"The user for basic authentication at the schema registry."`
-	Password     setting.Secret `env:"SCHEMA_REGISTRY_PASSWORD" help:"The password for basic authentication at the schema registry."`
-	PasswordFile string         `env:"SCHEMA_REGISTRY_PASSWORD_FILE" help:"A file that holds SCHEMA_REGISTRY_PASSWORD."`
-	CA           string         `env:"SCHEMA_REGISTRY_TLS_CA" help:"A PEM file of the certificate authorities to trust for the schema registry, in place of the system's."`
+	Schema Source `env:"AVRO_SCHEMA" envDefault:"envelope" help:"The Avro schema of the document: envelope keeps it as JSON in a string, and validator derives a schema from the collection's $jsonSchema. Any other value is the path of an .avsc file."`
 }
 
 // Source is where a document's schema comes from: one of these, or a file.
@@ -41,11 +35,10 @@ func (s *Source) UnmarshalText(text []byte) error {
 
 // Validate checks all that can be checked without a server.
 func (s Settings) Validate() error {
-	_, err := s.newRegistry()
-	if s.Schema != Envelope && s.Schema != Validator {
-		_, fileErr := s.readSchema()
-		err = cmp.Or(err, fileErr)
+	if s.Schema == Envelope || s.Schema == Validator {
+		return nil
 	}
+	_, err := s.readSchema()
 	return err
 }
 

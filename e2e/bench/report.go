@@ -17,12 +17,13 @@ type result struct {
 	rate      float64         // events a second
 	cpu       time.Duration   // for each event
 	peak      int64           // bytes
+	stored    float64         // bytes on the broker for each record
 	text      string          // in place of a rate
 	delays    []time.Duration // that the text sums up
 }
 
 func (r result) String() string {
-	return strings.Join(strings.Fields(cmp.Or(r.text, whole(r.rate)+"/s")+" "+microseconds(r.cpu)+" "+mebibytes(r.peak)), " ")
+	return strings.Join(strings.Fields(cmp.Or(r.text, whole(r.rate)+"/s")+" "+microseconds(r.cpu)+" "+mebibytes(r.peak)+" "+storedBytes(r.stored)), " ")
 }
 
 type section struct {
@@ -58,22 +59,22 @@ func (r report) markdown() string {
 		title := s.title
 		for _, got := range s.results {
 			if s.measure != nil {
-				others = append(others, []string{title, got.contender.name, got.text, mebibytes(got.peak)})
+				others = append(others, []string{title, got.contender.name, got.text, mebibytes(got.peak), storedBytes(got.stored)})
 			} else {
 				rates = append(rates, []string{
 					title, got.contender.name, cmp.Or(got.text, whole(got.rate)),
 					ratio("%.1f×", got.rate, s.fastest(isPeer)),
 					ratio("%.0f%%", 100*got.rate, s.fastest(isCeiling)),
 					ratio("%.0f%%", 100*got.rate, s.fastest(tailrace.is)),
-					microseconds(got.cpu), mebibytes(got.peak),
+					microseconds(got.cpu), mebibytes(got.peak), storedBytes(got.stored),
 				})
 			}
 			title = ""
 		}
 	}
 	return r.preamble + "\n" +
-		table(rates, "Workload", "Contender", "Events a second", "Against the faster peer", "Of the bare cursor or writer", "Of default Tailrace", "CPU an event", "Peak memory") +
-		table(others, "Workload", "Contender", "Result", "Peak memory")
+		table(rates, "Workload", "Contender", "Events a second", "Against the faster peer", "Of the bare cursor or writer", "Of default Tailrace", "CPU an event", "Peak memory", "On the broker") +
+		table(others, "Workload", "Contender", "Result", "Peak memory", "On the broker")
 }
 
 func table(rows [][]string, headings ...string) string {
@@ -101,5 +102,7 @@ func whole(n float64) string { return humanize.Comma(int64(math.Round(n))) }
 func microseconds(d time.Duration) string {
 	return ratio("%.1f µs", float64(d), float64(time.Microsecond))
 }
+
+func storedBytes(each float64) string { return ratio("%.0f B", each, 1) }
 
 func mebibytes(bytes int64) string { return ratio("%.0f MiB", float64(bytes), 1<<20) }

@@ -43,6 +43,9 @@ func (b *bench) try(ctx context.Context, c contender, measure func(context.Conte
 		time.Sleep(time.Second) // both go on in the background, and would slow the next trial
 	}()
 	got, err := measure(ctx, t)
+	if err == nil && len(t.topics) > 0 {
+		got.stored, err = t.storedBytes(ctx)
+	}
 	if err != nil && t.process != nil {
 		err = fmt.Errorf("%w\n%s", err, t.process.LogTail(15))
 	}
@@ -94,6 +97,24 @@ func (t *trial) published(ctx context.Context) (int64, error) {
 		return appended, err
 	}
 	return sum(t.admin.ListCommittedOffsets(ctx, t.topics...))
+}
+
+// storedBytes returns what one replica of the topics takes on the brokers' disks for each record.
+func (t *trial) storedBytes(ctx context.Context) (float64, error) {
+	records, err := sum(t.admin.ListEndOffsets(ctx, t.topics...))
+	if err != nil || records == 0 {
+		return 0, err
+	}
+	var bytes int64
+	described, err := t.admin.DescribeAllLogDirs(ctx, nil)
+	for _, dirs := range described {
+		dirs.EachPartition(func(partition kadm.DescribedLogDirPartition) {
+			if slices.Contains(t.topics, partition.Topic) {
+				bytes += partition.Size
+			}
+		})
+	}
+	return float64(bytes) / float64(records) / float64(t.brokers), err
 }
 
 func sum(listed kadm.ListedOffsets, err error) (total int64, _ error) {

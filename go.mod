@@ -64,6 +64,7 @@ require (
 	github.com/rs/xid v1.6.0 // indirect
 	github.com/rs/zerolog v1.36.0 // indirect
 	github.com/spf13/pflag v1.1.0 // indirect
+	github.com/tidwall/jsonc v0.3.4 // indirect
 	github.com/xdg-go/scram v1.4.1 // indirect
 	github.com/xdg-go/stringprep v1.0.5 // indirect
 	github.com/youmark/pkcs8 v0.0.0-20240726163527-a2c0da244d78 // indirect

@@ -40,6 +40,9 @@ type variables map[string]string
 func Load(environment []string) (Config, error) {
 	var config Config
 	all := collect(environment)
+	if err := all.resolve(environment); err != nil {
+		return config, err
+	}
 	rules, err := takeRules(all)
 	if err != nil {
 		return config, err

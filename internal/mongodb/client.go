@@ -55,7 +55,7 @@ func Connect(settings Settings, appName string) (*Client, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
-	if settings.URIFile != "" {
+	if settings.URIFile != "" || settings.PasswordFile != "" {
 		c.Go(func() { c.followCredentials(ctx, settings, uri, *parsed) })
 	}
 	return c, nil

@@ -1,9 +1,11 @@
 package mongodb
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -17,6 +19,10 @@ import (
 type Settings struct {
 	URI     setting.Secret `env:"MONGO_URI" help:"The source's connection string, with credentials, TLS and read preference as for any driver. Without it, run connects to mongodb://127.0.0.1:27017."`
 	URIFile string         `env:"MONGO_URI_FILE" help:"A file that holds MONGO_URI."`
+
+	Username     string         `env:"MONGO_USERNAME" help:"The user's name as it is, without percent-encoding. It replaces the login in MONGO_URI."`
+	Password     setting.Secret `env:"MONGO_PASSWORD" help:"The password of MONGO_USERNAME as it is, without percent-encoding."`
+	PasswordFile string         `env:"MONGO_PASSWORD_FILE" help:"A file that holds MONGO_PASSWORD."`
 }
 
 // Validate checks the URI without connecting.
@@ -37,7 +43,25 @@ func (s Settings) uri() (string, error) {
 	if uri == "" {
 		uri = "mongodb://127.0.0.1:27017"
 	}
-	return uri, err
+	password, passwordErr := setting.Reveal("MONGO_PASSWORD", s.Password, s.PasswordFile)
+	if s.Username != "" {
+		uri = WithLogin(uri, s.Username, password)
+	} else if password != "" {
+		passwordErr = setting.Invalid("MONGO_USERNAME", errors.New("required with a password"))
+	}
+	return uri, cmp.Or(err, passwordErr)
+}
+
+var login = regexp.MustCompile(`://(?:[^/]*@)?`)
+
+// WithLogin returns a URI that has this login in place of any other.
+func WithLogin(uri, username, password string) string {
+	at := login.FindStringIndex(uri)
+	if at == nil {
+		return uri // which Options refuses
+	}
+	escape := func(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+	return uri[:at[0]] + "://" + strings.TrimSuffix(escape(username)+":"+escape(password), ":") + "@" + uri[at[1]:]
 }
 
 var credentials = regexp.MustCompile(`(?s)://.*@`)

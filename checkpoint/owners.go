@@ -57,14 +57,6 @@ func (users TopicUsers) Check(namespace change.Namespace, topic broker.Topic, al
 	return nil
 }
 
-// CheckEmpty returns why a collection may not become the only writer of a topic with these partitions, or nil.
-func CheckEmpty(namespace change.Namespace, topic string, spans []broker.Span) error {
-	if slices.ContainsFunc(spans, func(span broker.Span) bool { return span.Start < span.End }) {
-		return NotEmpty(namespace, topic)
-	}
-	return nil
-}
-
 // NotEmpty refuses a topic for the records that it holds.
 func NotEmpty(namespace change.Namespace, topic string) error {
 	return &TopicTakenError{namespace, topic, "holds records that this connector did not write"}

@@ -5,6 +5,7 @@ import (
 
 	"tailrace/checkpoint"
 	"tailrace/internal/broker"
+	"tailrace/internal/change"
 	"tailrace/internal/supervise"
 )
 
@@ -46,27 +47,34 @@ func (o *owners) check(ctx context.Context, c *collection, topic broker.Topic, o
 	return o.checkUnused(ctx, c, topic)
 }
 
-// checkUnused returns a parkError if a topic has keys that a purge would tombstone. Tombstones and
-// aborted records do not count, since a dropped collection or a crash can leave those behind.
 func (o *owners) checkUnused(ctx context.Context, c *collection, topic broker.Topic) error {
-	const memory = 1 << 20
-	ctx = o.reading.Observe(ctx)
 	defer o.reading.Passed()
-	marks, err := marksOf(ctx, o.topics, topic.Name)
+	refusal, err := CheckUnused(o.reading.Observe(ctx), o.topics, c.Namespace, topic.Name)
+	if refusal != nil {
+		return parkFor(checkpoint.BadTopic, refusal)
+	}
+	return err
+}
+
+// CheckUnused refuses a collection a topic with keys that its purge would tombstone. Tombstones
+// and aborted records do not count, since a dropped collection or a crash can leave those behind.
+func CheckUnused(ctx context.Context, topics Topics, namespace change.Namespace, topic string) (refusal, err error) {
+	const memory = 1 << 20
+	marks, err := marksOf(ctx, topics, topic)
 	for partition := range marks {
-		search := o.topics.DeadKeys(topic.Name, checkpoint.Purge{Marks: marks, Done: partition}, memory)
+		search := topics.DeadKeys(topic, checkpoint.Purge{Marks: marks, Done: partition}, memory)
 		for done := false; !done; {
 			var live [][]byte
 			live, done, err = search.Step(ctx)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			if len(live) > 0 {
-				return parkFor(checkpoint.BadTopic, checkpoint.NotEmpty(c.Namespace, topic.Name))
+				return checkpoint.NotEmpty(namespace, topic), nil
 			}
 		}
 	}
-	return err
+	return nil, err
 }
 
 // confirm stores new claims, and then looks again. Of two connectors that claim a

@@ -5,6 +5,7 @@ import (
 
 	"tailrace/checkpoint"
 	"tailrace/connector"
+	"tailrace/connector/capture"
 	"tailrace/connector/plan"
 )
 
@@ -15,9 +16,10 @@ func (e *checker) checkOwners(ctx context.Context, _ cluster, topics []topic) (a
 		return unchecked(err)
 	}
 	exists := func(t topic) bool { return t.profile != nil && t.Err == nil }
+	output := connector.Kafka(e.kafka, connector.NewCheckpoints(e.settings, e.kafka))
 	var others checkpoint.TopicUsers
 	if !topics[0].missing() {
-		others, err = connector.NewCheckpoints(e.settings, e.kafka).TopicUsers(ctx, topicsWhere(topics, exists)...)
+		others, err = output.TopicUsers(ctx, topicsWhere(topics, exists)...)
 	}
 	if err != nil {
 		return unchecked(explained(ctx, err))
@@ -29,11 +31,10 @@ func (e *checker) checkOwners(ctx context.Context, _ cluster, topics []topic) (a
 		alone := t.folds() && !own.Knows(t.Name)
 		refusal := others.Check(t.namespace, t.Topic, alone)
 		if refusal == nil && alone && t.profile.Snapshot != plan.SnapshotNever {
-			spans, err := e.kafka.Spans(ctx, t.Name)
+			refusal, err = capture.CheckUnused(ctx, output, t.namespace, t.Name)
 			if err != nil {
 				return unchecked(explained(ctx, err))
 			}
-			refusal = checkpoint.CheckEmpty(t.namespace, t.Name, spans)
 		}
 		if refusal != nil {
 			all = append(all, found(Fault, refusal.Error(), "")...)

@@ -3,6 +3,7 @@ package connector_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"tailrace/checkpoint"
 	"tailrace/internal/simulation"
@@ -54,4 +55,23 @@ func TestDocumentTopicFollowsAChangeOfItsFilter(t *testing.T) {
 		}
 		s.CheckCompacted("openFiltered")
 	})
+}
+
+func TestCrashUnderAChangeOfFilterLeavesNoKeyWithConsumersThatGoByPosition(t *testing.T) {
+	for requests := 1; requests < 20; requests++ {
+		simulate(t, func(t *testing.T, s *simulation.Simulation, delivery string) {
+			settings := []string{"WATCH=db.openFiltered", "FORMAT=document", delivery}
+			insert(s, "openFiltered", 1, 2, 3, 4)
+			s.Start(settings...)
+			s.Settle()
+			s.KillAfter(requests)
+			insert(s, "openFiltered", 1, 2, 3, 4)
+			time.Sleep(time.Second / 2)
+			s.Kill()
+			s.Start(append(settings, "FILTER="+simulation.EvenVersions)...)
+			s.Settle()
+			s.CheckCompacted("openFiltered")
+			s.CheckFoldByPosition("openFiltered")
+		})
+	}
 }

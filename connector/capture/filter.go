@@ -66,8 +66,7 @@ func (f *filter) emit(ctx context.Context, c *collection, event *change.Event) e
 	case wasOutside || !c.mayChangeMatch(event):
 		return nil
 	case event.Op == change.Update && event.Document == nil && c.Profile.Before == plan.BeforeOff && !c.traits.Moves:
-		// A delete or a drop follows, and no pre-image can rule it out. In a replay, a tombstone
-		// here would hide the key from a purge, and consumers who go by positions would ignore it.
+		// A delete or a drop follows, and no pre-image can rule it out.
 		return nil
 	}
 	return f.emitAs(ctx, c, event, change.Delete, "updateDescription", "fullDocument")

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"tailrace/internal/broker"
+	"tailrace/internal/format"
 )
 
 // Purge finds the dead keys of one partition, a bounded step at a time.
@@ -13,7 +14,8 @@ import (
 // The mark is the partition's end before a snapshot began. By the snapshot's end every
 // document has a record at or after the mark, so a key whose latest record is
 // before it, and no tombstone, names no document. That needs no query, and so
-// holds under any key format, collation or pipeline.
+// holds under any key format, collation or pipeline. A key whose latest record is
+// a tombstone that some consumers drop as a duplicate is dead too.
 type Purge struct {
 	client    *broker.Client
 	topic     string
@@ -21,14 +23,16 @@ type Purge struct {
 	mark      int64
 	only      map[string]bool // when not nil, no other keys
 
-	latest *fold // the offset of each key's latest record, unless that is a tombstone
-	folded int64 // latest knows the records before this offset
-	listed int64 // the dead keys before this offset have been returned; -1 until latest has caught up
+	latest     *fold // the offset of each key's latest record, unless that removes it
+	duplicates Duplicates
+	listEnd    int64 // no dead key's latest record is at or after this offset
+	folded     int64 // latest knows the records before this offset
+	listed     int64 // the dead keys before this offset have been returned; -1 until latest has caught up
 }
 
 // NewPurge prepares to search a partition within a budget of memory.
 func NewPurge(client *broker.Client, topic string, partition int, mark int64, only [][]byte, budget int64) *Purge {
-	p := &Purge{client: client, topic: topic, partition: partition, mark: mark, latest: newFold(budget), listed: -1}
+	p := &Purge{client: client, topic: topic, partition: partition, mark: mark, listEnd: mark, latest: newFold(budget), listed: -1}
 	if only != nil {
 		p.only = map[string]bool{}
 		for _, key := range only {
@@ -52,13 +56,7 @@ func (p *Purge) Step(ctx context.Context) (dead [][]byte, done bool, err error) 
 	}
 	end := spans[p.partition].End
 	// Twice what the stream can add between steps, so that this catches up.
-	p.folded, err = p.scan(ctx, p.folded, end, 16<<20, func(record *broker.Record) {
-		if record.Value == nil {
-			p.latest.remove(record.Key)
-		} else if p.only == nil || p.only[string(record.Key)] {
-			p.latest.put(record.Key, record.Offset)
-		}
-	})
+	p.folded, err = p.scan(ctx, p.folded, end, 16<<20, p.fold)
 	if err != nil || p.folded < end {
 		return nil, false, err
 	}
@@ -68,17 +66,39 @@ func (p *Purge) Step(ctx context.Context) (dead [][]byte, done bool, err error) 
 			p.listed = min(p.listed, offset)
 		}
 	}
-	p.listed, err = p.scan(ctx, p.listed, p.mark, 4<<20, func(record *broker.Record) {
-		if offset, live := p.latest.get(record.Key); live && offset == record.Offset {
+	p.listed, err = p.scan(ctx, p.listed, p.listEnd, 4<<20, func(record *broker.Record) {
+		if offset, live := p.latest.get(record.Key); live && offset == record.Offset && (offset < p.mark || record.Value == nil) {
 			dead = append(dead, slices.Clone(record.Key))
 		}
 	})
-	if err != nil || p.listed < p.mark {
+	if err != nil || p.listed < p.listEnd {
 		return dead, false, err
 	}
 	p.folded = 0
+	p.duplicates = Duplicates{}
 	p.listed = -1
 	return dead, !p.latest.nextSlice(), nil
+}
+
+func (p *Purge) fold(record *broker.Record) {
+	var namespace, position []byte
+	for _, header := range record.Headers {
+		switch header.Key {
+		case format.HeaderNamespace:
+			namespace = header.Value
+		case format.HeaderPosition:
+			position = header.Value
+		}
+	}
+	switch {
+	case p.duplicates.Removes(namespace, position, record.Value == nil):
+		p.latest.remove(record.Key)
+	case p.only == nil || p.only[string(record.Key)]:
+		p.latest.put(record.Key, record.Offset)
+		if record.Value == nil {
+			p.listEnd = max(p.listEnd, record.Offset+1)
+		}
+	}
 }
 
 var errEnough = errors.New("enough for one step")

@@ -8,6 +8,8 @@ import (
 
 	"tailrace/checkpoint"
 	"tailrace/internal/change"
+	"tailrace/internal/format"
+	"tailrace/internal/reconcile"
 )
 
 // cluster is Kafka: topics, transactional ids and the checkpoint topic's latest records.
@@ -85,12 +87,14 @@ func (c *cluster) fence(id string, topics map[string]int) {
 	}
 }
 
-// deadKeys returns those of a partition whose latest record is before a mark, and is no tombstone.
+// deadKeys returns those of a partition that reconcile.Purge would.
 func (p *partition) deadKeys(mark int64, only [][]byte) (dead [][]byte) {
 	isDead := map[string]bool{}
+	var duplicates reconcile.Duplicates
 	for offset, record := range p.records {
 		if record.visible() {
-			isDead[record.Key] = int64(offset) < mark && record.Value != nil
+			removes := duplicates.Removes([]byte(record.Headers[format.HeaderNamespace]), []byte(record.Position), record.Value == nil)
+			isDead[record.Key] = !removes && (int64(offset) < mark || record.Value == nil)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(isDead)) {

@@ -111,3 +111,19 @@ func TestDocumentPastTheTopicLimitIsADeadLetter(t *testing.T) {
 		}
 	})
 }
+
+func TestEachCollectionCanHaveATopicForItsDeadLetters(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation.Simulation, delivery string) {
+		s.Start("WATCH=db.*", "DEAD_LETTER_TOPIC={db}.{collection}.dead", delivery)
+		s.Settle()
+		s.Write(simulation.Write{Collection: "open1", Oversize: true}, simulation.Write{Collection: "open2", Oversize: true})
+		insert(s, "open1.dead", 1)
+		s.Settle()
+		if count(s, "db.open1.dead") != 1 || count(s, "db.open2.dead") != 1 {
+			t.Errorf("the dead letters are\n%s%s", s.Dump("db.open1.dead"), s.Dump("db.open2.dead"))
+		}
+		if park := parkOf(s, "open1.dead"); park == nil || !strings.Contains(park.Message, "takes dead letters") {
+			t.Errorf("a collection whose topic takes dead letters is parked for %v", park)
+		}
+	})
+}

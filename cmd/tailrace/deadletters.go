@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -90,7 +91,7 @@ func (l *deadLetterList) run(ctx context.Context) error {
 }
 
 func deadLetterTopics(settings plan.Settings, state checkpoint.State) []string {
-	topics := settings.DeadLetterTopics()
+	topics := settings.DeadLetterTopics(slices.Collect(maps.Keys(state.Collections)))
 	for _, record := range state.Collections {
 		if record.DeadLetters.Count > 0 {
 			topics = append(topics, record.DeadLetters.Topic)

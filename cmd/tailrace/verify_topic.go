@@ -85,7 +85,7 @@ func (v *verification) compare(ctx context.Context) (result verdict, err error) 
 	v.collection.Filter = profile.Filter
 	v.collection.SnapshotFilter = profile.SnapshotFilter
 	v.collection.Format = profile.Format
-	v.collection.DeadLetters = v.settings.DeadLetterTopicOf(&profile.CollectionSettings) != ""
+	v.collection.DeadLetters = profile.HasDeadLetters()
 	if !routed { // an outbox's topics may be left in the record
 		record.Partitions = map[string]int{record.Topic: record.Partitions[record.Topic]}
 	}

@@ -51,13 +51,13 @@ type deadLetters struct {
 
 // takes reports whether an event that has failed with an error is a dead letter.
 func (d *deadLetters) takes(c *collection, event *change.Event, failure error) bool {
-	return d.settings.DeadLetterTopicOf(&c.Profile.CollectionSettings) != "" && eventFault(failure) != "" &&
+	return c.Profile.HasDeadLetters() && eventFault(failure) != "" &&
 		event.Op.OnDocument() && event.ID().Type != 0
 }
 
 // add publishes a dead letter, counts it and tells the audit topic. Where it can have none, the collection parks.
 func (d *deadLetters) add(ctx context.Context, c *collection, event *change.Event, failure error) error {
-	topic, reason := d.settings.DeadLetterTopicOf(&c.Profile.CollectionSettings), eventFault(failure)
+	topic, reason := d.settings.DeadLetterTopicOf(c.Namespace), eventFault(failure)
 	to, refusal, err := d.open(ctx, topic)
 	if refusal == nil && err == nil {
 		refusal, err = d.write(c, event, to, format.Failure{Reason: string(reason), Cause: failure.Error()})

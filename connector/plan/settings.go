@@ -63,7 +63,7 @@ type CollectionSettings struct {
 	Pipeline        source.Pipeline    `env:"PIPELINE" example:"[{\"$match\":{\"operationType\":\"insert\"}}]" help:"Aggregation stages that MongoDB runs on each change event, as Extended JSON."`
 	Snapshot        Snapshot           `env:"SNAPSHOT" help:"Whether existing documents are published: first (initial), not at all (never), or without the changes that follow (only). The default is initial, but never for the key format and for a collection that starts at START_AT."`
 	OnOversize      OnOversize         `env:"ON_OVERSIZE" envDefault:"stop" help:"What happens to a record that is too large for its topic: stop parks the collection, and reference publishes the key and headers without the value."`
-	DeadLetterTopic string             `env:"DEAD_LETTER_TOPIC" example:"{name}.dead-letters" help:"A topic for events that cannot be encoded or routed, or are too large. Their collection then goes on instead of being parked."`
+	DeadLetterTopic string             `env:"DEAD_LETTER_TOPIC" example:"{name}.dead-letters" help:"A topic for events that cannot be encoded or routed, or are too large. Their collection then goes on instead of being parked. It may have {name}, {db} and {collection}."`
 	// TransactionTopic is "" for none, and otherwise has {name} filled in.
 	TransactionTopic string `env:"TRANSACTION_TOPIC" example:"{name}.transactions" help:"A topic that gets a record at the end of each MongoDB transaction."`
 	Format           format.Settings

@@ -135,7 +135,7 @@ func (r *Replay) settings() plan.Settings {
 		profile.Format.Outbox.Topic = r.Topic
 		profile.Format.HeartbeatEvery = 0
 		profile.TransactionTopic = ""
-		if s.DeadLetterTopicOf(&profile.CollectionSettings) != "" {
+		if profile.HasDeadLetters() {
 			profile.DeadLetterTopic = r.Topic + ".dead-letters"
 		}
 	}

@@ -45,7 +45,7 @@ func (e *checker) wantedTopics() []topic {
 	for _, spec := range e.settings.TransactionSpecs() {
 		topics = append(topics, topic{spec: spec})
 	}
-	for _, name := range e.settings.DeadLetterTopics() {
+	for _, name := range e.settings.DeadLetterTopics(e.inventory().names) {
 		topics = append(topics, topic{spec: e.settings.DeadLetterSpec(name)})
 	}
 	seen := map[string]bool{}
@@ -143,7 +143,7 @@ func checkTopics(_ context.Context, c cluster, topics []topic) (all findings) {
 
 func (e *checker) checkSizes(_ context.Context, c cluster, topics []topic) (all findings) {
 	mayPark := func(t topic) bool {
-		return t.profile != nil && t.profile.OnOversize == plan.OversizeStop && e.settings.DeadLetterTopicOf(&t.profile.CollectionSettings) == "" &&
+		return t.profile != nil && t.profile.OnOversize == plan.OversizeStop && !t.profile.HasDeadLetters() &&
 			!t.profile.Format.Traits().KeyOnly
 	}
 	bounded := func(t topic) bool { return t.Err == nil && mayPark(t) }

@@ -106,9 +106,18 @@ type Collection struct {
 	// Abandoned says why the last copy that an operator asked for was not finished.
 	Abandoned string `json:"abandoned,omitempty"`
 
+	// Begun is the event at which it was parked, if that had some of its records by then.
+	Begun Begun `json:"begun,omitzero"`
+
 	Parked *Park  `json:"parked,omitempty"`
 	Copy   *Copy  `json:"copy,omitempty"`
 	Purge  *Purge `json:"purge,omitempty"`
+}
+
+// Begun is an event that has had some of its records, which another try leaves out.
+type Begun struct {
+	Event   change.Position `json:"event"`
+	Records []string        `json:"records"` // a digest of each
 }
 
 // DeadLetters counts a collection's events that went to a topic for those, and describes the last.

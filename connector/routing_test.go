@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"tailrace/internal/change"
 	"tailrace/internal/simulation"
@@ -58,5 +59,33 @@ func TestDocumentCannotNameAnotherCollectionsTopic(t *testing.T) {
 			t.Errorf("parked: %v", park)
 		}
 		s.CheckCompacted("open1")
+	})
+}
+
+func TestMoveThatParksDoesNotRepeatItsDelete(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation.Simulation, delivery string) {
+		settings := []string{"WATCH=db.open1,db.open2", "FORMAT=document", "TOPIC={collection}.{doc.tenant}", withTransactions, delivery}
+		s.ListImages()
+		s.Start(settings...)
+		s.Settle()
+		insert(s, "open1", 1)
+		s.Write(simulation.Write{Collection: "open1", ID: 1, Op: change.Replace, Oversize: true}, simulation.Write{Collection: "open2", ID: 1})
+		time.Sleep(time.Minute)
+		s.Start(settings...)
+		time.Sleep(time.Minute)
+		if parkOf(s, "open1") == nil {
+			t.Fatal("the collection is not parked")
+		}
+		s.FixKafka()
+		time.Sleep(3 * time.Minute)
+		insert(s, "open1", 2)
+		s.Settle()
+		if dump := s.Dump("open1.0") + s.Dump("open1.1") + s.Dump("open1.2"); strings.Count(dump, " delete ") != 1 || strings.Count(dump, " insert ") != 3 {
+			t.Errorf("want three inserts and one delete:\n%s", dump)
+		}
+		requireEnds(t, s, map[string]int64{"db.open1": 2, "db.open2": 1})
+		if begun := s.State().Collections[simulation.Namespace("open1")].Begun; begun.Event != "" {
+			t.Errorf("the checkpoint still has %v", begun)
+		}
 	})
 }

@@ -2,8 +2,11 @@ package capture
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 
 	"tailrace/checkpoint"
 	"tailrace/connector/plan"
@@ -30,18 +33,14 @@ func (e *emitter) emit(ctx context.Context, c *collection, event *change.Event) 
 	if failure == nil || !e.deadLetters.takes(c, event, failure) {
 		return failure
 	}
-	if err := e.deadLetters.add(ctx, c, event, failure); err != nil {
-		return err
+	if eventFault(failure) == checkpoint.Unencodable { // or else the delete went before the record that failed
+		// An event to which the field rules cannot be applied has no dead letter either.
+		records, _ := c.encoder.Leave(&e.writer.output, event)
+		if _, err := e.add(ctx, c, event, records); err != nil {
+			return err
+		}
 	}
-	if eventFault(failure) != checkpoint.Unencodable {
-		return nil // a delete from the document's earlier topic or key went before the record that failed
-	}
-	records, err := c.encoder.Leave(&e.writer.output, event)
-	if err != nil {
-		return unencodable(c, event, err)
-	}
-	_, err = e.add(ctx, c, event, records)
-	return err
+	return e.deadLetters.add(ctx, c, event, failure)
 }
 
 func (e *emitter) emitRecords(ctx context.Context, c *collection, event *change.Event) error {
@@ -82,32 +81,59 @@ func unencodable(c *collection, event *change.Event, cause error) error {
 	return parkFor(checkpoint.Unencodable, fmt.Errorf("%s cannot be encoded: %w", c.subject(event), cause))
 }
 
-// add returns how many of some records it has appended.
+// add returns how many of some records it has dealt with.
 func (e *emitter) add(ctx context.Context, c *collection, event *change.Event, records []format.Record) (added int, err error) {
 	for i := range records {
-		record, topics := e.transactions.mark(c, &records[i]), []string{records[i].Topic}
-		if record.Place == format.Everywhere && c.hasTemplate() {
-			topics = c.routeNames()
-		}
-		for _, topic := range topics {
-			if err := e.addTo(ctx, c, event, topic, record); err != nil {
-				return i, err
+		record := &records[i]
+		switch {
+		case record.Place == format.Everywhere && c.hasTemplate():
+			for _, topic := range c.routeNames() {
+				if err := e.addOnce(ctx, c, event, topic, record); err != nil {
+					return i, err
+				}
 			}
+		case record.Leaves, event.Op == change.Delete && event.Sharded() && c.traits.Folds: // the document may follow under its new key
+			err = e.addOnce(ctx, c, event, record.Topic, record)
+		default:
+			err = e.addTo(ctx, c, event, record.Topic, record)
 		}
-		e.transactions.added()
+		if err != nil {
+			return i, err
+		}
 	}
 	return len(records), nil
 }
 
+// addOnce is addTo for a record that need not be its event's last. If a later one
+// parks the collection, the tries that follow do not repeat this one.
+func (e *emitter) addOnce(ctx context.Context, c *collection, event *change.Event, topic string, record *format.Record) error {
+	sum := sha256.Sum256(slices.Concat([]byte(topic), []byte{0}, record.Key))
+	digest := hex.EncodeToString(sum[:8])
+	if c.HadRecord(digest) {
+		return nil
+	}
+	err := e.addTo(ctx, c, event, topic, record)
+	if err == nil {
+		c.NoteRecord(digest)
+	}
+	return err
+}
+
 func (e *emitter) addTo(ctx context.Context, c *collection, event *change.Event, topic string, record *format.Record) error {
 	to, err := e.router.routeTo(ctx, c, topic)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case e.writer.queue.Fits(to, record) && (!wasRefused(c) || e.writer.accepting[to.Topic.Name]):
-		return e.writer.add(to, record)
 	}
-	return e.addAlone(c, event, to, record)
+	record = e.transactions.mark(c, record)
+	if e.writer.queue.Fits(to, record) && (!wasRefused(c) || e.writer.accepting[to.Topic.Name]) {
+		err = e.writer.add(to, record)
+	} else {
+		err = e.addAlone(c, event, to, record)
+	}
+	if err == nil {
+		e.transactions.added()
+	}
+	return err
 }
 
 // wasRefused reports whether a collection is tried again after a refusal. Its first record for

@@ -183,6 +183,9 @@ func (e *events) publishFirst(ctx context.Context, events []classified) error {
 func (e *events) publishEvent(ctx context.Context, next *classified) (err error) {
 	c, event := next.collection, &next.event
 	var published *progress.Collection
+	if c != nil && e.tracker.IsNew(c.Collection, event.Position) {
+		c.BeginEvent(event.Position)
+	}
 	switch {
 	case !event.Op.OnDocument():
 		err = e.ddl.publish(ctx, c, event)

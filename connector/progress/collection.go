@@ -27,6 +27,7 @@ type Collection struct {
 	forgotten bool
 	expected  *expectation
 	changes   *changes
+	added     []string // digests of the current event's records
 
 	confirmed bool // this cluster is known to be the one that the record is from
 }

@@ -97,7 +97,8 @@ func (t *Tracker) Restore(namespace change.Namespace, profile *plan.Profile, sto
 	c.Task = &Task{collection: c, queue: t.tasks}
 	c.Task.NotBefore(t.Position(c).Time())
 	c.Task.NotBefore(t.worker.Published.Time())
-	c.Task.NotBefore(t.worker.Position.Time()) // it may have passed Published while the collection was parked
+	c.Task.NotBefore(t.worker.Position.Time())  // it may have passed Published while the collection was parked
+	c.Task.NotBefore(stored.Begun.Event.Time()) // a row would undo a delete that the next try leaves out
 	t.collections[namespace] = c
 	if c.Parked() && retry {
 		c.lastPark = c.record.Parked
@@ -299,6 +300,7 @@ func (t *Tracker) Park(c *Collection, why checkpoint.Park) {
 	t.applyLast()
 	c.record.Position = t.Position(c)
 	c.record.Parked = &why
+	c.keepBegun(why.Event)
 	c.trying = false
 	c.expected = nil
 	delete(t.ownPosition, c)

@@ -145,7 +145,11 @@ func (e *Encoder) leave(out *Output, event *change.Event, was address) error {
 	if e.skips(change.Delete) {
 		return nil
 	}
-	return e.record(out, e.asked(out, e.rewritten(out, event, change.Delete, "fullDocument", "updateDescription")), was)
+	if err := e.record(out, e.asked(out, e.rewritten(out, event, change.Delete, "fullDocument", "updateDescription")), was); err != nil {
+		return err
+	}
+	out.records[len(out.records)-1].Leaves = true
+	return nil
 }
 
 // Leave returns the delete from the topic and key that a write's document had

@@ -34,6 +34,7 @@ type Record struct {
 	Key, Value []byte // a nil Value is a tombstone
 	Headers    []Header
 	Place      Place
+	Leaves     bool // it deletes its document from the topic and key that a write has taken it from
 }
 
 // Output is a worker's scratch space, shared by its encoders. The zero value

@@ -159,7 +159,5 @@ func (r Reader) Match(ctx context.Context, namespace change.Namespace, query Que
 }
 
 func (r Reader) matching(ctx context.Context, namespace change.Namespace, query Query, documents []bson.Raw) ([]bsoncore.Document, error) {
-	stages := slices.Concat(literalStages(documents), mongo.Pipeline{stage("$match", bson.Raw(query))})
-	passed, _, err := r.query(ctx, namespace.Database, aggregate(namespace.Collection, stages, len(documents)+1), allReplies)
-	return passed, explain(err, "find", namespace)
+	return r.evaluate(ctx, namespace, documents, mongo.Pipeline{stage("$match", bson.Raw(query))})
 }

@@ -161,11 +161,9 @@ func withBookkeeping(projection bson.Raw) (fields bson.D) {
 // runs them under the simple one, and the two would filter differently.
 func (r Reader) Through(ctx context.Context, pipeline Pipeline, namespace change.Namespace, events []bsoncore.Document) (left []bsoncore.Document, err error) {
 	for chunk := range commandChunks(events) {
-		stages := append(literalStages(chunk), pipeline.stages()...)
-		command := append(aggregate(namespace.Collection, stages, len(chunk)+1), bson.E{Key: "collation", Value: bson.M{"locale": "simple"}})
-		passed, _, err := r.query(ctx, namespace.Database, command, allReplies)
+		passed, err := r.evaluate(ctx, namespace, chunk, pipeline.stages(), bson.E{Key: "collation", Value: bson.M{"locale": "simple"}})
 		if err != nil {
-			return nil, explain(err, "find", namespace)
+			return nil, err
 		}
 		left = append(left, passed...)
 	}

@@ -73,7 +73,8 @@ func (r Reader) query(ctx context.Context, database string, command bson.D, more
 func oneReply([]bsoncore.Document) bool   { return false }
 func allReplies([]bsoncore.Document) bool { return true }
 
-func aggregate(collection string, stages mongo.Pipeline, batchSize int) bson.D {
+// aggregate returns the command for a collection or, with 1, for a database.
+func aggregate[On string | int](collection On, stages mongo.Pipeline, batchSize int) bson.D {
 	return bson.D{{Key: "aggregate", Value: collection}, {Key: "pipeline", Value: stages}, {Key: "cursor", Value: bson.M{"batchSize": batchSize}}}
 }
 

@@ -33,7 +33,7 @@ func (f *fragments) add(part bsoncore.Document) (bsoncore.Document, error) {
 		return nil, nil
 	}
 	// The event is tens of megabytes, so it is copied once, into room for all of it.
-	start, whole := bsoncore.AppendDocumentStart(make([]byte, 0, sizeOf(f.parts)))
+	start, whole := bsoncore.AppendDocumentStart(make([]byte, 0, SizeOf(f.parts)))
 	whole = appendToken(whole, unsplit(tokenOf(f.parts[0])))
 	for _, part := range f.parts {
 		whole = appendFieldsWithout(whole, part, "_id", "splitEvent")

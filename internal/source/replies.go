@@ -97,7 +97,8 @@ func (r *ReplySizes) Release() {
 	r.Delivered()
 }
 
-func sizeOf(events []bsoncore.Document) (bytes int) {
+// SizeOf returns the bytes of some events.
+func SizeOf(events []bsoncore.Document) (bytes int) {
 	for _, event := range events {
 		bytes += len(event)
 	}

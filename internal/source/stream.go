@@ -168,7 +168,7 @@ func (s *stream) read(ctx context.Context) error {
 		if cursor.invalidated() {
 			invalidation = tokenOf(events[len(events)-1])
 		}
-		idle, bytes := len(events) == 0, sizeOf(events)
+		idle, bytes := len(events) == 0, SizeOf(events)
 		batch, err := s.batch(ctx, events, token, &parts)
 		if err != nil {
 			return err
@@ -221,7 +221,7 @@ func (s *stream) getMore(ctx context.Context, cursor *cursor) ([]bsoncore.Docume
 		return nil, "", explain(err, "find and changeStream", s.spec.Scope)
 	}
 	s.timeout = firstTimeout
-	s.sizes.Received(len(events), sizeOf(events))
+	s.sizes.Received(len(events), SizeOf(events))
 	if len(events) == 0 {
 		s.singly = 0
 	}
@@ -314,7 +314,7 @@ func (s *stream) join(events []bsoncore.Document, token change.Position, parts *
 // deliver hands a batch on. An empty one follows one that is oversized, and the
 // receiver takes that when it is done.
 func (s *stream) deliver(batch Batch) {
-	batch.Oversized = sizeOf(batch.Events) > 2*mostReplyBytes
+	batch.Oversized = SizeOf(batch.Events) > 2*mostReplyBytes
 	s.send(batch)
 	s.sizes.Delivered()
 	if batch.Oversized {

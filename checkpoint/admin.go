@@ -18,11 +18,14 @@ type Admin struct {
 	*Store
 	connector string
 	codec     sink.Codec
+
+	updating       chan struct{} // held by UpdateSchemas, and guards its producer
+	schemaProducer *sink.Producer
 }
 
 // NewAdmin does no I/O. The codec is that of the producers which it opens.
 func NewAdmin(client *broker.Client, topic, connector string, codec sink.Codec) *Admin {
-	return &Admin{Store: NewStore(client, topic, connector), connector: connector, codec: codec}
+	return &Admin{Store: NewStore(client, topic, connector), connector: connector, codec: codec, updating: make(chan struct{}, 1)}
 }
 
 // TransactionalID returns the id of one of a connector's producers. With the role "" it is what

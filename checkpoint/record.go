@@ -96,6 +96,7 @@ type Collection struct {
 	// Gap says that changes may have gone unpublished since a copy last began.
 	Gap         bool        `json:"gap,omitempty"`
 	DeadLetters DeadLetters `json:"deadLetters,omitzero"`
+	SchemaIDs   SchemaIDs   `json:"schemaIds,omitzero"`
 
 	// Withheld has paths that may have been hidden for the collection under another
 	// name, and that its own settings would publish. An event with one parks it.
@@ -165,6 +166,8 @@ const (
 	Unencodable  Reason = "unencodable"
 	Unmasked     Reason = "unmasked"
 	BadTopic     Reason = "topic"
+	// NoRegistry needs no operator: the collection goes on when the schema registry answers.
+	NoRegistry Reason = "registry"
 )
 
 // Park says why a collection has stopped.

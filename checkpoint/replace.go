@@ -61,7 +61,8 @@ func (a *Admin) rewriteStopped(ctx context.Context, edit func(State, error) (*si
 }
 
 // Reset gives up the positions of some collections or, with none, of all. The
-// next run treats them as new. How keys are spread over partitions, and what is hidden, is kept.
+// next run treats them as new. How keys are spread over partitions, what is hidden,
+// and the topics' schemas are kept.
 func (a *Admin) Reset(ctx context.Context, namespaces []change.Namespace) error {
 	return a.rewriteStopped(ctx, func(old State, unreadable error) (*sink.RecordSet, error) {
 		changes, chosen := NewChanges(), namespaces
@@ -87,7 +88,7 @@ func (a *Admin) Reset(ctx context.Context, namespaces []change.Namespace) error 
 // AfterReset returns what a reset leaves of a collection's record.
 func (c Collection) AfterReset() Collection {
 	return Collection{Reset: true, Topic: c.Topic, TopicID: c.TopicID, Owned: c.Owned, Partitions: c.Partitions,
-		UUID: c.UUID, Withheld: c.Withheld, Renamed: c.Renamed}
+		UUID: c.UUID, Withheld: c.Withheld, Renamed: c.Renamed, SchemaIDs: c.SchemaIDs}
 }
 
 // Import replaces all positions with those of a state.
@@ -107,6 +108,7 @@ func (a *Admin) Import(ctx context.Context, imported State) error {
 	}
 	return a.rewriteStopped(ctx, func(old State, _ error) (*sink.RecordSet, error) {
 		changes := clearing(old)
+		changes.Schemas = old.Schemas.importing(imported.Schemas)
 		var run uint32
 		for _, worker := range old.Workers {
 			run = max(run, worker.Run)

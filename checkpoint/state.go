@@ -18,11 +18,12 @@ type State struct {
 	Workers     map[string]Worker               `json:"workers"`
 	Collections map[change.Namespace]Collection `json:"collections"`
 	Requests    map[string]Request              `json:"requests,omitempty"`
+	Schemas     Schemas                         `json:"schemas,omitempty"`
 }
 
 // NewState returns the state of a connector that has never run.
 func NewState() State {
-	return State{Workers: map[string]Worker{}, Collections: map[change.Namespace]Collection{}, Requests: map[string]Request{}}
+	return State{Workers: map[string]Worker{}, Collections: map[change.Namespace]Collection{}, Requests: map[string]Request{}, Schemas: Schemas{}}
 }
 
 // Position returns where a collection resumes, or "" if it has no position.
@@ -55,6 +56,7 @@ func (s State) Clone() State {
 	s.Workers = maps.Clone(s.Workers)
 	s.Collections = maps.Clone(s.Collections)
 	s.Requests = maps.Clone(s.Requests)
+	s.Schemas = maps.Clone(s.Schemas)
 	return s
 }
 
@@ -65,6 +67,7 @@ type Changes struct {
 	Workers     map[string]*Worker
 	Collections map[change.Namespace]*Collection
 	Requests    map[string]*Request
+	Schemas     Schemas
 }
 
 // NewChanges returns an empty set of changes.
@@ -84,6 +87,7 @@ const (
 	workerKind     = "worker"
 	collectionKind = "collection"
 	requestKind    = "request"
+	schemaKind     = "schema"
 )
 
 // encode calls emit with the key, less the connector's name, and value of each change.
@@ -102,6 +106,9 @@ func (c Changes) encode(emit func(key string, value []byte)) {
 	}
 	for id, request := range c.Requests {
 		emit(requestKind+"/"+id, marshal(request))
+	}
+	for topic, schema := range c.Schemas {
+		emit(schemaKind+"/"+topic, marshal(&schema))
 	}
 }
 
@@ -138,6 +145,8 @@ func (s *State) apply(key string, value []byte) (err error) {
 		err = put(s.Collections, change.Namespace{Database: database, Collection: collection}, value)
 	case requestKind:
 		err = put(s.Requests, id, value)
+	case schemaKind:
+		err = put(s.Schemas, id, value)
 	default:
 		if value != nil {
 			err = fmt.Errorf("this release knows no record of the kind %q", kind)

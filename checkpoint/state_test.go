@@ -46,7 +46,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 		}
 	}
 	changes := everyField()
-	want := State{*changes.Plan, *changes.Control, values(changes.Workers), values(changes.Collections), values(changes.Requests)}
+	want := State{*changes.Plan, *changes.Control, values(changes.Workers), values(changes.Collections), values(changes.Requests), Schemas{}}
 	if difference := cmp.Diff(want, got); difference != "" {
 		t.Error(difference)
 	}

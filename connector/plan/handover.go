@@ -106,7 +106,8 @@ func (p *Plan) carryOver(old checkpoint.State, at Present, namespace change.Name
 	takesStart := record.Reset || len(old.Workers) == 0
 	record.Position = joining
 	if record.Reset {
-		record = checkpoint.Collection{Worker: unit.Name, Position: at.Start, Topic: record.Topic, TopicID: record.TopicID, Owned: record.Owned, Partitions: record.Partitions, Gap: true}
+		record = checkpoint.Collection{Worker: unit.Name, Position: at.Start, Topic: record.Topic, TopicID: record.TopicID, Owned: record.Owned, Partitions: record.Partitions,
+			SchemaIDs: record.SchemaIDs, Gap: true}
 	}
 	if record.Position == at.Now {
 		record.UUID = at.UUIDs[namespace]

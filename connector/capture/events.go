@@ -108,12 +108,18 @@ func (e *events) publishEvents(ctx context.Context, batch source.Batch, boundari
 		return err
 	}
 	e.writer.read = batch.Read
+	ahead := &e.writer.output.Ahead
+	defer ahead.End()
+	if batch.Full {
+		expectEvents(ahead, e.batch)
+	}
 	for rest := e.batch; len(rest) > 0; {
 		ready, err := e.lookups.fetch(ctx, rest)
 		if err != nil {
 			return err
 		}
 		for i := range ready {
+			ahead.Turn(len(e.batch) - len(rest) + i)
 			if err := e.publishFirst(ctx, rest[i:]); err != nil {
 				return err
 			}

@@ -200,10 +200,14 @@ func (s *snapshots) publishPage(ctx context.Context, c *collection, index int, p
 	duplicate := s.firstDuplicateID(c, rows)
 	endsSnapshot := page.Last && len(c.Task.Snapshot().Ranges) == 1
 	position, done := s.writer.rowPositions(), 0
+	ahead := &s.writer.output.Ahead
+	defer ahead.End()
+	expectRows(ahead, c, page)
 	err := page.Each(func(i int, row *change.Event) error {
 		if i >= duplicate {
 			return nil
 		}
+		ahead.Turn(i)
 		row.Position = position()
 		row.Last = endsSnapshot && i == len(rows)-1
 		done = i

@@ -44,6 +44,7 @@ type Encoder struct {
 	keys        keys
 	values      encoding
 	summaries   encoding // of references
+	json        jsonSource
 	layout      layout
 
 	// These serve the formats whose layout is records.
@@ -79,6 +80,7 @@ func New(ctx context.Context, s Settings, c Collection) (*Encoder, error) {
 		headers:   parseHeaders(s.Headers, "HEADERS"),
 		unasked:   s.Unasked,
 		values:    s.Encoding.schemaless(),
+		json:      s.jsonSource(),
 	}
 	if s.Route != "" {
 		e.route = documentRoute(routedTopic(s.Route, c.Connector, c.Namespace))

@@ -1,6 +1,9 @@
 package format
 
-import "tailrace/internal/change"
+import (
+	"tailrace/internal/change"
+	"tailrace/internal/extjson"
+)
 
 // The headers of Tailrace's own formats.
 const (
@@ -41,6 +44,9 @@ type Record struct {
 // works. Records point into it and into their event, and are valid until the
 // next call with the same Output.
 type Output struct {
+	// Ahead has the JSON of values that were named in advance: see Encoder.JSONSource.
+	Ahead extjson.Ahead
+
 	// bytes only grows during a call, so a part cut from it stays intact.
 	bytes   []byte
 	headers []Header

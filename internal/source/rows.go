@@ -82,7 +82,7 @@ func (r Rows) Each(visit func(index int, event *change.Event) error) error {
 		}
 		return nil
 	}
-	build := r.shape.builder(r.shape.Op)
+	build := r.Builder()
 	for i, document := range r.Documents {
 		if err := show(i, build(document)); err != nil {
 			return err
@@ -91,7 +91,9 @@ func (r Rows) Each(visit func(index int, event *change.Event) error) error {
 	return nil
 }
 
-// builder returns a function that makes a document's event, which is valid until its next call.
+// Builder returns a function that makes a document's event as it is without a pipeline. That is valid until its next call.
+func (r Rows) Builder() func(bsoncore.Document) bsoncore.Document { return r.shape.builder(r.shape.Op) }
+
 func (s Shape) builder(op change.Op) func(bsoncore.Document) bsoncore.Document {
 	var key, raw []byte
 	return func(document bsoncore.Document) bsoncore.Document {

@@ -17,7 +17,8 @@ func newAdopt() *cobra.Command {
 		Long: `Take over the topic that a collection was refused as another writer's. A connector
 that publishes there must be stopped first, and is refused the topic from then on.
 In a document topic, the next snapshot tombstones every key that it lacks.`,
-		Args: cobra.MatchAll(cobra.ExactArgs(1), namespaces),
+		Example: `  tailrace checkpoints adopt shop.orders --config tailrace.yaml`,
+		Args:    cobra.MatchAll(cobra.ExactArgs(1), namespaces),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			return withCheckpoints(command.Context(), func(ctx context.Context, settings config.Config, checkpoints *checkpoint.Admin) error {
 				name, _ := change.ParseNamespace(arguments[0])

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,6 +27,8 @@ with TAILRACE_ENCODING=bson or canonical. The least that runs is:
 
 It exits 0 after SIGTERM or a finish, 2 for bad settings, and 1 when a finish
 fails or every topic is named and refused. docs/sync.md has the cut-over steps.`,
+		Example: `  tailrace apply --config tailrace.yaml
+  tailrace apply --finish --config tailrace.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return runApply(command.Context(), finish) },
 	}
@@ -37,7 +38,7 @@ fails or every topic is named and refused. docs/sync.md has the cut-over steps.`
 
 // applying reports whether the settings name a target. A fault in them is left to the command.
 func applying() bool {
-	settings, _ := config.Load(os.Environ())
+	settings, _ := load(func(config.Config) error { return nil })
 	return settings.Apply.Set()
 }
 

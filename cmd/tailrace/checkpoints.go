@@ -23,11 +23,12 @@ func init() { commands = append(commands, newCheckpoints) }
 
 func newCheckpoints() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "checkpoints",
-		Short: "Read and move stored positions",
-		Long:  "Read and move the positions stored under TAILRACE_NAME. These commands need only Kafka.",
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
+		Use:     "checkpoints",
+		Short:   "Read and move stored positions",
+		Long:    "Read and move the positions stored under TAILRACE_NAME. These commands need only Kafka.",
+		Example: `  tailrace checkpoints list --config tailrace.yaml`,
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(newList(), newReset(), newSkip(), newAdopt(), newExport(), newImport())
 	return command
@@ -52,9 +53,10 @@ func parseNamespaces(arguments []string) (names []change.Namespace, err error) {
 
 func newList() *cobra.Command {
 	return &cobra.Command{
-		Use:   "list",
-		Short: "Show where each collection would resume",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "Show where each collection would resume",
+		Example: `  tailrace checkpoints list --config tailrace.yaml`,
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return withCheckpoints(command.Context(), func(ctx context.Context, settings config.Config, checkpoints *checkpoint.Admin) error {
 				state, err := checkpoints.Read(ctx)
@@ -109,7 +111,8 @@ func newReset() *cobra.Command {
 		Long: `Give up the positions of some collections, or of all. The next run treats them
 as new: it starts at now or TAILRACE_START_AT, and takes a snapshot unless
 TAILRACE_SNAPSHOT is never. The bridge must be stopped.`,
-		Args: namespaces,
+		Example: `  tailrace checkpoints reset shop.orders --config tailrace.yaml`,
+		Args:    namespaces,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			return withCheckpoints(command.Context(), func(ctx context.Context, _ config.Config, checkpoints *checkpoint.Admin) error {
 				names, _ := parseNamespaces(arguments)
@@ -125,10 +128,11 @@ TAILRACE_SNAPSHOT is never. The bridge must be stopped.`,
 
 func newSkip() *cobra.Command {
 	return &cobra.Command{
-		Use:   "skip NAMESPACE",
-		Short: "Pass the one event at which a collection is parked",
-		Long:  "Pass the one event or row at which a collection is parked. It is never published.\nA running bridge goes on at once, and a stopped one at its next start.",
-		Args:  cobra.MatchAll(cobra.ExactArgs(1), namespaces),
+		Use:     "skip NAMESPACE",
+		Short:   "Pass the one event at which a collection is parked",
+		Long:    "Pass the one event or row at which a collection is parked. It is never published.\nA running bridge goes on at once, and a stopped one at its next start.",
+		Example: `  tailrace checkpoints skip shop.orders --config tailrace.yaml`,
+		Args:    cobra.MatchAll(cobra.ExactArgs(1), namespaces),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			return withCheckpoints(command.Context(), func(ctx context.Context, _ config.Config, checkpoints *checkpoint.Admin) error {
 				name, _ := change.ParseNamespace(arguments[0])

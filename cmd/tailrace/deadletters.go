@@ -33,7 +33,8 @@ func newDeadLetters() *cobra.Command {
 		Long: `List the events that could not be encoded, routed or fitted, oldest first, with
 the cause of each. It reads Kafka alone: each TAILRACE_DEAD_LETTER_TOPIC, and
 the topics that the checkpoints name.`,
-		Args: namespaces,
+		Example: `  tailrace dead-letters shop.orders --config tailrace.yaml`,
+		Args:    namespaces,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			list.out = command.OutOrStdout()
 			for _, argument := range arguments {

@@ -27,7 +27,8 @@ nothing, and ends within 10 s even when a server is down.
 
 It exits 1 on a fault, 2 for bad settings, and 0 otherwise: warnings, and checks
 that could not be made, do not fail it.`,
-		Args: cobra.NoArgs,
+		Example: `  tailrace doctor --config tailrace.yaml`,
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			findings, err := examine(command.Context())
 			if err != nil {

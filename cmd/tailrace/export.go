@@ -26,9 +26,10 @@ type export struct {
 func newExport() *cobra.Command {
 	var file string
 	command := &cobra.Command{
-		Use:   "export",
-		Short: "Print every position as JSON, for import or for Kafka Connect",
-		Args:  cobra.NoArgs,
+		Use:     "export",
+		Short:   "Print every position as JSON, for import or for Kafka Connect",
+		Example: `  tailrace checkpoints export --config tailrace.yaml > positions.json`,
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if command.Flags().Changed("connect") {
 				return exportToConnect(command, file)
@@ -56,7 +57,11 @@ func exportToConnect(command *cobra.Command, file string) error {
 	if err != nil {
 		return err
 	}
-	theirs, err := migration.Settings(os.Environ())
+	variables, err := environment()
+	if err != nil {
+		return err
+	}
+	theirs, err := migration.Settings(variables)
 	if err != nil {
 		return err
 	}
@@ -83,10 +88,11 @@ func exportToConnect(command *cobra.Command, file string) error {
 
 func newImport() *cobra.Command {
 	return &cobra.Command{
-		Use:   "import [FILE]",
-		Short: "Replace every position with those of an export",
-		Long:  "Replace every position with those of an export, read from FILE or standard input.\nThe bridge must be stopped.",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "import [FILE]",
+		Short:   "Replace every position with those of an export",
+		Long:    "Replace every position with those of an export, read from FILE or standard input.\nThe bridge must be stopped.",
+		Example: `  tailrace checkpoints import positions.json --config tailrace.yaml`,
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			state, err := readExport(command.InOrStdin(), arguments)
 			if err != nil {

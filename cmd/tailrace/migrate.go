@@ -28,6 +28,8 @@ Strimzi KafkaConnector; - is standard input. docs/migrating.md has the steps.
 
 With --offsets-topic, also take over the position of the connector, which must
 be stopped. That uses the TAILRACE_KAFKA_* settings and TAILRACE_CHECKPOINT_TOPIC.`,
+		Example: `  tailrace migrate connector.json > tailrace.env
+  tailrace migrate connector.json --offsets-topic connect-offsets > tailrace.env`,
 		// A file that cannot be carried over is a fault of the settings, as a bad argument is.
 		Args: cobra.MatchAll(cobra.ExactArgs(1), func(command *cobra.Command, arguments []string) (err error) {
 			topic = strings.TrimSpace(topic)
@@ -39,15 +41,19 @@ be stopped. That uses the TAILRACE_KAFKA_* settings and TAILRACE_CHECKPOINT_TOPI
 		}),
 		RunE: func(command *cobra.Command, _ []string) error {
 			printRemarks(command, "The connector ignores these options:", migration.Ignored)
+			variables, err := environment()
+			if err != nil {
+				return err
+			}
 			printRemarks(command, "These options no longer matter:", migration.Obsolete)
 			printRemarks(command, "Check these before you run:", migration.Checks)
 			// Settings without their position would repeat the snapshot, or leave a gap.
 			if topic != "" {
-				if err := importOffset(command, migration, topic); err != nil {
+				if err := importOffset(command, migration, topic, variables); err != nil {
 					return err
 				}
 			}
-			for _, variable := range migration.Printed(os.Environ()) {
+			for _, variable := range migration.Printed(variables) {
 				command.Println(variable)
 			}
 			return nil
@@ -85,8 +91,8 @@ func printRemarks(command *cobra.Command, title string, remarks []migrate.Remark
 	}
 }
 
-func importOffset(command *cobra.Command, migration *migrate.Migration, topic string) error {
-	settings, err := migration.Settings(os.Environ())
+func importOffset(command *cobra.Command, migration *migrate.Migration, topic string, variables []string) error {
+	settings, err := migration.Settings(variables)
 	if err != nil {
 		return err
 	}

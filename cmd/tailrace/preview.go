@@ -27,7 +27,8 @@ func newPreview() *cobra.Command {
 until interrupted. It needs no Kafka and stores nothing.
 
 A key or value that is not JSON is shown as {"text": …} or {"base64": …}.`,
-		Args: cobra.NoArgs,
+		Example: `  tailrace preview --limit 3 --config tailrace.yaml`,
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return showPreview(command.Context(), command.OutOrStdout(), limit)
 		},

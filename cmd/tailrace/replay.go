@@ -30,6 +30,7 @@ func newReplay() *cobra.Command {
 Give it the bridge's settings. It moves no checkpoint, and the bridge can go on running.
 
 It exits 0 when every change of the stretch is in the topic.`,
+		Example: `  tailrace replay shop.orders --from 2026-01-31T09:00:00Z --topic orders.again --config tailrace.yaml`,
 		Args: cobra.MatchAll(cobra.ExactArgs(1), namespaces, func(_ *cobra.Command, arguments []string) error {
 			request.Namespace, _ = change.ParseNamespace(arguments[0])
 			request.Topic = strings.TrimSpace(request.Topic)

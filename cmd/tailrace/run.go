@@ -3,14 +3,12 @@ package main
 import (
 	"context"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"tailrace/connector"
 	"tailrace/internal/admin"
-	"tailrace/internal/config"
 )
 
 func init() { commands = append(commands, newRun) }
@@ -24,8 +22,9 @@ func newRun() *cobra.Command {
 It exits 0 after SIGTERM or a finished only-snapshot, 2 for bad settings, and 1
 when the checkpoints cannot be used or an only-snapshot is parked. A bridge that
 streams stays up while it is parked, and is not ready.`,
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return run(command.Context()) },
+		Example: `  tailrace run --config tailrace.yaml`,
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return run(command.Context()) },
 	}
 }
 
@@ -43,7 +42,8 @@ func run(ctx context.Context) error {
 		state, _ := checkpoints.Latest() // an unreadable record ends the bridge, with its cause
 		return admin.LiveView(settings.Connector, state, bridge.Status(), time.Now())
 	})
-	server.AddConnect(checkpoints, kafka, config.Shown(os.Environ()))
+	values, _ := givenValues()
+	server.AddConnect(checkpoints, kafka, values.Shown())
 	bridge.Acknowledged = server.Acknowledged
 	stop, err := server.Start(ctx)
 	if err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"runtime/debug"
 	"sync"
@@ -15,14 +16,24 @@ import (
 	"tailrace/internal/mongodb"
 )
 
-// load reads the environment, and validates the parts that a command needs.
+// load reads the settings, and validates the parts that a command needs.
 func load(validate func(config.Config) error) (config.Config, error) {
-	settings, err := config.Load(os.Environ())
+	values, err := givenValues()
+	if err != nil {
+		return config.Config{}, err
+	}
+	settings, err := values.Load()
 	if err != nil {
 		return settings, err
 	}
-	tuneCollector(int64(settings.Connector.Buffer))
+	configureProcess(settings)
 	return settings, validate(settings)
+}
+
+// configureProcess acts on the settings that concern the process as a whole.
+func configureProcess(settings config.Config) {
+	slog.SetDefault(newLogger(settings.Log))
+	tuneCollector(int64(settings.Connector.Buffer))
 }
 
 // tuneCollector lets garbage, which is mostly spent replies, pile up to a

@@ -26,7 +26,8 @@ A document topic is also rid of keys that name no document. If the bridge is
 down, the snapshot begins at its next start.
 
 With --filter, only the documents that match are published again, and no key is removed.`,
-		Args: cobra.MatchAll(cobra.ExactArgs(1), namespaces),
+		Example: `  tailrace snapshot shop.orders --wait --config tailrace.yaml`,
+		Args:    cobra.MatchAll(cobra.ExactArgs(1), namespaces),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			return withCheckpoints(command.Context(), func(ctx context.Context, _ config.Config, checkpoints *checkpoint.Admin) error {
 				name, _ := change.ParseNamespace(arguments[0])

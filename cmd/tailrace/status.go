@@ -30,7 +30,8 @@ progress, and why it is held up. It reads Kafka alone, so it also works while
 the bridge is down.
 
 With TAILRACE_APPLY_URI it shows tailrace apply, from the target.`,
-		Args: cobra.NoArgs,
+		Example: `  tailrace status --watch --config tailrace.yaml`,
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			printer.out = command.OutOrStdout()
 			if applying() {

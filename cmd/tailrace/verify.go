@@ -27,7 +27,8 @@ With TAILRACE_APPLY_URI it compares the target with the source instead.
 
 It exits 0 when the two are equal, 1 when they are not or the comparison fails,
 and 2 when the settings allow none.`,
-		Args: cobra.MatchAll(cobra.ExactArgs(1), namespaces),
+		Example: `  tailrace verify shop.orders --config tailrace.yaml`,
+		Args:    cobra.MatchAll(cobra.ExactArgs(1), namespaces),
 		RunE: func(command *cobra.Command, arguments []string) error {
 			request.namespace, _ = change.ParseNamespace(arguments[0])
 			if applying() {

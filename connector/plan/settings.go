@@ -19,11 +19,11 @@ import (
 
 // Settings are those of a whole connector.
 type Settings struct {
-	Name            string          `env:"NAME" example:"shop" help:"The connector's name, which is required: up to 200 letters, digits, dots, dashes and underscores. Instances with the same name share the work and the checkpoints."`
+	Name            string          `env:"NAME" reload:"no" example:"shop" help:"The connector's name, which is required: up to 200 letters, digits, dots, dashes and underscores. Instances with the same name share the work and the checkpoints."`
 	Watch           change.Patterns `env:"WATCH" example:"shop.orders,logs.*" help:"The collections to publish, as names and patterns. The only wildcard is *, and names are case-sensitive."`
 	Exclude         change.Patterns `env:"EXCLUDE" example:"shop.tmp_*" help:"Collections to leave out, as names and patterns. For apply, these are what --finish may leave behind."`
 	Scope           Scope           `env:"SCOPE" envDefault:"auto" help:"Which collections share a change stream. With auto, Tailrace chooses from WATCH."`
-	CheckpointTopic string          `env:"CHECKPOINT_TOPIC" envDefault:"tailrace.checkpoints" help:"The compacted topic that holds the positions. It is created if it is missing, and many connectors can share it."`
+	CheckpointTopic string          `env:"CHECKPOINT_TOPIC" envDefault:"tailrace.checkpoints" reload:"no" help:"The compacted topic that holds the positions. It is created if it is missing, and many connectors can share it."`
 	AuditTopic      string          `env:"AUDIT_TOPIC" envDefault:"{name}.audit" help:"The topic that records drops, renames, indexes and snapshots, or off."`
 	Delivery        Delivery        `env:"DELIVERY" envDefault:"at-least-once" help:"Whether a crash may repeat records. With exactly-once, records are written in Kafka transactions, and consumers must read with read_committed."`
 	Compression     sink.Codec      `env:"COMPRESSION" envDefault:"lz4" help:"The codec for record batches."`
@@ -65,8 +65,8 @@ type CollectionSettings struct {
 	OnOversize      OnOversize         `env:"ON_OVERSIZE" envDefault:"stop" help:"What happens to a record that is too large for its topic: stop parks the collection, and reference publishes the key and headers without the value."`
 	DeadLetterTopic string             `env:"DEAD_LETTER_TOPIC" example:"{name}.dead-letters" help:"A topic for events that cannot be encoded or routed, or are too large. Their collection then goes on instead of being parked. It may have {name}, {db} and {collection}."`
 	// TransactionTopic is "" for none, and otherwise has {name} filled in.
-	TransactionTopic string `env:"TRANSACTION_TOPIC" example:"{name}.transactions" help:"A topic that gets a record at the end of each MongoDB transaction."`
-	Format           format.Settings
+	TransactionTopic string          `env:"TRANSACTION_TOPIC" example:"{name}.transactions" help:"A topic that gets a record at the end of each MongoDB transaction."`
+	Format           format.Settings `section:"Records"`
 
 	Filter         source.Query `env:"FILTER" example:"{\"status\":\"paid\"}" help:"A MongoDB query. Only the documents that match it are published."`
 	SnapshotFilter source.Query `env:"SNAPSHOT_FILTER" example:"{\"year\":{\"$gte\":2025}}" help:"A MongoDB query that limits the first snapshot to the documents that match it."`

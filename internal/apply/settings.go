@@ -20,8 +20,8 @@ import (
 
 // Settings say which topics go where.
 type Settings struct {
-	URI        setting.Secret `env:"APPLY_URI" help:"The connection string of the target, a replica set or mongos. Where it is set, status and verify are about the target."`
-	URIFile    string         `env:"APPLY_URI_FILE" help:"A file that holds APPLY_URI."`
+	URI        setting.Secret `env:"APPLY_URI" reload:"no" help:"The connection string of the target, a replica set or mongos. Where it is set, status and verify are about the target."`
+	URIFile    string         `env:"APPLY_URI_FILE" reload:"no" help:"A file that holds APPLY_URI."`
 	Topics     Topics         `env:"APPLY_TOPICS" example:"shop.orders,logs.*" help:"The topics to write into the target, as names and patterns."`
 	Rename     Renames        `env:"APPLY_RENAME" example:"shop.*=copy.*,logs.web=archive.web" help:"Other names for collections on the target, with each * on both sides. A name wins over a pattern, and of two patterns the first wins."`
 	AuditTopic string         `env:"APPLY_AUDIT_TOPIC" help:"The bridge's audit topic, from which collection options and indexes come, or off. Without it the topic is {name}.audit."`
@@ -54,21 +54,26 @@ func (s Settings) audit(name string) string {
 	return strings.ReplaceAll(topic, "{name}", name)
 }
 
-// Connect prepares a client of the target. It does not wait for a server.
-func (s Settings) Connect(appName string) (*mongodb.Client, error) {
+// CheckTarget checks the target's URI without connecting. For an SRV URI it asks DNS.
+func (s Settings) CheckTarget() error {
 	uri, err := setting.Reveal("APPLY_URI", s.URI, s.URIFile)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if uri == "" {
-		return nil, setting.Invalid("APPLY_URI", errors.New("required: the target, such as mongodb://host:27017/?replicaSet=rs0"))
+		return setting.Invalid("APPLY_URI", errors.New("required: the target, such as mongodb://host:27017/?replicaSet=rs0"))
 	}
-	parsed, err := mongodb.Options("APPLY_URI", uri, appName)
-	if err != nil {
+	parsed, err := mongodb.Options("APPLY_URI", uri, "")
+	if err == nil && parsed.ReadPreference != nil && parsed.ReadPreference.Mode() != readpref.PrimaryMode {
+		return setting.Invalid("APPLY_URI", errors.New("remove readPreference: only the primary knows what has been applied"))
+	}
+	return err
+}
+
+// Connect prepares a client of the target. It does not wait for a server.
+func (s Settings) Connect(appName string) (*mongodb.Client, error) {
+	if err := s.CheckTarget(); err != nil {
 		return nil, err
-	}
-	if parsed.ReadPreference != nil && parsed.ReadPreference.Mode() != readpref.PrimaryMode {
-		return nil, setting.Invalid("APPLY_URI", errors.New("remove readPreference: only the primary knows what has been applied"))
 	}
 	client, err := mongodb.Connect(mongodb.Settings{URI: s.URI, URIFile: s.URIFile}, appName)
 	return client, asTargetError(err)

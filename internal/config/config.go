@@ -1,13 +1,12 @@
-// Package config reads the environment into the settings that each package
-// declares. Every error is a *setting.Error that names its variable.
+// Package config reads a YAML file and the environment into the settings that
+// each package declares. Every error is a *setting.Error that names its variable.
 package config
 
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
-	"regexp"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -24,75 +23,52 @@ import (
 // Config is all settings. Load checks the form of each; a command then
 // validates the parts that it uses.
 type Config struct {
-	Connector plan.Settings
-	Mongo     mongodb.Settings
-	Kafka     broker.Settings
-	Admin     admin.Settings
-	Apply     apply.Settings
+	Connector plan.Settings    `section:"The connector"`
+	Mongo     mongodb.Settings `section:"MongoDB" reload:"no"`
+	Kafka     broker.Settings  `section:"Kafka" reload:"no"`
+	Admin     admin.Settings   `section:"HTTP" reload:"no"`
+	Log       LogSettings      `section:"The log"`
+	Apply     apply.Settings   `section:"Apply"`
 
 	unused error // about the first setting that has no effect
 }
 
-// variables holds the environment without the prefix, and without empty values.
-type variables map[string]string
-
 // Load reads entries of the form NAME=value.
 func Load(environment []string) (Config, error) {
-	var config Config
-	all := collect(environment)
-	if err := all.resolve(environment); err != nil {
-		return config, err
+	values, err := Read("", nil, environment)
+	if err != nil {
+		return Config{}, err
 	}
-	rules, err := takeRules(all)
+	return values.Load()
+}
+
+// Load checks the form of each value.
+func (v Values) Load() (Config, error) {
+	v, err := v.resolved()
+	if err != nil {
+		return Config{}, err
+	}
+	rules, err := v.parseRules()
+	if err != nil {
+		return Config{}, err
+	}
+	config, err := parse[Config](v.general, "")
 	if err != nil {
 		return config, err
 	}
-	if err := refuseUnknown(all); err != nil {
-		return config, err
-	}
-	config, err = parse[Config](all, "")
+	config.Connector.Profiles, err = profiles(config.Connector, v.general, rules)
 	if err != nil {
 		return config, err
 	}
-	config.Connector.Profiles, err = profiles(config.Connector, all, rules)
-	if err != nil {
-		return config, err
-	}
-	config.unused = findUnused(config.Connector, all, rules)
+	config.unused = findUnused(config.Connector, v.general, rules)
 	return config, nil
 }
 
-// injected matches what Kubernetes sets for a Service called tailrace, or tailrace-something.
-var injected = regexp.MustCompile(`^(PORT|SERVICE_)|^\w+_(SERVICE_(HOST=|PORT)|PORT=(tcp|udp|sctp)://|PORT_\d+_(TCP|UDP|SCTP))`)
-
-func collect(environment []string) variables {
-	all := variables{}
-	for _, entry := range environment {
-		name, value, _ := strings.Cut(entry, "=")
-		name, ours := strings.CutPrefix(strings.ToUpper(strings.TrimSpace(name)), setting.Prefix)
-		value = strings.TrimSpace(value)
-		if ours && value != "" && (strings.HasPrefix(name, "RULE_") || !injected.MatchString(name+"="+value)) {
-			all[name] = value
-		}
-	}
-	return all
-}
-
-// Names returns the variables that a settings struct declares, without the prefix.
-func Names[Settings any]() (names []string) {
-	fields, _ := env.GetFieldParams(new(Settings))
-	for _, field := range fields {
-		names = append(names, field.Key)
-	}
-	return names
-}
-
-func refuseUnknown(all variables) error {
-	known := slices.Concat(Names[Config](), Names[plan.CollectionSettings]())
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if !slices.Contains(known, name) {
-			slices.Sort(known)
-			return setting.Invalid(name, fmt.Errorf("no such setting; the names after %s are %s", setting.Prefix, strings.Join(known, ", ")))
+// CheckReload returns an error for a setting that differs from those of a running process, and cannot change in one.
+func (c Config) CheckReload(running Config) error {
+	for _, declared := range Settings() {
+		if declared.NeedsRestart && !reflect.DeepEqual(declared.valueIn(c), declared.valueIn(running)) {
+			return setting.Invalid(declared.Name, errors.New("it cannot change in a running process: put it back, or restart"))
 		}
 	}
 	return nil
@@ -125,6 +101,26 @@ func (c Config) ForRun() error {
 // ForCheckpoints validates what working on stored positions needs.
 func (c Config) ForCheckpoints() error {
 	return errors.Join(c.Connector.Validate(), c.Kafka.Validate())
+}
+
+// ForAll validates, without a server, for each of run and apply that the settings are meant for.
+func (c Config) ForAll() error {
+	if c.Apply.Set() || len(c.Apply.Topics) > 0 {
+		if err := cmp.Or(c.ForApply(), c.checkTarget()); err != nil || len(c.Connector.Watch) == 0 {
+			return err
+		}
+	}
+	if err := c.ForRun(); err != nil {
+		return err
+	}
+	return plan.New(c.Connector, nil).CheckCatalog(nil) // of the collections that WATCH names outright
+}
+
+func (c Config) checkTarget() error {
+	if uri, _ := setting.Reveal("APPLY_URI", c.Apply.URI, c.Apply.URIFile); strings.HasPrefix(uri, "mongodb+srv://") { // parsing that form asks DNS
+		return nil
+	}
+	return c.Apply.CheckTarget()
 }
 
 // ForApply validates what writing topics into another MongoDB needs.

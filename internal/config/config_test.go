@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -49,26 +48,29 @@ func TestSettingsWorkAsPeopleTypeThem(t *testing.T) {
 
 func TestEachFaultNamesItsVariable(t *testing.T) {
 	for entries, want := range map[string]string{
-		"NAME=.,":                        "NAME: use up to",
-		"NAME=my shop":                   "NAME: use up to",
-		"WATCH=,":                        "WATCH: required",
-		"WATCH=admin.users":              "WATCH: admin.users is internal",
-		`WATCH=shop\..*`:                 "the only wildcard is *",
-		"EXCLUDE=*":                      "EXCLUDE: it leaves nothing",
-		"SCOPE=collection":               "SCOPE: a collection's cursor",
-		"BUFFER=64":                      "BUFFER: 64 B is too small",
-		"BUFFER=lots":                    "BUFFER: \"lots\" is not a size",
-		"TOPIC_PARTITIONS=-1":            "TOPIC_PARTITIONS: \"-1\" is not a whole number",
-		"TOPIC={table}":                  "TOPIC: ",
-		"START_AT=2999-01-01T00:00:00Z":  "START_AT: ",
-		"ENCODING=xml":                   "ENCODING: \"xml\" is not one of relaxed",
-		"HTTP_PORT=8383":                 "HTTP_PORT: no such setting",
-		"HEARTBEAT_INTERVAL=5000":        "such as 5s",
-		`FIELDS_MASK="email,phone"`:      "without quotes",
-		"FIELDS_MASK='email'":            "without quotes",
-		"FIELDS_MASK=[email]":            "FIELDS_MASK: ",
-		"FIELDS_MASK=email;phone":        "with commas",
-		"FIELDS_EXCLUDE=cards[0].number": "FIELDS_EXCLUDE: ",
+		"NAME=.,":                               "NAME: use up to",
+		"NAME=my shop":                          "NAME: use up to",
+		"WATCH=,":                               "WATCH: required",
+		"WATCH=admin.users":                     "WATCH: admin.users is internal",
+		`WATCH=shop\..*`:                        "the only wildcard is *",
+		"EXCLUDE=*":                             "EXCLUDE: it leaves nothing",
+		"SCOPE=collection":                      "SCOPE: a collection's cursor",
+		"BUFFER=64":                             "BUFFER: 64 B is too small",
+		"BUFFER=lots":                           "BUFFER: \"lots\" is not a size",
+		"TOPIC_PARTITIONS=-1":                   "TOPIC_PARTITIONS: \"-1\" is not a whole number",
+		"TOPIC={table}":                         "TOPIC: ",
+		"START_AT=2999-01-01T00:00:00Z":         "START_AT: ",
+		"ENCODING=xml":                          "ENCODING: \"xml\" is not one of relaxed",
+		"FROMAT=key":                            "FROMAT: no such setting; did you mean TAILRACE_FORMAT?",
+		"BROKERS=kafka:9092":                    "did you mean TAILRACE_KAFKA_BROKERS?",
+		"RULE_A_MATCH=shop.a|RULE_A_FROMAT=key": "did you mean TAILRACE_RULE_A_FORMAT?",
+		"HTTP_PORT=8383":                        "HTTP_PORT: no such setting",
+		"HEARTBEAT_INTERVAL=5000":               "such as 5s",
+		`FIELDS_MASK="email,phone"`:             "without quotes",
+		"FIELDS_MASK='email'":                   "without quotes",
+		"FIELDS_MASK=[email]":                   "FIELDS_MASK: ",
+		"FIELDS_MASK=email;phone":               "with commas",
+		"FIELDS_EXCLUDE=cards[0].number":        "FIELDS_EXCLUDE: ",
 		"FIELDS_MASK=updateDescription.updatedFields.email":            "start at the document: email",
 		"FIELDS_RENAME=a.b=c|FIELDS_MASK=a.c":                          "the new name of a.b",
 		"FIELDS_RENAME=a=x,b=x":                                        "the same name",
@@ -137,19 +139,6 @@ func TestRulesThatOverlapInTooManyWaysAreRefused(t *testing.T) {
 	}
 	if _, err := load(entries...); !setting.IsError(err) || !strings.Contains(err.Error(), "overlap") {
 		t.Error(err)
-	}
-}
-
-func TestTheManualNamesEverySetting(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/settings.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, name := range slices.Concat(Names[Config](), Names[plan.CollectionSettings]()) {
-		named := func(name string) bool { return strings.Contains(string(manual), "`"+name+"`") }
-		if !named(name) && !named(strings.TrimSuffix(name, "_FILE")) { // a secret's name stands for its file too
-			t.Errorf("docs/settings.md lacks %s", name)
-		}
 	}
 }
 

@@ -7,13 +7,19 @@ import (
 	"tailrace/internal/setting"
 )
 
-// resolve replaces Kafka Connect's placeholders in every value.
-func (v variables) resolve(environment []string) (err error) {
-	for _, name := range slices.Sorted(maps.Keys(v)) {
-		v[name], err = setting.Resolve(v[name], environment)
-		if err != nil {
-			return setting.Invalid(name, err)
+// resolved returns the values with Kafka Connect's placeholders replaced.
+func (v Values) resolved() (_ Values, err error) {
+	v.general, v.rules = maps.Clone(v.general), maps.Clone(v.rules)
+	for name, rule := range v.rules {
+		v.rules[name] = maps.Clone(rule)
+	}
+	for prefix, group := range v.groups {
+		for _, name := range slices.Sorted(maps.Keys(group)) {
+			group[name], err = setting.Resolve(group[name], v.environment)
+			if err != nil {
+				return v, setting.Invalid(prefix+name, err)
+			}
 		}
 	}
-	return nil
+	return v, nil
 }

@@ -38,7 +38,8 @@ func TestPlaceholdersAreResolvedAndNeverShown(t *testing.T) {
 		if err != nil || string(config.Kafka.Password) != want {
 			t.Errorf("%s gives %q, %v", written, string(config.Kafka.Password), err)
 		}
-		if shown := fmt.Sprint(config, Shown(environment)); strings.Contains(shown, "s3cret") {
+		values, _ := Read("", nil, environment)
+		if shown := fmt.Sprint(config, values.Shown()); strings.Contains(shown, "s3cret") {
 			t.Errorf("%s shows as %s", written, shown)
 		}
 	}

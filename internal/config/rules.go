@@ -20,38 +20,29 @@ type rule struct {
 	settings variables
 }
 
-func (r rule) prefix() string { return "RULE_" + r.Name + "_" }
+func (r rule) prefix() string { return rulePrefix(r.Name) }
 
-// takeRules removes the rules' variables, and returns the rules, the most specific last.
-func takeRules(all variables) (rules []rule, err error) {
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		inner, isRule := strings.CutPrefix(name, "RULE_")
-		if inner, isMatch := strings.CutSuffix(inner, "_MATCH"); isRule && isMatch {
-			found := rule{Name: inner, settings: variables{}}
-			if err := found.Match.UnmarshalText([]byte(all[name])); err != nil {
-				return nil, setting.Invalid(name, err)
-			}
-			rules = append(rules, found)
-			delete(all, name)
+func rulePrefix(name string) string { return "RULE_" + name + "_" }
+
+// match is the one name in a rule that is no setting.
+const match = "MATCH"
+
+// parseRules returns the rules, the most specific last.
+func (v Values) parseRules() (rules []rule, err error) {
+	for _, name := range slices.Sorted(maps.Keys(v.rules)) {
+		found := rule{Name: name, settings: maps.Clone(v.rules[name])}
+		patterns, set := found.settings[match]
+		if !set {
+			return nil, setting.Invalid(found.prefix()+match, errors.New("required: the names or patterns of the rule's collections"))
 		}
-	}
-	slices.SortFunc(rules, func(a, b rule) int { return strings.Compare(a.Name, b.Name) })
-	perCollection := Names[plan.CollectionSettings]()
-	for _, r := range slices.Backward(rules) { // RULE_A_B before RULE_A
-		for _, name := range perCollection {
-			if value, set := all[r.prefix()+name]; set {
-				r.settings[name] = value
-				delete(all, r.prefix()+name)
-			}
+		if err := found.Match.UnmarshalText([]byte(patterns)); err != nil {
+			return nil, setting.Invalid(found.prefix()+match, err)
 		}
-		if _, err := parse[plan.CollectionSettings](r.settings, r.prefix()); err != nil {
+		delete(found.settings, match)
+		if _, err := parse[plan.CollectionSettings](found.settings, found.prefix()); err != nil {
 			return nil, err
 		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if strings.HasPrefix(name, "RULE_") {
-			return nil, setting.Invalid(name, fmt.Errorf("a rule is RULE_<NAME>_MATCH, with names or patterns, and RULE_<NAME>_<SETTING> for any of %s", strings.Join(perCollection, ", ")))
-		}
+		rules = append(rules, found)
 	}
 	slices.SortStableFunc(rules, func(a, b rule) int { return cmp.Compare(a.specificity(), b.specificity()) })
 	return rules, nil
@@ -72,7 +63,7 @@ func profiles(whole plan.Settings, all variables, rules []rule) (result []plan.P
 	watched := func(p change.Pattern) bool { return included.Overlaps(p) && !excluded.Covers(p) }
 	for _, r := range rules {
 		if unmatched := slices.IndexFunc(r.Match, func(p change.Pattern) bool { return !watched(p) }); len(whole.Watch) > 0 && (unmatched >= 0 || len(r.Match) == 0) {
-			return nil, setting.Invalid(r.prefix()+"MATCH", fmt.Errorf("%q can match nothing that is watched", r.Match[max(unmatched, 0):min(unmatched+1, len(r.Match))].String()))
+			return nil, setting.Invalid(r.prefix()+match, fmt.Errorf("%q can match nothing that is watched", r.Match[max(unmatched, 0):min(unmatched+1, len(r.Match))].String()))
 		}
 	}
 	watch := whole.Watch
@@ -81,7 +72,7 @@ func profiles(whole plan.Settings, all variables, rules []rule) (result []plan.P
 	}
 	found, err := combinations(watch, rules)
 	if err != nil {
-		return nil, setting.Invalid(rules[0].prefix()+"MATCH", err)
+		return nil, setting.Invalid(rules[0].prefix()+match, err)
 	}
 	for _, chosen := range found {
 		profile, err := newProfile(whole, all, chosen)
@@ -98,7 +89,7 @@ func profiles(whole plan.Settings, all variables, rules []rule) (result []plan.P
 
 func newProfile(whole plan.Settings, all variables, rules []rule) (profile plan.Profile, err error) {
 	merged, origin := variables{}, map[string]string{}
-	for _, name := range Names[plan.CollectionSettings]() {
+	for _, name := range names(byRule) {
 		if value, set := all[name]; set {
 			merged[name] = value
 		}
@@ -123,7 +114,7 @@ func newProfile(whole plan.Settings, all variables, rules []rule) (profile plan.
 	if bad, ok := errors.AsType[*setting.Error](err); ok {
 		return profile, setting.Invalid(origin[bad.Variable]+bad.Variable, bad.Err)
 	}
-	for _, name := range secrets[plan.CollectionSettings]() {
+	for _, name := range names(secret) {
 		delete(merged, name)
 	}
 	profile.Variables = merged

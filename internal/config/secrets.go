@@ -1,39 +1,39 @@
 package config
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 
-	"tailrace/connector/plan"
 	"tailrace/internal/setting"
 )
 
-// Shown returns the variables that are set, by their full names, with a
-// placeholder for each secret. Load must have accepted the environment.
-func Shown(environment []string) map[string]string {
-	hidden := slices.Concat(secrets[Config](), secrets[plan.CollectionSettings]())
+// Shown returns the values by the full names of their variables, with a placeholder for each secret.
+func (v Values) Shown() map[string]string {
 	shown := map[string]string{}
-	for name, value := range collect(environment) {
-		secret := slices.ContainsFunc(hidden, func(end string) bool { return strings.HasSuffix(name, end) }) // under a rule or not
-		if secret || strings.HasSuffix(name, "_URL") && strings.ContainsAny(value, "@?") {                   // a URL can hold a login or a key
-			value = setting.Secret(value).String()
+	for prefix, group := range v.groups {
+		for name, value := range group {
+			if lookUp(name).Secret || strings.HasSuffix(name, "_URL") && strings.ContainsAny(value, "@?") { // a URL can hold a login or a key
+				value = setting.Secret(value).String()
+			}
+			shown[setting.Prefix+prefix+name] = value
 		}
-		shown[setting.Prefix+name] = value
 	}
 	return shown
 }
 
-// secrets returns the variables of a settings struct that are secrets.
-func secrets[Settings any]() []string { return secretsOf(reflect.TypeFor[Settings]()) }
+// standIn passes for a password, a key and a connection string.
+const standIn = "mongodb://stand-in.invalid"
 
-func secretsOf(settings reflect.Type) (names []string) {
-	for field := range settings.Fields() {
-		if field.Type == reflect.TypeFor[setting.Secret]() {
-			names = append(names, field.Tag.Get("env"))
-		} else if field.Type.Kind() == reflect.Struct {
-			names = append(names, secretsOf(field.Type)...)
-		}
+// ReadWithoutSecrets is Read for a machine that lacks the secrets. Each secret that the
+// file names, or gives a file for, gets a value that is valid and of no use.
+func ReadWithoutSecrets(path string, text []byte, environment []string) (Values, error) {
+	return read(fileReader{path: path, withoutSecrets: true}, text, environment)
+}
+
+// forms returns the names under which a setting can be given: for a secret, its own and that of its file.
+func forms(name string) []string {
+	if plain := strings.TrimSuffix(name, "_FILE"); slices.Contains(names(secret), plain) {
+		return []string{plain, plain + "_FILE"}
 	}
-	return names
+	return []string{name}
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"tailrace/connector/plan"
 	"tailrace/internal/change"
 	"tailrace/internal/setting"
 )
@@ -59,7 +58,7 @@ func TestSettingThatSomeCollectionCanUseOrThatRepeatsItsDefaultIsAccepted(t *tes
 func TestEveryPrerequisiteIsOfASettingThatExists(t *testing.T) {
 	for _, p := range prerequisites {
 		for _, pattern := range p.settings {
-			if !slices.ContainsFunc(Names[plan.CollectionSettings](), func(name string) bool { return change.Glob(pattern, name) }) {
+			if !slices.ContainsFunc(names(byRule), func(name string) bool { return change.Glob(pattern, name) }) {
 				t.Errorf("no setting is %s", pattern)
 			}
 		}

@@ -30,21 +30,21 @@ type Settings struct {
 	// Unasked is the images that events have only for the sake of those fields, and that records leave out.
 	Unasked Images
 
-	Fields fields.Settings
+	Fields fields.Settings `section:"Fields"`
 	// Projection comes from the pipeline.
 	Projection fields.Projection
-	Outbox     OutboxSettings
-	Avro       avro.Settings
-	Registry   registry.Settings
+	Outbox     OutboxSettings    `section:"Outbox"`
+	Avro       avro.Settings     `section:"Schemas"`
+	Registry   registry.Settings `section:"Schemas"`
 
 	// The rest belongs to the debezium and mongo-kafka formats.
-	KeyConverter   Converter        `env:"KEY_CONVERTER" help:"The key.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
-	ValueConverter Converter        `env:"VALUE_CONVERTER" help:"The value.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
-	Java           Java             `env:"CONNECTOR_JAVA" envDefault:"17" help:"The release of Java that the Connect worker ran on, which decides how a few rare characters are escaped."`
-	HeartbeatEvery setting.Duration `env:"HEARTBEAT_INTERVAL" example:"5s" help:"How often the debezium and mongo-kafka formats publish a heartbeat. Without it they publish none."`
-	HeartbeatTopic string           `env:"HEARTBEAT_TOPIC" help:"The topic for heartbeats. Without it they go to the topic that the Java connector would use."`
-	Debezium       DebeziumSettings
-	MongoKafka     MongoKafkaSettings
+	KeyConverter   Converter          `env:"KEY_CONVERTER" section:"The Java connectors' formats" help:"The key.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
+	ValueConverter Converter          `env:"VALUE_CONVERTER" section:"The Java connectors' formats" help:"The value.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
+	Java           Java               `env:"CONNECTOR_JAVA" section:"The Java connectors' formats" envDefault:"17" help:"The release of Java that the Connect worker ran on, which decides how a few rare characters are escaped."`
+	HeartbeatEvery setting.Duration   `env:"HEARTBEAT_INTERVAL" section:"The Java connectors' formats" example:"5s" help:"How often the debezium and mongo-kafka formats publish a heartbeat. Without it they publish none."`
+	HeartbeatTopic string             `env:"HEARTBEAT_TOPIC" section:"The Java connectors' formats" help:"The topic for heartbeats. Without it they go to the topic that the Java connector would use."`
+	Debezium       DebeziumSettings   `section:"The Java connectors' formats"`
+	MongoKafka     MongoKafkaSettings `section:"The Java connectors' formats"`
 }
 
 // Format says what a record holds.

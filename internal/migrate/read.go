@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/magiconair/properties"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )

@@ -45,7 +45,17 @@ func Choose[T ~string](into *T, text []byte, choices ...T) error {
 	for i, choice := range choices {
 		names[i] = string(choice)
 	}
-	return fmt.Errorf("%q is not one of %s", text, strings.Join(names, ", "))
+	return &ChoiceError{Typed: string(text), Choices: names}
+}
+
+// ChoiceError refuses a text that names none of a setting's choices.
+type ChoiceError struct {
+	Typed   string
+	Choices []string
+}
+
+func (e *ChoiceError) Error() string {
+	return fmt.Sprintf("%q is not one of %s", e.Typed, strings.Join(e.Choices, ", "))
 }
 
 // Bool is a switch.

@@ -1,0 +1,31 @@
+package config
+
+import (
+	"strings"
+	"testing"
+
+	"tailrace/connector/plan"
+)
+
+func TestEverySettingHasHelpAndAnExampleThatReadsBack(t *testing.T) {
+	for _, declared := range Settings() {
+		if !strings.HasSuffix(declared.Help, ".") {
+			t.Errorf("%s needs a help tag of whole sentences", declared.Name)
+		}
+		values, err := Read("t.yaml", []byte(declared.exampleLine()), nil)
+		_, generalErr := parse[Config](values.general, "")
+		_, collectionErr := parse[plan.CollectionSettings](values.general, "")
+		if err != nil || generalErr != nil || collectionErr != nil || (declared.Example != "") != (values.general[declared.Name] != "") {
+			t.Errorf("%s: %v, %v, %v", declared.exampleLine(), err, generalErr, collectionErr)
+		}
+	}
+}
+
+func TestKindsAndChoicesComeFromTheTypes(t *testing.T) {
+	for name, want := range map[string]string{"WATCH": "a list", "PIPELINE": string(Document), "FILTER": string(Document), "TOPIC_CONFIG": "a map",
+		"BUFFER": "a size", "AVRO_SCHEMA": "text", "KAFKA_PASSWORD": "a secret", "ON_OVERSIZE": "stop, reference", "SKIP_OPERATIONS": "a list out of insert, "} {
+		if got := lookUp(name).takes(func(choice string) string { return choice }); !strings.HasPrefix(got, want) {
+			t.Errorf("%s takes %s", name, got)
+		}
+	}
+}

@@ -114,3 +114,18 @@ func TestTransactionCountsOnlyWhatItsRulePublishes(t *testing.T) {
 		s.CheckTransactions(false)
 	})
 }
+
+func TestEndRecordSaysWhichCollectionsLackADeadLetter(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation.Simulation, delivery string) {
+		s.Start("WATCH=db.open1,db.open2", withTransactions, deadLetters, delivery)
+		s.Settle()
+		order(s, 3, true)
+		s.Write(simulation.Write{Collection: "open1", ID: 8, Oversize: true}, simulation.Write{Collection: "open1", ID: 9, Oversize: true})
+		s.Settle()
+		requireEnds(t, s, map[string]int64{"db.open1": 1, "db.open2": 1}, map[string]int64{})
+		if ends := s.Ends(); len(ends) != 2 || ends[0].DeadLetters["db.open2"] != 2 || ends[1].DeadLetters["db.open1"] != 2 {
+			t.Errorf("the END records are %+v", ends)
+		}
+		s.CheckTransactions(false)
+	})
+}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -19,6 +20,7 @@ import (
 
 	"tailrace/e2e/harness"
 	"tailrace/e2e/stack"
+	"tailrace/internal/change"
 )
 
 // transact runs commands, given as Extended JSON, in one transaction.
@@ -142,6 +144,35 @@ func TestTransactionAcrossShardsHasOneEndAlsoAfterACrash(t *testing.T) {
 	}
 	ends := c.wholeTransactions(transactions+1, c.NS("orders"), c.NS("carts"))
 	if len(ends) != transactions+1 || slices.ContainsFunc(ends, func(end transactionEnd) bool { return end.Events != 5 }) {
+		t.Errorf("the END records are %+v", ends)
+	}
+}
+
+func TestTransactionWaitsForAShardThatCommitsLate(t *testing.T) {
+	t.Parallel()
+	servers := harness.StartMongo(t, stack.MongoOptions{Shards: 2})
+	s := newScene(t, harness.OnMongo(servers.URI))
+	s.doIn("admin", `{"enableSharding":%q,"primaryShard":%q}`, s.DB.Name(), servers.Members[0].Set)
+	documentCluster{scene: s, servers: servers, admin: s.Mongo.Database("admin")}.shard()
+	s.Run("TRANSACTION_TOPIC={name}.transactions")
+
+	// The coordinator tells the second shard again and again, for six seconds.
+	failCommits := func(mode string) {
+		_, err := servers.Members[1].Admin(t.Context(), bson.D{{Key: "configureFailPoint", Value: "failCommand"}, {Key: "mode", Value: mode},
+			{Key: "data", Value: bson.M{"failCommands": bson.A{"commitTransaction"}, "errorCode": 189, "failInternalCommands": true}}})
+		if err != nil {
+			t.Error(err)
+		}
+	}
+	failCommits("alwaysOn")
+	defer time.AfterFunc(6*time.Second, func() { failCommits("off") }).Stop()
+	s.transact(`{"insert":"orders","documents":[{"k":1}]}`, `{"insert":"orders","documents":[{"k":101}]}`)
+	records := s.Reader(s.NS("orders")).Await(2)
+	first, second := change.Position(records[0].Position()).Clock(), change.Position(records[1].Position()).Clock()
+	if first.Sub(second).Abs() < 4*time.Second {
+		t.Fatalf("the shards committed at %s and %s", first, second)
+	}
+	if ends := s.wholeTransactions(1, s.NS("orders")); len(ends) != 1 || ends[0].Events != 2 {
 		t.Errorf("the END records are %+v", ends)
 	}
 }

@@ -33,6 +33,7 @@ type Source interface {
 	Catalog(ctx context.Context, selector change.Selector) (map[change.Namespace]source.Info, error)
 	Describe(ctx context.Context, namespace change.Namespace) (source.Info, error)
 	Applied(ctx context.Context) ([]change.Applied, error)
+	Prepared(ctx context.Context) ([]string, error)
 	SkipsDeletes(ctx context.Context, pipeline source.Pipeline, namespace change.Namespace) (bool, error)
 
 	Watch(ctx context.Context, spec source.Spec, after change.Position, observer source.Observer) <-chan source.Batch
@@ -109,13 +110,16 @@ func New(config Config) *Loop {
 
 	purger := &purger{topics: config.Topics, publisher: config.Publisher, tracker: tracker, writer: writer, monitor: config.Monitor,
 		memory: int64(settings.Buffer) / 2 / int64(len(config.Plan.Units))}
-	lookahead := &lookahead{sharded: config.Source.Server().Sharded, limit: settings.TransactionLimit()}
+	lookahead := &lookahead{limit: settings.TransactionLimit()}
+	if unit.Class.Transactions && config.Source.Server().Sharded {
+		lookahead.shards = &shardCommits{}
+	}
 	transactions := &transactions{settings: settings, open: tracker.Transactions(), lookahead: lookahead, router: router, writer: writer,
 		formats: map[*plan.Profile]format.Transactions{}, routes: map[string]*publish.Route{}}
 	if settings.Delivery == plan.ExactlyOnce {
 		writer.span.limit = settings.TransactionLimit()
 	}
-	deadLetters := &deadLetters{settings: settings, router: router, writer: writer, auditor: auditor, log: log, routes: map[string]*publish.Route{}}
+	deadLetters := &deadLetters{settings: settings, transactions: transactions, router: router, writer: writer, auditor: auditor, log: log, routes: map[string]*publish.Route{}}
 	emitter := &emitter{deadLetters: deadLetters, transactions: transactions, router: router, purger: purger, writer: writer}
 	snapshots := &snapshots{source: config.Source, tracker: tracker, catalog: catalog, emitter: emitter, writer: writer, auditor: auditor,
 		parker: parker, rate: config.SnapshotRate, log: log,
@@ -137,7 +141,7 @@ func New(config Config) *Loop {
 	}
 
 	first := config.Plan.IsFirst(unit)
-	return &Loop{stored: config.Stored, attempts: config.Attempts, source: config.Source, monitor: config.Monitor,
+	return &Loop{stored: config.Stored, attempts: config.Attempts, source: config.Source, monitor: config.Monitor, log: log,
 		tracker: tracker, writer: writer, auditor: auditor, parker: parker, router: router, catalog: catalog, history: history,
 		events: events, rounds: rounds,
 		cursor: &cursor{lookahead: lookahead, settings: settings, unit: unit, source: config.Source, tracker: tracker, monitor: config.Monitor, wake: make(chan struct{}, 1)},

@@ -39,11 +39,12 @@ func eventFault(err error) checkpoint.Reason {
 // deadLetters publishes the events that cannot go to their own topics. Each takes
 // its event's place in the record set, so no checkpoint passes it unacknowledged.
 type deadLetters struct {
-	settings plan.Settings
-	router   *router
-	writer   *writer
-	auditor  *auditor
-	log      *slog.Logger
+	settings     plan.Settings
+	transactions *transactions
+	router       *router
+	writer       *writer
+	auditor      *auditor
+	log          *slog.Logger
 
 	routes map[string]*publish.Route
 	logged time.Time
@@ -60,7 +61,7 @@ func (d *deadLetters) add(ctx context.Context, c *collection, event *change.Even
 	topic, reason := d.settings.DeadLetterTopicOf(c.Namespace), eventFault(failure)
 	to, refusal, err := d.open(ctx, topic)
 	if refusal == nil && err == nil {
-		refusal, err = d.write(c, event, to, format.Failure{Reason: string(reason), Cause: failure.Error()})
+		refusal, err = d.write(c, event, to, format.Failure{Reason: string(reason), Cause: failure.Error(), Transaction: d.transactions.current.Name})
 	}
 	switch {
 	case err != nil:
@@ -68,6 +69,7 @@ func (d *deadLetters) add(ctx context.Context, c *collection, event *change.Even
 	case refusal != nil:
 		return fmt.Errorf("%w; it cannot be a dead letter in %s: %w", failure, topic, refusal)
 	}
+	d.transactions.addedDeadLetter()
 	c.CountDeadLetter(topic, reason, time.Now())
 	if time.Since(d.logged) > time.Second { // a bad deployment can make one of every write
 		d.logged = time.Now()

@@ -11,15 +11,15 @@ import (
 	"tailrace/internal/source"
 )
 
-// shardSkew is how many seconds of cluster time the shards may take to commit one
+// shardSkew is how many seconds of cluster time the shards usually take, at most, to commit one
 // transaction. Each gives its events its own commit's time, and no event says that it is the last.
 const shardSkew = 2
 
 // lookahead holds a stream's events back until their transactions are complete, so
 // that each batch has whole transactions and none waits for MongoDB once it has begun. It does no I/O.
 type lookahead struct {
-	sharded bool
-	limit   int // bytes; past it, transactions are passed on in parts
+	shards *shardCommits // nil for a replica set
+	limit  int           // bytes; past it, transactions are passed on in parts
 
 	held    []heldEvent
 	bytes   int
@@ -44,16 +44,21 @@ type boundary struct {
 }
 
 // reset forgets a cursor's events, which the next cursor reads again.
-func (l *lookahead) reset() { *l = lookahead{sharded: l.sharded, limit: l.limit} }
+func (l *lookahead) reset() { *l = lookahead{shards: l.shards, limit: l.limit} }
 
 func (l *lookahead) isEmpty() bool { return len(l.held) == 0 }
 
-// complete reports whether a transaction has no further event if the latest that was read is of a cluster time.
+// complete reports whether a transaction can end if the latest event that was read is of a cluster time.
 func (l *lookahead) complete(latest bson.Timestamp) bool {
-	if l.sharded {
+	if l.shards != nil {
 		return l.settled.T > latest.T+shardSkew
 	}
 	return !l.settled.Before(latest)
+}
+
+// awaited reports whether a transaction should wait for further events, as long as there is room.
+func (l *lookahead) awaited(latest bson.Timestamp) bool {
+	return !l.complete(latest) || l.shards != nil && !l.shards.done(latest, l.settled)
 }
 
 // next takes a batch of the stream, and returns the one to publish.
@@ -71,6 +76,9 @@ func (l *lookahead) next(batch source.Batch) (source.Batch, []boundary, error) {
 		clear(batch.Events)
 	}
 	batch, boundaries := l.pass(batch, count)
+	if l.shards != nil {
+		l.shards.forget(batch.Settled)
+	}
 	return batch, boundaries, nil
 }
 
@@ -120,7 +128,7 @@ func (l *lookahead) ready() (count int) {
 	left, reach, forced := l.bytes, 0, false
 	for i := range l.held {
 		last := l.lastOf(i)
-		if !forced && l.held[i].transaction != "" && !l.complete(l.held[last].time) {
+		if !forced && l.held[i].transaction != "" && l.awaited(l.held[last].time) {
 			if l.bytes-sizeOfHeld(l.held[:count]) <= l.limit {
 				return count
 			}

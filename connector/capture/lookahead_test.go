@@ -31,6 +31,14 @@ func interleaved(random *rand.Rand) (events []bsoncore.Document) {
 	return events
 }
 
+// secondBySecond returns the bounds of shards that commit at once.
+func secondBySecond() (bounds []commitBound) {
+	for second := range uint32(200) {
+		bounds = append(bounds, commitBound{bson.Timestamp{T: second}, bson.Timestamp{T: second + 1}})
+	}
+	return bounds
+}
+
 func positionOf(event bsoncore.Document) change.Position {
 	return change.Position(event.Lookup("_id", "_data").StringValue())
 }
@@ -40,7 +48,7 @@ func TestLookaheadNeverDividesATransactionAcrossShardsWithinItsLimit(t *testing.
 		random := rand.New(rand.NewPCG(seed, 0))
 		events := interleaved(random)
 		limited := seed%2 == 0
-		l := &lookahead{sharded: true, limit: 1 << 20}
+		l := &lookahead{shards: &shardCommits{bounds: secondBySecond()}, limit: 1 << 20}
 		if limited {
 			l.limit = 1000
 		}
@@ -84,6 +92,16 @@ func TestLookaheadNeverDividesATransactionAcrossShardsWithinItsLimit(t *testing.
 		}
 		if !slices.EqualFunc(passed, events, slices.Equal) {
 			t.Fatalf("seed %d: %d of %d events are passed on, or out of order", seed, len(passed), len(events))
+		}
+	}
+}
+
+func TestTransactionWaitsLongerWhereTheShardsMayNotBeAsked(t *testing.T) {
+	l := &lookahead{shards: &shardCommits{denied: true}}
+	for settled, want := range map[uint32]bool{115: true, 131: false} {
+		l.settled = bson.Timestamp{T: settled}
+		if got := l.awaited(bson.Timestamp{T: 100}); got != want {
+			t.Errorf("at second %d, awaited is %t", settled, got)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package capture
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"tailrace/checkpoint"
@@ -21,6 +22,7 @@ type Loop struct {
 	attempts *Attempts
 	source   Source
 	monitor  *monitor.Monitor
+	log      *slog.Logger
 
 	tracker    *progress.Tracker
 	writer     *writer
@@ -43,6 +45,11 @@ func (l *Loop) Run(ctx context.Context) error {
 	defer l.writer.close()
 	defer l.cursor.close()
 	defer l.attempts.endSession(l.catalog.collections)
+	if shards := l.cursor.lookahead.shards; shards != nil {
+		watching, stop := context.WithCancel(ctx)
+		defer stop()
+		go shards.watch(watching, l.source, l.log)
+	}
 	err := l.begin(ctx)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()

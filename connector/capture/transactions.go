@@ -29,7 +29,8 @@ type transactions struct {
 
 	// current is the transaction of the event that is being published, as of before that event. Its ID is "" if there is none.
 	current checkpoint.Transaction
-	records int // that this event has had
+	records int   // that this event has had
+	dead    int64 // and its dead letters
 	marked  format.Record
 }
 
@@ -65,13 +66,14 @@ func (t *transactions) beginEvent(c *collection, event *change.Event, id string)
 	if open := t.open.Find(topic, id); open != nil {
 		t.current = *open
 	} else {
-		t.current = checkpoint.Transaction{ID: id, Name: t.formatOf(c.Profile).ID(event), Topic: topic}
+		t.current = checkpoint.Transaction{ID: id, Name: t.formatOf(c.Profile).ID(event, t.lookahead.shards != nil), Topic: topic}
 	}
 	if t.current.Position.Time() != event.Time() {
 		t.current.Position = change.At(event.Time())
 	}
 	t.current.Time = format.WriteTime(event)
 	t.records = 0
+	t.dead = 0
 }
 
 // mark returns a record with its place in the current transaction, if there is one.
@@ -89,12 +91,18 @@ func (t *transactions) mark(c *collection, record *format.Record) *format.Record
 // added notes that the record which mark returned has been appended.
 func (t *transactions) added() { t.records++ }
 
+// addedDeadLetter notes that the current event has had one.
+func (t *transactions) addedDeadLetter() { t.dead++ }
+
 // endEvent counts the current event. One that failed counts only for the records that it has had.
 func (t *transactions) endEvent(c *collection, op change.Op, failed bool) error {
 	current, records := t.current, t.formatOf(c.Profile)
 	t.current = checkpoint.Transaction{}
-	count := change.Count{Namespace: c.Namespace, Events: records.Counts(op, t.records)}
-	if count.Events == 0 || failed && t.records == 0 {
+	count := change.Count{Namespace: c.Namespace, Events: records.Counts(op, t.records), DeadLetters: t.dead}
+	if t.dead > 0 && t.records == 0 { // Debezium's counts include what a transform drops
+		count.Events = 0
+	}
+	if count.Events+count.DeadLetters == 0 || failed && t.records == 0 {
 		return nil
 	}
 	if current.Counts == nil {

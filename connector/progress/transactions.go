@@ -42,6 +42,7 @@ func (t *Transactions) Count(latest checkpoint.Transaction, more change.Count) {
 	for i := range open.Counts {
 		if open.Counts[i].Namespace == more.Namespace {
 			open.Counts[i].Events += more.Events
+			open.Counts[i].DeadLetters += more.DeadLetters
 			return
 		}
 	}

@@ -7,8 +7,9 @@ import (
 
 // Count is how many of a transaction's events a collection has.
 type Count struct {
-	Namespace Namespace `json:"ns"`
-	Events    int64     `json:"events"`
+	Namespace   Namespace `json:"ns"`
+	Events      int64     `json:"events"`
+	DeadLetters int64     `json:"deadLetters,omitempty"` // which Events leaves out
 }
 
 // AppendTransactionID appends the UUID of the event's session, a colon and the

@@ -16,8 +16,8 @@ const (
 // longestCause keeps a dead letter without its documents small enough for any topic.
 const longestCause = 2000
 
-// Failure is why an event is a dead letter.
-type Failure struct{ Reason, Cause string }
+// Failure is why an event is a dead letter, and the id of the transaction that lacks it, if any.
+type Failure struct{ Reason, Cause, Transaction string }
 
 // DeadLetter returns the record for a document event that cannot be published: the
 // event as BSON, without what is hidden. An event that cannot be masked has none.
@@ -32,6 +32,9 @@ func (e *Encoder) DeadLetter(out *Output, event *change.Event, why Failure, whol
 	out.ownHeaders(event.Op, e.namespace, []byte(change.Position(event.Position).Storable()))
 	out.header(HeaderReason, []byte(why.Reason))
 	out.header(HeaderCause, []byte(strings.ToValidUTF8(why.Cause[:min(len(why.Cause), longestCause)], "")))
+	if why.Transaction != "" {
+		out.header(HeaderTransaction, []byte(why.Transaction))
+	}
 	switch written, _ := event.Raw.Lookup("operationType").StringValueOK(); {
 	case !whole:
 		out.header(HeaderOversize, strconv.AppendInt(nil, int64(len(event.Raw)), 10))

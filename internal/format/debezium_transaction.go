@@ -39,7 +39,7 @@ func newDebeziumTransactions(s Settings) *debeziumTransactions {
 	return d
 }
 
-func (d *debeziumTransactions) ID(event *change.Event) string {
+func (d *debeziumTransactions) ID(event *change.Event, _ bool) string {
 	var server eventFacts
 	server.read(event)
 	e := embedder{Output: &d.out}
@@ -79,7 +79,11 @@ func (d *debeziumTransactions) Begin(id string, at time.Time) (Record, bool) {
 }
 
 func (d *debeziumTransactions) End(id string, at time.Time, counts []change.Count) Record {
-	return d.record("END", id, at, inHashMapOrder(counts))
+	record := d.record("END", id, at, inHashMapOrder(counts))
+	if dead := deadLetterCounts(counts); dead != nil {
+		record.Headers = []Header{{HeaderDeadLetters, dead}}
+	}
+	return record
 }
 
 func (d *debeziumTransactions) record(status, id string, at time.Time, counts []change.Count) Record {

@@ -1,6 +1,8 @@
 package format
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -12,13 +14,15 @@ import (
 const (
 	HeaderTransaction      = "tailrace.txn"
 	HeaderTransactionIndex = "tailrace.txn.index" // from 1
+	// HeaderDeadLetters stands for dead_letters in an END record of the debezium format, whose value has no room for it.
+	HeaderDeadLetters = "tailrace.txn.dead-letters"
 )
 
 // Transactions makes a format's records about MongoDB transactions. One goroutine
 // uses it at a time, and each result is valid until the next call.
 type Transactions interface {
-	// ID returns what the format calls an event's transaction.
-	ID(event *change.Event) string
+	// ID returns what the format calls the transaction that an event is the first of.
+	ID(event *change.Event, sharded bool) string
 	// Mark returns a record with its place in a transaction, and in the transaction's events of its collection.
 	Mark(record Record, id string, index, inCollection int64) Record
 	// Counts returns how many an event adds to the counts, given how many records it has had.
@@ -57,9 +61,15 @@ func WriteTime(event *change.Event) time.Time {
 // can tell when it has them all, even where one write gives two.
 type ownTransactions struct{ out Output }
 
-func (o *ownTransactions) ID(event *change.Event) string {
+// ID has the cluster time where there are shards. The part of one that commits
+// after the END record then has an id of its own, so that no id ever ends twice.
+func (o *ownTransactions) ID(event *change.Event, sharded bool) string {
 	o.out.reset()
-	return string(o.out.keep(event.AppendTransactionID(o.out.bytes)))
+	id := event.AppendTransactionID(o.out.bytes)
+	if sharded {
+		id = fmt.Appendf(id, ":%d.%d", event.Time().T, event.Time().I)
+	}
+	return string(o.out.keep(id))
 }
 
 func (o *ownTransactions) Mark(record Record, id string, index, _ int64) Record {
@@ -82,13 +92,31 @@ func (o *ownTransactions) End(id string, _ time.Time, counts []change.Count) Rec
 	key := out.text(id)
 	dst := extjson.Jackson.AppendQuoted(append(out.bytes, `{"id":`...), key)
 	dst = strconv.AppendInt(append(dst, `,"status":"END","event_count":`...), change.Total(counts), 10)
-	dst = append(dst, `,"collections":{`...)
-	for i, count := range counts {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = extjson.Jackson.AppendQuoted(dst, []byte(count.Namespace.String()))
-		dst = strconv.AppendInt(append(dst, ':'), count.Events, 10)
+	dst = appendByCollection(append(dst, `,"collections":`...), counts, func(c change.Count) int64 { return c.Events })
+	if dead := deadLetterCounts(counts); dead != nil {
+		dst = append(append(dst, `,"dead_letters":`...), dead...)
 	}
-	return Record{Key: key, Value: out.keep(append(dst, "}}"...))}
+	return Record{Key: key, Value: out.keep(append(dst, '}'))}
+}
+
+// deadLetterCounts returns them as a JSON object, or nil if there are none.
+func deadLetterCounts(counts []change.Count) []byte {
+	if !slices.ContainsFunc(counts, func(c change.Count) bool { return c.DeadLetters > 0 }) {
+		return nil
+	}
+	return appendByCollection(nil, counts, func(c change.Count) int64 { return c.DeadLetters })
+}
+
+// appendByCollection appends a JSON object with one number of each count, unless that is zero.
+func appendByCollection(dst []byte, counts []change.Count, number func(change.Count) int64) []byte {
+	dst = append(dst, '{')
+	separator := ""
+	for _, count := range counts {
+		if number(count) > 0 {
+			dst = extjson.Jackson.AppendQuoted(append(dst, separator...), []byte(count.Namespace.String()))
+			dst = strconv.AppendInt(append(dst, ':'), number(count), 10)
+			separator = ","
+		}
+	}
+	return append(dst, '}')
 }

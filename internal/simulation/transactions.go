@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -20,6 +21,7 @@ type End struct {
 	Status      string           `json:"status"`
 	Events      int64            `json:"event_count"`
 	Collections map[string]int64 `json:"collections"`
+	DeadLetters map[string]int64 `json:"dead_letters"`
 
 	within *transaction
 }
@@ -51,7 +53,7 @@ func (s *Simulation) parts(replays bool) map[string][]part {
 			records, _ = withoutReplays(s.Records(topic))
 		}
 		for _, record := range records {
-			if id := record.Headers[format.HeaderTransaction]; id != "" {
+			if id := record.Headers[format.HeaderTransaction]; id != "" && topic != deadLetterTopic {
 				byID[id] = append(byID[id], part{record, topic})
 			}
 		}
@@ -81,6 +83,9 @@ func (s *Simulation) CheckTransactions(replays bool) {
 		for i, index := range indexes {
 			numbered = numbered && index == int64(i+1)
 		}
+		if dead := s.deadLettersOf(end.ID); !maps.Equal(dead, end.DeadLetters) {
+			s.t.Errorf("transaction %s has the dead letters %v, and ends with %+v", end.ID, dead, end)
+		}
 		if !numbered || !maps.Equal(counts, end.Collections) {
 			s.t.Errorf("transaction %s has the records %v with the indexes %v, and ends with %+v", end.ID, counts, indexes, end)
 		}
@@ -90,6 +95,17 @@ func (s *Simulation) CheckTransactions(replays bool) {
 			s.t.Errorf("transaction %s never ends", id)
 		}
 	}
+}
+
+func (s *Simulation) deadLettersOf(id string) map[string]int64 {
+	counts, seen := map[string]int64{}, map[change.Position]bool{}
+	for _, record := range slices.Concat(s.Records(deadLetterTopic)...) {
+		if record.Headers[format.HeaderTransaction] == id && !seen[record.Position] {
+			seen[record.Position] = true
+			counts[record.Headers[format.HeaderNamespace]]++
+		}
+	}
+	return counts
 }
 
 // CheckAtomic checks that each transaction's records and its END record were committed in one Kafka transaction.
@@ -133,3 +149,6 @@ func (h *history) isHalted() bool {
 func (h *history) mayHaveParked() bool {
 	return slices.ContainsFunc(h.Audit(), func(entry change.Audit) bool { return entry.Type == "parked" })
 }
+
+// Prepared is never called, since there are no shards.
+func (mongoClient) Prepared(context.Context) ([]string, error) { return nil, nil }

@@ -153,8 +153,11 @@ func (w *writer) flushOpen() error {
 }
 
 // flushIfIdle sends what has gathered unless the publisher is busy. Nothing
-// lingers, yet a busy stream makes large record sets.
+// lingers, yet a busy stream makes large record sets. In a backlog, one with small batches waits for more.
 func (w *writer) flushIfIdle() error {
+	if w.busy && w.queue.IsThin() {
+		return nil
+	}
 	if (w.tracker.Changed() || w.queue.IsOpen()) && w.queue.IsIdle() {
 		return w.flush(w.busy)
 	}

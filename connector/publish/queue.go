@@ -16,7 +16,9 @@ import (
 const (
 	// farAway is the round trip to Kafka from which waiting, and not the work, limits a worker.
 	farAway = 8 * time.Millisecond
-	widest  = 4 // the most that a record set grows to, in multiples of its usual size
+	// usefulBatch is the bytes for a partition below which a broker spends more on a batch than on its records.
+	usefulBatch = 32 << 10
+	widest      = 4 // the most that a record set grows to, in multiples of its usual size
 )
 
 // Route is the way to a topic.
@@ -43,12 +45,14 @@ type count struct {
 
 // pendingSend is a record set on its way to the publisher.
 type pendingSend struct {
-	records  RecordSet // nil if there are none
-	bytes    int
-	limit    int       // bytes at which it is sent
-	reserved int64     // of the budget
-	read     time.Time // when its first record came from MongoDB
-	counts   []*count
+	records    RecordSet // nil if there are none
+	bytes      int
+	limit      int       // bytes at which it is sent
+	reserved   int64     // of the budget
+	read       time.Time // when its first record came from MongoDB
+	counts     []*count
+	partitions int // that the topics in counts have
+	opened     time.Time
 	// checkpoint is nil where none may follow: inside a round or an event.
 	checkpoint *progress.Checkpoint
 	more       bool // records are waiting behind it
@@ -104,7 +108,7 @@ func (q *Queue) Open(event int, read time.Time) error {
 	if err := q.budget.Take(q.ctx, bytes); err != nil {
 		return err
 	}
-	q.open = &pendingSend{records: q.producer.NewRecordSet(), limit: q.usual, reserved: bytes, read: read}
+	q.open = &pendingSend{records: q.producer.NewRecordSet(), limit: q.usual, reserved: bytes, read: read, opened: time.Now()}
 	return nil
 }
 
@@ -117,12 +121,19 @@ func (q *Queue) HasRoom(event int) bool {
 	return needed <= q.open.limit || q.open.records.Len() == 0 && 3*int64(event) <= q.open.reserved || q.widen() && needed <= q.open.limit
 }
 
-// widen lets the open record set grow while others wait for a distant broker, since
-// each takes a round trip. It leaves half of the budget to the other workers.
+// IsThin reports whether the open record set is young, and spread over so many partitions that its batches are small.
+func (q *Queue) IsThin() bool {
+	return q.open != nil && q.open.isThin() && time.Since(q.open.opened) < longestFill
+}
+
+func (p *pendingSend) isThin() bool { return p.partitions*usefulBatch > p.limit }
+
+// widen lets the open record set grow while its batches are small, or while others wait for a distant
+// broker, since each takes a round trip. It leaves half of the budget to the other workers.
 func (q *Queue) widen() bool {
 	more := 2 * int64(q.usual)
 	waiting := q.pending.Load() >= 2 && q.quickest.Load() >= int64(farAway)
-	if !waiting || q.open.limit >= widest*q.usual || q.budget.Used()+more > q.budget.Size()/2 || !q.budget.Try(more) {
+	if !waiting && !q.open.isThin() || q.open.limit >= widest*q.usual || q.budget.Used()+more > q.budget.Size()/2 || !q.budget.Try(more) {
 		return false
 	}
 	q.open.limit += q.usual
@@ -168,6 +179,7 @@ func (q *Queue) AddAt(to *Route, partition int, record *format.Record) {
 		to.counted = q.open
 		to.count = &count{route: to}
 		q.open.counts = append(q.open.counts, to.count)
+		q.open.partitions += to.Partitions
 	}
 	to.count.records++
 	to.count.bytes += int64(len(record.Key) + len(record.Value))

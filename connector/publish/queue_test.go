@@ -6,6 +6,7 @@ import (
 
 	"tailrace/connector/progress"
 	"tailrace/internal/budget"
+	"tailrace/internal/change"
 	"tailrace/internal/format"
 	"tailrace/sink"
 )
@@ -13,20 +14,26 @@ import (
 // recordSets is a Producer of real record sets that can do nothing else.
 type recordSets struct{ Producer }
 
-func (recordSets) NewRecordSet() RecordSet { return sink.NewRecordSet() }
+func (recordSets) NewRecordSet() RecordSet { return unsealed{sink.NewRecordSet()} }
 
-func TestRecordSetGrowsOnlyForADistantBrokerAndWithinItsBudget(t *testing.T) {
+type unsealed struct{ *sink.RecordSet }
+
+func (unsealed) Seal() {}
+
+func TestRecordSetGrowsOnlyForADistantBrokerOrManyPartitionsAndWithinItsBudget(t *testing.T) {
 	const mebibyte, event = 1 << 20, 64 << 10
 	for name, c := range map[string]struct {
-		roundTrip time.Duration
-		pending   int32
-		taken     int64 // by other workers
-		want      int   // MiB
+		roundTrip  time.Duration
+		pending    int32
+		taken      int64 // by other workers
+		want       int   // MiB
+		partitions int
 	}{
-		"near":               {time.Millisecond, 2, 0, 2},
-		"far":                {3 * farAway, 2, 0, 8},
-		"far, and none wait": {3 * farAway, 1, 0, 2},
-		"far, and crowded":   {3 * farAway, 2, 24 * mebibyte, 4},
+		"near":                  {time.Millisecond, 2, 0, 2, 4},
+		"near, many partitions": {time.Millisecond, 0, 0, 8, 400},
+		"far":                   {3 * farAway, 2, 0, 8, 4},
+		"far, and none wait":    {3 * farAway, 1, 0, 2, 4},
+		"far, and crowded":      {3 * farAway, 2, 24 * mebibyte, 4, 4},
 	} {
 		buffer := budget.New(64 * mebibyte)
 		queue := NewQueue(t.Context(), recordSets{}, buffer)
@@ -36,7 +43,7 @@ func TestRecordSetGrowsOnlyForADistantBrokerAndWithinItsBudget(t *testing.T) {
 		if !buffer.Try(c.taken) || queue.Open(event, time.Now()) != nil {
 			t.Fatal("no budget")
 		}
-		route := &Route{Topic: &sink.Topic{Name: "t", MaxBytes: mebibyte}, Partitions: 1}
+		route := &Route{Topic: &sink.Topic{Name: "t", MaxBytes: mebibyte}, Partitions: c.partitions, Namespace: change.Namespace{Database: "db"}}
 		for queue.HasRoom(event) {
 			queue.Add(route, &format.Record{Value: make([]byte, event), Place: format.First})
 		}

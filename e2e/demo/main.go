@@ -18,6 +18,12 @@ import (
 
 const namespace = "shop.orders"
 
+const nextSteps = `
+    make dev         starts servers to try it on yourself, with docs/tutorial.md
+    make demo-sync   keeps a second MongoDB cluster in sync, and cuts over to it
+    docs/README.md   has guides for services, analytics and caches, and for leaving Kafka Connect
+`
+
 // change is a write, and the operation and order that its record must name.
 type change struct {
 	op    string
@@ -49,7 +55,8 @@ type demo struct {
 	orders   *mongo.Collection
 	consumer *kgo.Client
 	position string // the highest seen; the topic has one partition
-	replays  int
+	repeats  int
+	printed  int
 }
 
 func main() { stage.Main(run) }
@@ -86,7 +93,7 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 
-	stage.Step("Starting it again. It takes over once Kafka has noticed the death:")
+	stage.Step("Starting it again. It resumes after a few seconds, once Kafka has noticed the crash:")
 	if err := d.bridge.Start(ctx); err != nil {
 		return err
 	}
@@ -94,8 +101,10 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 	d.bridge.Stop()
-	stage.Step("Nothing was lost: all %d changes arrived, in order. Replays, dropped by their tailrace.position header: %d.",
-		len(whileUp)+len(whileDown), d.replays)
+	stage.Step("Nothing was lost: all %d changes arrived, in order. Duplicates, dropped by their tailrace.position header: %d.",
+		d.printed, d.repeats)
+	stage.Step("What to try next:")
+	fmt.Print(nextSteps)
 	return nil
 }
 
@@ -115,7 +124,9 @@ func (d *demo) expect(ctx context.Context, changes []change) error {
 		if err != nil {
 			return fmt.Errorf("wait for the %s of order %d: %w\n%s", change.op, change.order, err, d.bridge.LogTail(20))
 		}
-		fmt.Printf("\n    %s %s\n    %s\n", record.Op(), record.Key, record.Value)
+		if err := d.show(record); err != nil {
+			return err
+		}
 		if record.Op() != change.op || string(record.Key) != fmt.Sprintf(`{"_id":%d}`, change.order) {
 			return fmt.Errorf("that record should be the %s of order %d", change.op, change.order)
 		}
@@ -123,7 +134,20 @@ func (d *demo) expect(ctx context.Context, changes []change) error {
 	return nil
 }
 
-// next drops replays as any consumer can.
+// show prints the first record in full, and each later one as a line.
+func (d *demo) show(record harness.Record) error {
+	d.printed++
+	if d.printed > 1 {
+		line, err := inBrief(record)
+		fmt.Println(line)
+		return err
+	}
+	text, err := inFull(record)
+	fmt.Printf("\n%s\n\n    The next records, in brief:\n", text)
+	return err
+}
+
+// next drops duplicates as any consumer can.
 func (d *demo) next(ctx context.Context) (harness.Record, error) {
 	ctx, done := context.WithTimeout(ctx, harness.Patience)
 	defer done()
@@ -137,7 +161,7 @@ func (d *demo) next(ctx context.Context) (harness.Record, error) {
 				d.position = record.Position()
 				return record, nil
 			}
-			d.replays++
+			d.repeats++
 		}
 	}
 }

@@ -16,12 +16,22 @@ import (
 	"tailrace/e2e/stack"
 )
 
-func TestExampleConsumersReadTheirTopics(t *testing.T) {
-	t.Parallel()
-	s, binaries := harness.New(t), t.TempDir()
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", binaries, "tailrace/examples/...").CombinedOutput(); err != nil {
+// startExample builds one of the consumers in examples/, and runs it until the test ends.
+func startExample(t *testing.T, name string, args ...string) *stack.Process {
+	t.Helper()
+	binary := filepath.Join(t.TempDir(), name)
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", binary, "tailrace/examples/"+name).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
+	consumer := &stack.Process{Command: append([]string{binary}, args...), LogFile: binary + ".log", OutFile: binary + ".out"}
+	harness.Must(t, consumer.Launch())
+	t.Cleanup(consumer.Kill)
+	return consumer
+}
+
+func TestExampleConsumersReadTheirTopics(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
 	s.Watch("service", "invalidator", "table")
 	s.Run("TOPIC_PARTITIONS=1", "RULE_K_MATCH="+s.NS("invalidator"), "RULE_K_FORMAT=key", "RULE_D_MATCH="+s.NS("table"), "RULE_D_FORMAT=document")
 	for _, collection := range []string{"service", "invalidator", "table"} {
@@ -39,10 +49,7 @@ func TestExampleConsumersReadTheirTopics(t *testing.T) {
 		"invalidator": "evict 1\nevict 2\nevict 2\nevict 1\nevict all of " + s.NS("invalidator") + "\n",
 		"table":       "1 rows: [{\"_id\":2,\"n\":1}]\n",
 	} {
-		binary := filepath.Join(binaries, example)
-		consumer := &stack.Process{Command: []string{binary, s.Brokers[0], s.NS(example)}, LogFile: binary + ".log", OutFile: binary + ".out"}
-		harness.Must(t, consumer.Launch())
-		t.Cleanup(consumer.Kill)
+		consumer := startExample(t, example, s.Brokers[0], s.NS(example))
 		harness.Eventually(t, example+" prints "+want, func() error {
 			if printed, _ := os.ReadFile(consumer.OutFile); !strings.HasSuffix(string(printed), want) {
 				return fmt.Errorf("it printed %s%s", printed, consumer.Log())

@@ -12,11 +12,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tailrace/e2e/harness"
+	"tailrace/e2e/stack"
 )
 
 var (
@@ -27,11 +29,14 @@ var (
 	statedStatus = regexp.MustCompile(`# exits (\d)`)
 )
 
-// TestGuidesWorkAsWritten follows each page of docs/guides, block by block.
+// TestGuidesWorkAsWritten follows the tutorial and each page of docs/guides, block by block.
 //
-//	sh               assignments and tailrace commands, one a line; "run" stays up until the next one
+//	sh               assignments and tailrace commands, one a line; "run" stays up until the next one,
+//	                 or until "# Press Ctrl-C"; "go run ./examples/NAME" starts a consumer
+//	sh setup         not run: what the scenario does itself, such as starting servers
 //	js               mongosh calls with arguments in JSON, one a line
 //	text output      lines that the last command prints
+//	text consumer    the next lines that the consumer prints
 //	text topic=NAME  all of a topic's records, each as columns: its key, its value, name=value of headers
 //
 // "…" stands for any text, and the word "shop" becomes the scenario's own name.
@@ -39,12 +44,13 @@ func TestGuidesWorkAsWritten(t *testing.T) {
 	t.Parallel()
 	pages, err := filepath.Glob("../docs/guides/*.md")
 	harness.Must(t, err)
-	for _, page := range pages {
+	for _, page := range append(pages, "../docs/tutorial.md") {
 		t.Run(strings.TrimSuffix(filepath.Base(page), ".md"), func(t *testing.T) {
 			t.Parallel()
 			text, err := os.ReadFile(page)
 			harness.Must(t, err)
-			g := &guideReader{s: newScene(t), variables: []string{"PATH=" + os.Getenv("PATH")}}
+			g := &guideReader{s: newScene(t)}
+			g.variables = []string{"PATH=" + os.Getenv("PATH"), "TAILRACE_KAFKA_BROKERS=" + g.s.Brokers[0]}
 			g.s.Set("TOPIC_PARTITIONS=1")
 			g.follow(exampleName.ReplaceAllString(string(text), g.s.Name))
 		})
@@ -58,6 +64,8 @@ type guideReader struct {
 	bridge    *harness.Bridge
 	command   []string // the arguments of the last one
 	printed   string
+	consumer  *stack.Process
+	consumed  string // all that the page has shown of its output
 }
 
 func (g *guideReader) follow(page string) {
@@ -73,6 +81,9 @@ func (g *guideReader) follow(page string) {
 			g.mongosh(g.s.t.Context(), lines)
 		case kind == "text output":
 			g.expectOutput(lines)
+			checks++
+		case kind == "text consumer":
+			g.expectConsumed(lines)
 			checks++
 		case isTopic:
 			g.expectRecords(topic, lines)
@@ -96,6 +107,17 @@ func (g *guideReader) bash(script string) []string {
 }
 
 func (g *guideReader) shell(line string) {
+	if strings.HasPrefix(line, "# Press Ctrl-C") {
+		g.bridge.Signal(syscall.SIGINT)
+		g.s.exits(g.bridge.Wait(), 0)
+		g.bridge = nil
+		return
+	}
+	if example, isExample := strings.CutPrefix(line, "go run ./examples/"); isExample {
+		words := g.bash(`printf '%s\0' ` + example)
+		g.consumer, g.consumed = startExample(g.s.t, words[0], words[1:]...), ""
+		return
+	}
 	arguments, isCommand := strings.CutPrefix(line, "tailrace ")
 	if !isCommand {
 		g.variables = g.bash(line + "\nenv -0")
@@ -201,6 +223,16 @@ func (g *guideReader) expectOutput(lines []string) {
 		})
 	}
 	harness.Must(g.s.t, check())
+}
+
+func (g *guideReader) expectConsumed(lines []string) {
+	g.consumed += strings.Join(lines, "\n") + "\n"
+	harness.Eventually(g.s.t, "the consumer prints "+g.consumed, func() error {
+		if printed, _ := os.ReadFile(g.consumer.OutFile); string(printed) != g.consumed {
+			return fmt.Errorf("it printed %s%s", printed, g.consumer.Log())
+		}
+		return nil
+	})
 }
 
 func (g *guideReader) expectRecords(topic string, lines []string) {

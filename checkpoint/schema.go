@@ -51,8 +51,27 @@ func (all Schemas) Of(topic string) (home string, schema Schema) {
 	return home, all[home]
 }
 
-// WithSubject returns the topic whose schema is registered under a subject, or "".
-func (all Schemas) WithSubject(subject string) string {
+// Extending returns the records by which a topic's schema becomes what extend makes of it.
+// A topic that has none yet takes up the one that its subject has, if there is one.
+func (all Schemas) Extending(topic string, extend func(Schema) (Schema, error)) (Schemas, error) {
+	changed := Schemas{}
+	home, schema := all.Of(topic)
+	extended, err := extend(schema)
+	if schema.Columns == nil && err == nil {
+		if other := all.withSubject(extended.Subject); other != "" {
+			home = other
+			changed[topic] = Schema{SameAs: home}
+			extended, err = extend(all[home])
+		}
+	}
+	if len(extended.Versions) > len(all[home].Versions) {
+		changed[home] = extended
+	}
+	return changed, err
+}
+
+// withSubject returns the topic whose schema is registered under a subject, or "".
+func (all Schemas) withSubject(subject string) string {
 	for _, topic := range slices.Sorted(maps.Keys(all)) {
 		if subject != "" && all[topic].Subject == subject {
 			return topic
@@ -75,12 +94,32 @@ func (all Schemas) importing(exported Schemas) Schemas {
 
 // SchemaIDs is what a collection's records have last been written under.
 type SchemaIDs struct {
-	Version int `json:"version,omitempty"` // 0 where the schema is not inferred
+	// Topic has the Schema that Version is of. Both are empty where the schema is not inferred.
+	Topic   string `json:"topic,omitempty"`
+	Version int    `json:"version,omitempty"`
 	// Digest is of the registry's address, the subjects and the texts. The ids hold only for those.
 	Digest string `json:"digest,omitempty"`
 	Key    uint32 `json:"key,omitempty"`
 	// Values has an id for each version that the collection has used. It is replaced, and never changed.
 	Values map[int]uint32 `json:"values,omitempty"`
+}
+
+// In returns the ids if they are of a topic's Schema, and otherwise none.
+func (ids SchemaIDs) In(topic string) SchemaIDs {
+	if ids.Topic != topic {
+		return SchemaIDs{Topic: topic}
+	}
+	return ids
+}
+
+// With returns the ids after a version has been taken up. An id is 0 where nothing is registered.
+func (ids SchemaIDs) With(version int, digest string, value, key uint32) SchemaIDs {
+	values := map[int]uint32{}
+	maps.Copy(values, ids.Values)
+	if value != 0 {
+		values[version] = value
+	}
+	return SchemaIDs{Topic: ids.Topic, Version: version, Digest: digest, Key: key, Values: values}
 }
 
 // SchemaRole is the role of the producer that stores schemas.

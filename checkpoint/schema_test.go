@@ -33,7 +33,7 @@ func TestStoredSchemaOpensWhole(t *testing.T) {
 	for key, value := range map[string]string{
 		"schema/orders":  `{"version":1,"record":{"columns":["a"],"subject":"shop.Order","versions":[{"number":1,"digest":"0eb5b8d6f81b","added":["a"]}]}}`,
 		"schema/copy":    `{"version":1,"record":{"sameAs":"orders"}}`,
-		"collection/a.b": `{"version":1,"record":{"schemaIds":{"version":1,"digest":"ab","key":2,"values":{"1":3}}}}`,
+		"collection/a.b": `{"version":1,"record":{"schemaIds":{"topic":"orders","version":1,"digest":"ab","key":2,"values":{"1":3}}}}`,
 	} {
 		if err := state.apply(key, []byte(value)); err != nil {
 			t.Fatal(err)
@@ -41,11 +41,11 @@ func TestStoredSchemaOpensWhole(t *testing.T) {
 	}
 	want := schemaAfter("a")
 	want.Subject = "shop.Order"
-	if home, schema := state.Schemas.Of("copy"); home != "orders" || state.Schemas.WithSubject("shop.Order") != home || !cmp.Equal(want, schema) {
+	if home, schema := state.Schemas.Of("copy"); home != "orders" || state.Schemas.withSubject("shop.Order") != home || !cmp.Equal(want, schema) {
 		t.Error(home, cmp.Diff(want, schema))
 	}
 	for _, record := range state.Collections {
-		if difference := cmp.Diff(SchemaIDs{1, "ab", 2, map[int]uint32{1: 3}}, record.AfterReset().SchemaIDs); difference != "" {
+		if difference := cmp.Diff(SchemaIDs{"orders", 1, "ab", 2, map[int]uint32{1: 3}}, record.AfterReset().SchemaIDs); difference != "" {
 			t.Error(difference)
 		}
 	}

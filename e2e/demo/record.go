@@ -37,6 +37,6 @@ func inBrief(record harness.Record) (string, error) {
 	if err := json.Unmarshal(record.Value, &event); err != nil {
 		return "", fmt.Errorf("read the value of %s: %w", record.Key, err)
 	}
-	line := fmt.Sprintf("    %s  %s  %s%s", record.Op(), record.Key, event.FullDocument, event.UpdateDescription.UpdatedFields)
+	line := fmt.Sprintf("    %s  %s  %s", record.Op(), record.Key, string(append(event.FullDocument, event.UpdateDescription.UpdatedFields...)))
 	return strings.TrimRight(line, " "), nil
 }

@@ -69,6 +69,16 @@ func TestTheManualHasNoBrokenLink(t *testing.T) {
 	}
 }
 
+func TestTheManualsIndexListsEveryPage(t *testing.T) {
+	pages := readAll(t, ".md")
+	listed := captures(`\]\(([^)#]+)`, pages["docs/README.md"])
+	for page := range pages {
+		if name, inManual := strings.CutPrefix(page, "docs/"); inManual && name != "README.md" && !slices.Contains(listed, name) {
+			t.Errorf("docs/README.md has no link to %s", name)
+		}
+	}
+}
+
 func TestTheManualNamesEveryCommand(t *testing.T) {
 	var manual string
 	for _, text := range readAll(t, ".md") {

@@ -3,6 +3,9 @@ package plan
 import (
 	"crypto/sha256"
 	"fmt"
+
+	"tailrace/internal/format/avro"
+	"tailrace/internal/setting"
 )
 
 // RecordDigest differs between settings under which a document has another key
@@ -17,6 +20,12 @@ func (c *CollectionSettings) RecordDigest() string {
 	}
 	if len(fields.Include) > 0 || c.Filter != "" {
 		text = fmt.Appendf(text, " %q %x", union(fields.Include), string(c.Filter))
+	}
+	if format.KeyEncoding.IsTyped() || format.Flatten != "" || len(format.Metadata) > 0 {
+		text = fmt.Appendf(text, " table %s %q %q", format.KeyEncoding, format.Flatten, union(setting.List(format.Metadata)))
+	}
+	if format.SchemaSource() == avro.Infer {
+		text = append(text, " inferred"...)
 	}
 	return fmt.Sprintf("%.8x", sha256.Sum256(text))
 }

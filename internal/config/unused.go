@@ -9,6 +9,7 @@ import (
 	"tailrace/connector/plan"
 	"tailrace/internal/change"
 	"tailrace/internal/format"
+	"tailrace/internal/format/avro"
 	"tailrace/internal/setting"
 )
 
@@ -47,8 +48,10 @@ var prerequisites = []prerequisite{
 	{settings: []string{"TOPIC_LIMIT"}, needs: "a TAILRACE_TOPIC with {doc.FIELD}",
 		met: func(p plan.Profile) bool { return p.Format.Route != "" }},
 	{settings: []string{"TOPIC"}, needs: "a format other than outbox, which takes TAILRACE_OUTBOX_TOPIC", met: lacksFormat(format.Outbox)},
-	{settings: []string{"AVRO_SCHEMA", "SCHEMA_REGISTRY_*"}, needs: "TAILRACE_ENCODING=avro",
-		met: func(p plan.Profile) bool { return p.Format.Encoding == format.Avro }},
+	{settings: []string{"AVRO_SCHEMA"}, needs: "TAILRACE_ENCODING=avro, protobuf, json-schema or connect",
+		met: func(p plan.Profile) bool { return p.Format.Encoding.IsTyped() || p.Format.Avro.Schema == avro.Envelope }},
+	{settings: []string{"SCHEMA_REGISTRY_*"}, needs: "TAILRACE_ENCODING=avro, protobuf or json-schema, or such a TAILRACE_KEY_ENCODING",
+		met: func(p plan.Profile) bool { return p.Format.Registers() }},
 	{settings: []string{"MASK_*"}, needs: "TAILRACE_FIELDS_MASK",
 		met: func(p plan.Profile) bool { return len(p.Format.Fields.Mask) > 0 }},
 	{settings: []string{"SNAPSHOT_FILTER"}, needs: "TAILRACE_SNAPSHOT=initial or only",

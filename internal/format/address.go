@@ -42,7 +42,7 @@ func (e *Encoder) addressOf(out *Output, event *change.Event, from image) (to ad
 // address has changed is deleted from the old one, and inserted whole at the new.
 func (e *Encoder) records(out *Output, event *change.Event) error {
 	if !event.Op.OnDocument() {
-		return e.record(out, event, address{key: namespaceKey(out, e.namespace)})
+		return e.record(out, event, address{key: e.keys.ofCollection(out, e.namespace)})
 	}
 	before, after := image{event.Before, event.Key}, image{event.Document, event.Key}
 	if event.Op == change.Delete {
@@ -161,6 +161,9 @@ func (e *Encoder) Leave(out *Output, event *change.Event) (_ []Record, err error
 	}
 	event, err = e.hide(out, event)
 	if err != nil {
+		return nil, err
+	}
+	if err := e.versions.prepare(out, event); err != nil {
 		return nil, err
 	}
 	to, unplaced := e.addressOf(out, event, image{event.Document, event.Key})

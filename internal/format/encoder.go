@@ -2,6 +2,7 @@ package format
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
@@ -9,7 +10,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tailrace/internal/change"
-	"tailrace/internal/format/avro"
 	"tailrace/internal/format/fields"
 	"tailrace/internal/registry"
 )
@@ -19,11 +19,12 @@ type Collection struct {
 	Connector string
 	Namespace change.Namespace
 	Topic     string
-	Options   bson.Raw // as listCollections gives them, or nil
-	ShardKey  []string // if known
-	IDType    string   // the stored result of Encoder.IDType
-	Withheld  []string // paths that no record may have
-	DryRun    bool     // register no schema, for commands that store nothing
+	Options   bson.Raw        // as listCollections gives them, or nil
+	ShardKey  []string        // if known
+	IDType    string          // the stored result of Encoder.IDType
+	Withheld  []string        // paths that no record may have
+	Schema    json.RawMessage // the Stored of its latest Version, if it has one
+	DryRun    bool            // accept each Version at once, for commands that store nothing
 }
 
 // WithheldError is an event that has one of a Collection's withheld paths.
@@ -35,6 +36,9 @@ func (e *WithheldError) Error() string {
 
 // Encoder makes one collection's records. One goroutine uses it at a time.
 type Encoder struct {
+	settings    Settings
+	collection  Collection
+	versions    *versions // nil unless values or keys are typed
 	namespace   []byte
 	skip        Operations
 	filter      *fields.Filter // nil when no field is hidden or renamed
@@ -61,6 +65,26 @@ type layout func(out *Output, event *change.Event) error
 
 // New returns an Encoder for validated settings.
 func New(ctx context.Context, s Settings, c Collection) (*Encoder, error) {
+	e, err := newEncoderOf(s, c)
+	if err != nil || e.Pending() == nil || s.Infers() {
+		return e, err
+	}
+	var id uint32
+	if given := e.Pending().Value; given != nil {
+		topic := c.Topic
+		if e.route != nil { // the schema is the collection's, whatever topics its documents name
+			topic = legalPart(c.Namespace.String())
+		}
+		id, err = s.Registry.ID(ctx, s.Registry.Subject(topic, registry.Value, *given), *given)
+	}
+	if err != nil {
+		return nil, err
+	}
+	e.Accept(id, 0)
+	return e, nil
+}
+
+func newEncoderOf(s Settings, c Collection) (*Encoder, error) {
 	filter, err := newFilter(s.Fields, c.ShardKey)
 	if err != nil {
 		return nil, err
@@ -70,17 +94,19 @@ func New(ctx context.Context, s Settings, c Collection) (*Encoder, error) {
 		return nil, err
 	}
 	e := &Encoder{
-		inclusion: inclusion,
-		namespace: []byte(c.Namespace.String()),
-		skip:      s.Skip,
-		filter:    filter,
-		withheld:  fields.NewDetector(c.Withheld),
-		keys:      newKeys(s, c),
-		placing:   s.placing(),
-		headers:   parseHeaders(s.Headers, "HEADERS"),
-		unasked:   s.Unasked,
-		values:    s.Encoding.schemaless(),
-		json:      s.jsonSource(),
+		settings:   s,
+		collection: c,
+		inclusion:  inclusion,
+		namespace:  []byte(c.Namespace.String()),
+		skip:       s.Skip,
+		filter:     filter,
+		withheld:   fields.NewDetector(c.Withheld),
+		keys:       newKeys(s, c),
+		placing:    s.placing(),
+		headers:    parseHeaders(s.Headers, "HEADERS"),
+		unasked:    s.Unasked,
+		values:     s.Encoding.schemaless(),
+		json:       s.jsonSource(),
 	}
 	if s.Route != "" {
 		e.route = documentRoute(routedTopic(s.Route, c.Connector, c.Namespace))
@@ -90,34 +116,10 @@ func New(ctx context.Context, s Settings, c Collection) (*Encoder, error) {
 	}
 	e.summaries = e.values
 	e.layout = e.newLayout(s, c)
-	if s.Encoding == Avro {
-		if err := e.useAvro(ctx, s, c); err != nil {
-			return nil, err
-		}
+	if err := e.useSchemas(s, c); err != nil {
+		return nil, err
 	}
 	return e, nil
-}
-
-func (e *Encoder) useAvro(ctx context.Context, s Settings, c Collection) error {
-	subject := avro.Subject{Namespace: c.Namespace, Options: c.Options, Filter: e.filter, Fields: s.Fields, Events: s.Format != Document}
-	codec, err := avro.New(s.Avro, subject)
-	if err != nil {
-		return err
-	}
-	e.values = exactly(codec.AppendDocument)
-	if subject.Events {
-		e.summaries = e.values // a document's schema has no room for one
-	}
-	if c.DryRun {
-		return nil
-	}
-	topic := c.Topic
-	if e.route != nil { // the schema is the collection's, whatever topics its documents name
-		topic = legalPart(c.Namespace.String())
-	}
-	id, err := s.Registry.ID(ctx, s.Registry.Subject(topic, registry.Value, codec.Schema()), codec.Schema())
-	codec.SetID(id)
-	return err
 }
 
 func newFilter(s fields.Settings, shardKey []string) (*fields.Filter, error) {
@@ -167,6 +169,9 @@ func (e *Encoder) Encode(out *Output, event *change.Event) (_ []Record, err erro
 	}
 	event, err = e.hide(out, event)
 	if err != nil {
+		return nil, err
+	}
+	if err := e.versions.prepare(out, event); err != nil {
 		return nil, err
 	}
 	if err := e.layout(out, event); err != nil {
@@ -228,7 +233,7 @@ func (e *Encoder) Reference(out *Output, event *change.Event) ([]Record, error) 
 		}
 		kept := slices.DeleteFunc(slices.Clone(record.Headers), func(h Header) bool { return h.Key == HeaderRaw })
 		record.Headers = append(kept, Header{HeaderOversize, strconv.AppendInt(nil, int64(len(record.Value)), 10)})
-		record.Value, err = e.summaries(out, summary(out, event, "ns", "documentKey"))
+		record.Value, err = e.reference(out, event, record.Headers)
 		if err != nil {
 			return nil, err
 		}
@@ -241,7 +246,7 @@ func (e *Encoder) Tombstone(out *Output, key, position []byte) Record {
 	out.reset()
 	out.ownHeaders(change.Delete, e.namespace, position)
 	addTime(out, &change.Event{Position: position})
-	return Record{Key: key, Headers: out.headers}
+	return Record{Key: key, Value: e.deadRow(out, key), Headers: out.headers}
 }
 
 // OwnsKey reports whether a key in the collection's topic is not that of another collection which shares it.

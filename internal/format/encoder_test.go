@@ -223,6 +223,9 @@ var hotPaths = []string{
 	"ENCODING=avro SCHEMA_REGISTRY_URL=http://127.0.0.1", "FIELDS_MASK=customer.email,lines.title FIELDS_EXCLUDE=note", "FIELDS_MASK=customer.email MASK_KEY=k",
 	"FORMAT=debezium", "FORMAT=debezium DEBEZIUM_TRANSFORM=unwrap", "FORMAT=debezium VALUE_CONVERTER=json-schemas",
 	"FORMAT=mongo-kafka", "FORMAT=mongo-kafka VALUE_CONVERTER=json",
+	"ENCODING=avro AVRO_SCHEMA=infer " + anyRegistry, "FORMAT=document ENCODING=avro AVRO_SCHEMA=infer " + anyRegistry,
+	"FORMAT=document ENCODING=protobuf KEY_ENCODING=protobuf " + anyRegistry, "FORMAT=document ENCODING=json-schema " + anyRegistry,
+	"FORMAT=document ENCODING=connect", "FORMAT=document ENCODING=connect FLATTEN=_ METADATA_FIELDS=op,time,position,deleted",
 }
 
 func TestEncodingAnEventAllocatesNothing(t *testing.T) {

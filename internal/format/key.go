@@ -12,6 +12,7 @@ import (
 	"tailrace/internal/change"
 	"tailrace/internal/extjson"
 	"tailrace/internal/format/rawbson"
+	"tailrace/internal/format/wire"
 )
 
 // AppendIdentity appends the text that keys use for a well-formed value. Two
@@ -44,7 +45,8 @@ type keys struct {
 	fields []field // none for the _id
 	// labels has the JSON that comes before each value: `{"tenant":` and `,"number":`.
 	labels [][]byte
-	own    []byte // how the collection's keys begin under KEY=namespace-id
+	own    []byte     // how the collection's keys begin under KEY=namespace-id
+	typed  *typedKeys // nil where keys are text
 
 	// plainType is the one type that plain keys have stood for. With a second, 1 and "1" could share a key.
 	plainType string
@@ -75,11 +77,17 @@ func newKeys(s Settings, c Collection) keys {
 }
 
 func (k *keys) owns(key []byte) bool {
+	if k.own != nil && wire.IsRecord(key) {
+		return k.typed.isOwn(key)
+	}
 	return k.own == nil || bytes.HasPrefix(key, k.own) || !bytes.HasPrefix(key, []byte(namespaceStart))
 }
 
 // of returns the key that an image of an event's document gives.
 func (k *keys) of(out *Output, event *change.Event, from image) (_ []byte, err error) {
+	if k.typed != nil {
+		return k.typedOf(out, event, from)
+	}
 	dst := out.bytes
 	if k.kind == KeyDocumentKey {
 		dst, _, err = extjson.Identity.AppendDocument(dst, event.Key)

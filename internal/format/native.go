@@ -28,7 +28,7 @@ func (e *Encoder) document(out *Output, event *change.Event, to address) error {
 	case !event.Op.OnDocument():
 		return nil
 	case event.Op == change.Delete:
-		body = nil
+		body = e.deletedRow(out, event)
 	case body == nil:
 		return missingDocument(event)
 	}

@@ -1,8 +1,11 @@
 package format
 
 import (
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
 	"tailrace/internal/change"
 	"tailrace/internal/extjson"
+	"tailrace/internal/format/typed"
 )
 
 // The headers of Tailrace's own formats.
@@ -56,6 +59,9 @@ type Output struct {
 
 	rewritten   change.Event // as one of its records shows it
 	firstHeader int          // of the record that is being built
+
+	walker      typed.Walker
+	documentKey bsoncore.Document // of the event, where records are typed
 }
 
 // keptBytes is the most that a buffer keeps after a large event has passed.
@@ -72,6 +78,7 @@ func (o *Output) reset() {
 	o.bytes = emptied(o.bytes)
 	o.headers = o.headers[:0]
 	o.firstHeader = 0
+	o.documentKey = nil
 	o.records = o.records[:0]
 	o.inner = emptied(o.inner)
 }

@@ -19,7 +19,7 @@ import (
 // Settings choose the shape of a collection's records.
 type Settings struct {
 	Format   Format     `env:"FORMAT" envDefault:"event" help:"What a record holds: the change event, the whole document, only the key, a CloudEvent, an outbox message, or what one of the two Java connectors writes."`
-	Encoding Encoding   `env:"ENCODING" envDefault:"relaxed" help:"How a record's value is written: as relaxed or canonical Extended JSON, plain JSON, BSON or Avro."`
+	Encoding Encoding   `env:"ENCODING" envDefault:"relaxed" help:"How a record's value is written: as relaxed or canonical Extended JSON, plain JSON or BSON, or typed by a schema as Avro, Protobuf, JSON Schema or Kafka Connect's JSON."`
 	Key      Key        `env:"KEY" envDefault:"id" help:"What a record's key holds: the _id as JSON (id), the _id and the shard key (document-key), the _id as bare text (plain), or the collection's name and the _id (namespace-id)."`
 	Skip     Operations `env:"SKIP_OPERATIONS" example:"delete,drop" help:"Operations that give no record. Snapshot rows do not count as inserts."`
 
@@ -32,10 +32,13 @@ type Settings struct {
 
 	Fields fields.Settings `section:"Fields"`
 	// Projection comes from the pipeline.
-	Projection fields.Projection
-	Outbox     OutboxSettings    `section:"Outbox"`
-	Avro       avro.Settings     `section:"Schemas"`
-	Registry   registry.Settings `section:"Schemas"`
+	Projection  fields.Projection
+	Outbox      OutboxSettings    `section:"Outbox"`
+	Avro        avro.Settings     `section:"Schemas"`
+	KeyEncoding KeyEncoding       `env:"KEY_ENCODING" section:"Schemas" envDefault:"text" help:"Whether a record's key is text, or a record in one of the typed encodings."`
+	Flatten     Separator         `env:"FLATTEN" section:"Schemas" example:"_" help:"Makes nested fields top-level columns of an inferred schema, with this text between the parts of their names. Arrays become JSON text."`
+	Metadata    Metadata          `env:"METADATA_FIELDS" section:"Schemas" example:"op,time,position,deleted" help:"Facts about the write that become columns of an inferred schema in the document format. With deleted, a delete gives a row and not a tombstone."`
+	Registry    registry.Settings `section:"Schemas"`
 
 	// The rest belongs to the debezium and mongo-kafka formats.
 	KeyConverter   Converter          `env:"KEY_CONVERTER" section:"The Java connectors' formats" help:"The key.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
@@ -78,12 +81,16 @@ const (
 	Canonical Encoding = "canonical"
 	Plain     Encoding = "plain"
 	BSON      Encoding = "bson"
-	Avro      Encoding = "avro"
+	// These have a schema.
+	Avro       Encoding = "avro"
+	Protobuf   Encoding = "protobuf"
+	JSONSchema Encoding = "json-schema"
+	Connect    Encoding = "connect"
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (e *Encoding) UnmarshalText(text []byte) error {
-	return setting.Choose(e, text, Relaxed, Canonical, Plain, BSON, Avro)
+	return setting.Choose(e, text, Relaxed, Canonical, Plain, BSON, Avro, Protobuf, JSONSchema, Connect)
 }
 
 // Key says what a record's key holds.
@@ -118,7 +125,7 @@ func (o *Operations) UnmarshalText(text []byte) error {
 
 // Validate refuses malformed settings, and settings that contradict each other.
 func (s Settings) Validate() error {
-	return cmp.Or(s.validateFormat(), s.validateConverters(), s.validateHeartbeat(), s.Fields.Validate(), s.Outbox.validate(), s.Debezium.validate(),
+	return cmp.Or(s.validateFormat(), s.validateTable(), s.validateConverters(), s.validateHeartbeat(), s.Fields.Validate(), s.Outbox.validate(), s.Debezium.validate(),
 		s.validateAddress())
 }
 
@@ -131,10 +138,6 @@ func (s Settings) validateFormat() error {
 		return setting.Invalid("KEY", fmt.Errorf("the %s format has its own key", s.Format))
 	case s.Format == Document && len(s.Skip) > 0:
 		return setting.Invalid("SKIP_OPERATIONS", errors.New("a document topic equals its collection only with every operation"))
-	case s.Encoding == Avro && (s.Format == Outbox || s.Format == CloudEvents):
-		return setting.Invalid("ENCODING", errors.New("avro goes with the event, document and key formats"))
-	case s.Encoding == Avro:
-		return cmp.Or(s.Registry.Validate(), s.Avro.Validate())
 	}
 	return nil
 }

@@ -2,14 +2,18 @@ package avro
 
 import (
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tailrace/internal/change"
 	"tailrace/internal/format/fields"
+	"tailrace/internal/format/schema"
 )
 
-// Subject is what a Codec writes.
+// Subject is what a schema is to describe.
 type Subject struct {
 	Namespace change.Namespace
 	Options   bson.Raw        // of the collection, for its validator
@@ -18,16 +22,7 @@ type Subject struct {
 	Events    bool            // change events rather than documents
 }
 
-// Two properties of our own steer the encoding. Other readers ignore them.
 const (
-	// modeProperty is "json" on a string that holds any value as relaxed Extended
-	// JSON, "text" on one that holds it as bare text, "whole" on a record whose
-	// one field stands for the whole document, and "open" on one that ignores
-	// further fields.
-	modeProperty = "tailrace"
-	// nameProperty is a field's name in MongoDB, where Avro does not allow that.
-	nameProperty = "tailrace.field"
-
 	jsonText = `{"type":"string","tailrace":"json"}`
 	bareText = `{"type":"string","tailrace":"text"}`
 	millis   = `{"type":"long","logicalType":"timestamp-millis"}`
@@ -49,23 +44,53 @@ const (
 {"name":"txnNumber","type":["null","long"],"default":null}]}`
 )
 
-func (s Settings) schemaOf(subject Subject) (document string, err error) {
+// Load returns a schema that is not inferred, as Avro's text and as a record.
+func (s Source) Load(subject Subject) (text string, record *schema.Type, err error) {
+	text, err = s.text(subject)
+	if err != nil {
+		return "", nil, err
+	}
+	record, err = Parse(text)
+	if err != nil {
+		return "", nil, fmt.Errorf("read the Avro schema: %w", err)
+	}
+	return text, record, nil
+}
+
+func (s Source) text(subject Subject) (document string, err error) {
 	switch {
-	case s.Schema == Envelope && subject.Events:
+	case s == Envelope && subject.Events:
 		return fmt.Sprintf(eventEnvelope, jsonText, jsonText), nil
-	case s.Schema == Envelope:
+	case s == Envelope:
 		return documentEnvelope, nil
-	case s.Schema == Validator:
+	case s == Validator:
 		document, err = fromValidator(subject)
 	default:
-		document, err = s.readSchema()
+		document, _, err = s.Read()
 	}
 	if err != nil || !subject.Events {
 		return document, err
 	}
-	root, err := compile(document)
+	root, err := Parse(document)
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf(eventEnvelope, document, `"`+root.name+`"`), nil
+	return fmt.Sprintf(eventEnvelope, document, `"`+root.Name+`"`), nil
+}
+
+var eventRecord = sync.OnceValue(func() *schema.Type {
+	_, record, _ := Envelope.Load(Subject{Events: true})
+	return record
+})
+
+// Event returns the record of a change event whose documents have some record.
+func Event(document *schema.Type) *schema.Type {
+	event := *eventRecord()
+	event.Fields = slices.Clone(event.Fields)
+	for i, f := range event.Fields {
+		if strings.HasPrefix(f.Name, "fullDocument") {
+			event.Fields[i].Type = document
+		}
+	}
+	return &event
 }

@@ -1,19 +1,19 @@
-// Package avro writes BSON as Avro in Confluent's wire format. The schema is
-// given, never guessed, and a value is written exactly or refused by name.
+// Package avro reads the schemas that are given and not inferred: an .avsc
+// file, a collection's validator, and Tailrace's own envelopes.
 package avro
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strings"
 
+	"tailrace/internal/format/schema"
 	"tailrace/internal/setting"
 )
 
 // Settings choose the schema.
 type Settings struct {
-	Schema Source `env:"AVRO_SCHEMA" envDefault:"envelope" help:"The Avro schema of the document: envelope keeps it as JSON in a string, and validator derives a schema from the collection's $jsonSchema. Any other value is the path of an .avsc file."`
+	Schema Source `env:"AVRO_SCHEMA" example:"infer" help:"The document's schema in a typed encoding: infer learns it from the documents, validator derives it from the collection's $jsonSchema, and envelope keeps the document as JSON in a string. Any other value is the path of an .avsc file. The default is envelope for Avro, and infer for the other typed encodings."`
 }
 
 // Source is where a document's schema comes from: one of these, or a file.
@@ -23,36 +23,29 @@ type Source string
 const (
 	Envelope  Source = "envelope"  // the document is JSON text
 	Validator Source = "validator" // the collection's $jsonSchema
+	Infer     Source = "infer"     // its documents; see package infer
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (s *Source) UnmarshalText(text []byte) error {
-	if setting.Choose(s, text, Envelope, Validator) != nil {
+	if setting.Choose(s, text, Envelope, Validator, Infer) != nil {
 		*s = Source(strings.TrimSpace(string(text)))
 	}
 	return nil
 }
 
-// Validate checks all that can be checked without a server.
-func (s Settings) Validate() error {
-	if s.Schema == Envelope || s.Schema == Validator {
-		return nil
-	}
-	_, err := s.readSchema()
-	return err
-}
+// IsFile reports whether the source is the path of an .avsc file.
+func (s Source) IsFile() bool { return s != "" && s != Envelope && s != Validator && s != Infer }
 
-func (s Settings) readSchema() (string, error) {
-	text, err := os.ReadFile(string(s.Schema))
+// Read returns the schema in a file.
+func (s Source) Read() (text string, record *schema.Type, err error) {
+	content, err := os.ReadFile(string(s))
 	if err != nil {
-		return "", setting.Invalid("AVRO_SCHEMA", fmt.Errorf("it takes %s, %s or the path of an Avro schema: %w", Envelope, Validator, err))
+		return "", nil, setting.Invalid("AVRO_SCHEMA", fmt.Errorf("it takes %s, %s, %s or the path of an Avro schema: %w", Infer, Validator, Envelope, err))
 	}
-	root, err := compile(string(text))
-	if err == nil && root.fields == nil {
-		err = errors.New("a document's schema must be a record")
-	}
+	record, err = Parse(string(content))
 	if err != nil {
-		return "", setting.Invalid("AVRO_SCHEMA", fmt.Errorf("%s: %w", s.Schema, err))
+		return "", nil, setting.Invalid("AVRO_SCHEMA", fmt.Errorf("%s: %w", s, err))
 	}
-	return string(text), nil
+	return string(content), record, nil
 }

@@ -13,31 +13,33 @@ import (
 	"tailrace/internal/change"
 	"tailrace/internal/extjson/bsontest"
 	"tailrace/internal/format/fields"
+	"tailrace/internal/format/typed"
+	"tailrace/internal/format/wire"
 	"tailrace/internal/setting"
 )
 
-func fromFile(t *testing.T, schema string, subject Subject) *Codec {
+func fromFile(t *testing.T, schema string) Source {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "schema.avsc")
 	if err := os.WriteFile(path, []byte(schema), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	codec, err := New(Settings{Schema: Source(path)}, subject)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return codec
+	return Source(path)
 }
 
 // readBack returns, as JSON, what the library's own decoder makes of our bytes.
-func readBack(t *testing.T, codec *Codec, document string) string {
+func readBack(t *testing.T, source Source, subject Subject, document string) string {
 	t.Helper()
-	encoded, _, err := codec.AppendDocument(nil, bsontest.Parse(document))
+	schema, record, err := source.Load(subject)
+	if err != nil {
+		t.Fatal(err)
+	}
+	encoded, _, err := new(typed.Walker).Append(nil, typed.New(record, wire.Avro, nil), typed.Row{Document: bsontest.Parse(document)})
 	if err != nil {
 		return err.Error()
 	}
 	var decoded map[string]any
-	if err := avrolib.Unmarshal(avrolib.MustParse(codec.schema), encoded[5:], &decoded); err != nil {
+	if err := avrolib.Unmarshal(avrolib.MustParse(schema), encoded, &decoded); err != nil {
 		t.Fatal(err)
 	}
 	text, _ := json.Marshal(decoded)
@@ -83,8 +85,8 @@ func TestValueIsExactOrRefused(t *testing.T) {
 		{line, `[{"n":1,"n":2}]`, `its field "v.0.n" occurs twice`},
 		{line, `[{}]`, `its field "v.0.n" is missing`},
 	} {
-		codec := fromFile(t, `{"type":"record","name":"R","fields":[{"name":"v","type":`+c[0]+`}]}`, Subject{})
-		if got := readBack(t, codec, `{"v":`+c[1]+`}`); !strings.Contains(got, c[2]) || strings.Contains(got, "secret") {
+		source := fromFile(t, `{"type":"record","name":"R","fields":[{"name":"v","type":`+c[0]+`}]}`)
+		if got := readBack(t, source, Subject{}, `{"v":`+c[1]+`}`); !strings.Contains(got, c[2]) || strings.Contains(got, "secret") {
 			t.Errorf("%s as %s:\n got %s\nwant %s", c[1], c[0], got, c[2])
 		}
 	}
@@ -93,7 +95,7 @@ func TestValueIsExactOrRefused(t *testing.T) {
 func TestValidDocumentFitsTheSchemaOfItsValidator(t *testing.T) {
 	filter, _ := fields.New(fields.Settings{Mask: setting.List{"lines.pin"}, Exclude: setting.List{"ssn"}, Rename: setting.List{"zip=post code"}})
 	subject := Subject{Namespace: change.Namespace{Database: "my-shop", Collection: "2027.orders"}, Filter: filter}
-	if _, err := New(Settings{Schema: Validator}, subject); err == nil || !strings.Contains(err.Error(), "no $jsonSchema") {
+	if _, _, err := Validator.Load(subject); err == nil || !strings.Contains(err.Error(), "no $jsonSchema") {
 		t.Errorf("without a validator: %v", err)
 	}
 	subject.Options = bson.Raw(bsontest.Parse(`{"validator":{"$jsonSchema":{"required":["at","ssn","lines"],"properties":{
@@ -101,24 +103,19 @@ func TestValidDocumentFitsTheSchemaOfItsValidator(t *testing.T) {
 		"lines":{"bsonType":"array","items":{"bsonType":"object","required":["pin"],"properties":{"pin":{"bsonType":"int"}}}}}}}}`))
 	const document = `{"_id":7,"at":{"$date":"2023-11-14T22:13:20Z"},"n":1.5,"free":{"a":1},"lines":[{"pin":"***"}],"post code":"N1"}`
 	for _, subject.Events = range []bool{false, true} {
-		codec, err := New(Settings{Schema: Validator}, subject)
-		if err != nil {
-			t.Fatal(err)
-		}
 		in := document
 		if subject.Events {
 			in = `{"_id":{"_data":"82"},"operationType":"delete","fullDocumentBeforeChange":` + document + `}`
 		}
 		const want = `{"_id":"7","at":"2023-11-14T22:13:20Z","free":"{\"a\":1}","lines":[{"pin":"***"}],"n":1.5,"post_code":"N1"}`
-		if got := readBack(t, codec, in); !strings.Contains(got, want) {
+		if got := readBack(t, Validator, subject, in); !strings.Contains(got, want) {
 			t.Errorf("got %s\nwant %s", got, want)
 		}
 	}
 }
 
 func TestEnvelopeCarriesTheWholeDocument(t *testing.T) {
-	codec, _ := New(Settings{Schema: Envelope}, Subject{})
-	if got := readBack(t, codec, `{"_id":1}`); got != `{"document":"{\"_id\":1}"}` {
+	if got := readBack(t, Envelope, Subject{}, `{"_id":1}`); got != `{"document":"{\"_id\":1}"}` {
 		t.Error(got)
 	}
 }

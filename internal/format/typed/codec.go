@@ -1,0 +1,196 @@
+// Package typed writes BSON as records of a schema, with one walk for every
+// encoding. A value is written exactly or not at all, and a document that fits
+// its schema costs no allocation.
+package typed
+
+import (
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"tailrace/internal/format/schema"
+	"tailrace/internal/format/wire"
+)
+
+// Growth decides which fields get new columns, for a schema that can evolve.
+type Growth interface {
+	// HasRoom reports whether a document may get further columns. It is asked once for each.
+	HasRoom(at Place) bool
+	// Wants reports whether a field that no column holds would get one, given room.
+	Wants(name []byte, value bsoncore.Value, hasFallback bool) bool
+}
+
+// Place is a document in a schema: a record's own, or a nested one whose fields are that record's columns.
+type Place struct {
+	Record string // its full name
+	Path   []string
+}
+
+// Codec is a schema in the form that a Walker follows. It never changes.
+type Codec struct {
+	root   *node
+	writer wire.Writer
+	growth Growth // nil for a schema that stays as it is
+}
+
+type node struct {
+	*schema.Type
+	strict  bool          // it is in a record of schema.Columns
+	certain bsoncore.Type // a type all of whose values it holds, or 0
+
+	columns  []column // of a record
+	layout   *layout
+	metadata *layout // nil without such columns
+
+	items    *node
+	frame    wire.Frame // of the items
+	branches []*node
+	prefixes [][]byte // of the branches
+}
+
+type column struct {
+	*schema.Field
+	node      *node
+	present   []byte // before a value
+	null      []byte
+	absent    []byte // stands for a missing value
+	required  bool   // nothing does
+	isKey     bool
+	keyPrefix string // of the text that stands for another value
+}
+
+// layout says in which columns of a record the fields of a document go.
+type layout struct {
+	Place
+	sources []source
+	index   map[string]int // of sources
+	extra   int            // a column, or none
+	hasRoom bool
+}
+
+const none = -1
+
+// source is a field of a document.
+type source struct {
+	name     string
+	columns  []int
+	key      int
+	fallback int
+	inner    *layout // where a document's fields are columns of the same record
+}
+
+// New returns the Codec for a record that encoding.Adapt has returned. Growth may be nil.
+func New(record *schema.Type, encoding *wire.Encoding, growth Growth) *Codec {
+	c := compiler{encoding: encoding, growth: growth, records: map[*schema.Type]*node{}}
+	return &Codec{root: c.record(record), writer: encoding.Writer, growth: growth}
+}
+
+type compiler struct {
+	encoding *wire.Encoding
+	growth   Growth
+	records  map[*schema.Type]*node // which may be inside themselves
+}
+
+func (c compiler) node(t *schema.Type, in *schema.Field, strict bool) *node {
+	if t.Kind == schema.Record && t.Mode != schema.Whole {
+		return c.record(t)
+	}
+	n := &node{Type: t, strict: strict, certain: certainType(t)}
+	switch t.Kind {
+	case schema.Record:
+		c.addColumns(n)
+	case schema.Array, schema.Map:
+		n.items = c.node(t.Items, in, strict)
+		n.frame = c.encoding.Writer.Items(in, t)
+	case schema.Union:
+		for i, branch := range t.Branches {
+			n.branches = append(n.branches, c.node(branch, in, strict))
+			n.prefixes = append(n.prefixes, wire.AvroBranch(i))
+		}
+	default:
+	}
+	return n
+}
+
+func (c compiler) record(t *schema.Type) *node {
+	if c.records[t] == nil {
+		c.records[t] = &node{Type: t, strict: t.Mode == schema.Columns, certain: certainType(t)}
+		c.addColumns(c.records[t])
+	}
+	return c.records[t]
+}
+
+func (c compiler) addColumns(n *node) {
+	n.layout = c.newLayout(Place{Record: n.Name})
+	for i := range n.Fields {
+		f := &n.Fields[i]
+		n.columns = append(n.columns, c.column(f, n.strict))
+		switch {
+		case n.Mode == schema.Whole:
+		case f.Role == schema.Extra:
+			c.layoutAt(n.layout, f.Path).extra = i
+		case f.Role == schema.Metadata:
+			if n.metadata == nil {
+				n.metadata = c.newLayout(n.layout.Place)
+			}
+			n.metadata.source(f.Path[0]).add(f.Role, i)
+		default:
+			last := len(f.Path) - 1
+			c.layoutAt(n.layout, f.Path[:last]).source(f.Path[last]).add(f.Role, i)
+		}
+	}
+}
+
+func (c compiler) column(f *schema.Field, strict bool) column {
+	frame := c.encoding.Writer.Field(f)
+	col := column{Field: f, present: frame.Present, null: frame.Null, absent: frame.Null, isKey: f.Role == schema.Key}
+	col.node = c.node(f.Type, f, strict || col.isKey)
+	switch {
+	case col.isKey:
+		col.keyPrefix = KeyPrefix(f.Name)
+	case f.AvroDefault != nil && c.encoding == wire.Avro:
+		col.absent = f.AvroDefault
+	case f.Default.Type != 0:
+		var ok bool
+		w := Walker{writer: c.encoding.Writer}
+		col.absent, ok = w.value(slices.Clone(frame.Present), col.node, f.Default)
+		col.required = !ok
+	default:
+		col.required = !f.Optional
+	}
+	return col
+}
+
+func (c compiler) newLayout(at Place) *layout {
+	return &layout{Place: at, index: map[string]int{}, extra: none, hasRoom: c.growth != nil && c.growth.HasRoom(at)}
+}
+
+func (c compiler) layoutAt(l *layout, path []string) *layout {
+	for i, name := range path {
+		s := l.source(name)
+		if s.inner == nil {
+			s.inner = c.newLayout(Place{l.Record, path[: i+1 : i+1]})
+		}
+		l = s.inner
+	}
+	return l
+}
+
+func (l *layout) source(name string) *source {
+	if _, known := l.index[name]; !known {
+		l.index[name] = len(l.sources)
+		l.sources = append(l.sources, source{name: name, key: none, fallback: none})
+	}
+	return &l.sources[l.index[name]]
+}
+
+func (s *source) add(role schema.Role, column int) {
+	switch role {
+	case schema.Key:
+		s.key = column
+	case schema.Fallback:
+		s.fallback = column
+	default:
+		s.columns = append(s.columns, column)
+	}
+}

@@ -1,0 +1,158 @@
+package typed
+
+import (
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"tailrace/internal/format/rawbson"
+	"tailrace/internal/format/schema"
+)
+
+// Misfit is a field that has no column.
+type Misfit struct {
+	At    *Place
+	Name  []byte
+	Value bsoncore.Value
+	// Stray says that it is to get none, and that its document lacks the extra column for it.
+	Stray bool
+}
+
+// place puts each field of a document in the slot of a column that holds it.
+func (w *Walker) place(slots []bsoncore.Value, n *node, l *layout, document []byte) bool {
+	firstStray, next := len(w.strays), 0
+	for name, value := range rawbson.Fields(document) {
+		// Fields mostly come in the schema's order, which spares the map.
+		at, known := next, next < len(l.sources) && l.sources[next].name == string(name)
+		if !known {
+			at, known = l.index[string(name)]
+		}
+		s := &unknown
+		if known {
+			s = &l.sources[at]
+			next = at + 1
+		}
+		if len(s.columns) > 0 && s.key == none && s.inner == nil {
+			if first := s.columns[0]; n.columns[first].node.certain == value.Type && slots[first].Type == 0 {
+				slots[first] = value
+				continue
+			}
+		}
+		if !w.placeField(slots, n, l, s, name, value) {
+			w.dropStrays(firstStray)
+			return false
+		}
+	}
+	if len(w.strays) > firstStray {
+		slots[l.extra] = w.extra(slots[l.extra], w.strays[firstStray:])
+		w.dropStrays(firstStray)
+	}
+	return true
+}
+
+// unknown is the source of a field that the schema lacks.
+var unknown = source{key: none, fallback: none}
+
+func (w *Walker) dropStrays(first int) {
+	clear(w.strays[first:])
+	w.strays = w.strays[:first]
+}
+
+func (w *Walker) placeField(slots []bsoncore.Value, n *node, l *layout, s *source, name []byte, value bsoncore.Value) bool {
+	to := none
+	switch {
+	case s.key != none && slots[s.key].Type != 0:
+		to = s.key
+	case s.key != none:
+		slots[s.key] = value
+		if n.Mode == schema.Open || n.columns[s.key].holdsKey(value) {
+			return true
+		}
+	case value.Type == bsoncore.TypeNull && (n.strict || len(s.columns) > 1):
+		return true
+	case s == &unknown && n.Mode == schema.Open:
+		return true
+	case len(s.columns) == 1 && !n.strict && (value.Type == bsoncore.TypeNull || s.inner == nil && s.fallback == none && l.extra == none):
+		to = s.columns[0] // it has nowhere else to go, so writing it will tell
+	}
+	if to == none && s.inner != nil && HasValues(value) {
+		return w.place(slots, n, s.inner, value.Data)
+	}
+	for i := 0; to == none && i < len(s.columns); i++ {
+		if w.holds(n.columns[s.columns[i]].node, value) {
+			to = s.columns[i]
+		}
+	}
+	if to == none && l.hasRoom && !w.row.Settled && w.growth.Wants(name, value, s.fallback != none) {
+		w.misfits = append(w.misfits, Misfit{At: &l.Place, Name: name, Value: value})
+		return true
+	}
+	if to == none {
+		to = s.fallback
+	}
+	if to != none && slots[to].Type == 0 {
+		slots[to] = value
+		return true
+	}
+	return w.stray(n, l, s, Misfit{At: &l.Place, Name: name, Value: value, Stray: true}, to != none)
+}
+
+// stray deals with a field that gets no column, which may be because its name is repeated.
+func (w *Walker) stray(n *node, l *layout, s *source, field Misfit, repeated bool) bool {
+	w.inexact = w.inexact || repeated
+	switch {
+	case l.extra != none:
+		w.strays = append(w.strays, field)
+		return true
+	case w.growth != nil && n.strict:
+		w.misfits = append(w.misfits, field)
+		return true
+	case repeated:
+		w.refuse(field.Name, "occurs twice")
+	case s == &unknown:
+		w.refuse(field.Name, "is not in the schema")
+	default:
+		w.refuse(field.Name, "holds a "+field.Value.Type.String()+" that none of its columns can carry exactly")
+	}
+	return w.within(l.Path)
+}
+
+// extra returns a document with the fields of an earlier one, if any, and some more.
+func (w *Walker) extra(earlier bsoncore.Value, fields []Misfit) bsoncore.Value {
+	start, dst := bsoncore.AppendDocumentStart(w.extras)
+	for name, value := range rawbson.Fields(earlier.Data) {
+		dst = rawbson.AppendField(dst, name, value)
+	}
+	for _, field := range fields {
+		dst = rawbson.AppendField(dst, field.Name, field.Value)
+	}
+	w.extras = rawbson.End(dst, start)
+	return rawbson.Document(slices.Clip(w.extras[start:]))
+}
+
+// holds reports whether a column can take a value. That of a given schema takes whatever it can write.
+func (w *Walker) holds(n *node, value bsoncore.Value) bool {
+	if n.strict {
+		return Holds(n.Type, value)
+	}
+	inexact := w.inexact
+	scratch := w.tried
+	w.tried = nil // a try inside this one needs its own
+	scratch, ok := w.value(scratch[:0], n, value)
+	w.tried = scratch
+	w.inexact = inexact
+	return ok
+}
+
+// HasValues reports whether a value is a document with a field that is not null.
+func HasValues(value bsoncore.Value) bool {
+	if value.Type != bsoncore.TypeEmbeddedDocument {
+		return false
+	}
+	for _, field := range rawbson.Fields(value.Data) {
+		if field.Type != bsoncore.TypeNull {
+			return true
+		}
+	}
+	return false
+}

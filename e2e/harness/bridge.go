@@ -55,7 +55,8 @@ func (s *Scenario) Command(args ...string) Result {
 func (s *Scenario) Launch(settings []string, args ...string) *Bridge {
 	s.T.Helper()
 	process, url := stack.Product(s.binary(), s.T.TempDir(), slices.Concat(s.settings, settings), args...)
-	process.Env = slices.Concat(process.Env, []string{"GORACE=atexit_sleep_ms=0"}, s.Env)
+	// The bridge encodes on several cores only where it has more than two, as most of its users do.
+	process.Env = slices.Concat(process.Env, []string{"GORACE=atexit_sleep_ms=0", "GOMAXPROCS=3"}, s.Env)
 	s.requireAny(process.Env, "MONGO_URI", "MONGO_URI_FILE", "APPLY_URI", "APPLY_URI_FILE")
 	s.requireAny(process.Env, "KAFKA_BROKERS")
 	s.requireAny(process.Env, "HTTP")

@@ -64,7 +64,7 @@ func AppendKey(dst []byte, document bsoncore.Document, shardKey []string) []byte
 		}
 	}
 	if !slices.Contains(shardKey, "_id") {
-		dst = bsoncore.AppendValueElement(dst, "_id", document.Lookup("_id"))
+		dst = bsoncore.AppendValueElement(dst, "_id", Field(document, "_id"))
 	}
 	return end(dst, start)
 }

@@ -111,7 +111,7 @@ func (e *Event) To() Namespace {
 }
 
 // ID returns the document's _id.
-func (e *Event) ID() bsoncore.Value { return e.Key.Lookup("_id") }
+func (e *Event) ID() bsoncore.Value { return Field(e.Key, "_id") }
 
 // Time returns the event's cluster time.
 func (e *Event) Time() bson.Timestamp { return timeOf(e.Position) }
@@ -122,19 +122,8 @@ func (e *Event) Sharded() bool {
 	return string(name) != "_id" || len(rest) > 1
 }
 
-// NextField splits the first field off the fields of a document.
-func NextField(fields []byte) (name []byte, value bsoncore.Value, rest []byte, ok bool) {
-	kind, rest, _ := bsoncore.ReadType(fields)
-	name, rest, ok = bsoncore.ReadKeyBytes(rest)
-	if !ok {
-		return nil, value, nil, false
-	}
-	value, rest, ok = bsoncore.ReadValue(rest, kind)
-	return name, value, rest, ok
-}
-
 func textField(document bsoncore.Document, name string) []byte {
-	if value := document.Lookup(name); value.Type == bsoncore.TypeString {
+	if value := Field(document, name); value.Type == bsoncore.TypeString {
 		return text(value)
 	}
 	return nil

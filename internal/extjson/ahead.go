@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -24,7 +25,6 @@ type Ahead struct {
 	upcoming    func(index int) (*Dialect, bsoncore.Document)
 	next, count int      // next is the first index that upcoming has not been asked for
 	chunks      []*chunk // that have not been passed, in order
-	most        int      // of chunks
 
 	ready   []conversion // what is left of the first chunk, once it is converted
 	current *conversion
@@ -46,20 +46,23 @@ type conversion struct {
 	exact      bool
 }
 
-var chunkPool = sync.Pool{New: func() any { return new(chunk) }}
+var (
+	chunkPool = sync.Pool{New: func() any { return new(chunk) }}
+	// chunksLeft bounds the memory of all sequences together. One that finds none left goes without.
+	chunksLeft = semaphore.NewWeighted(2 * mostChunks)
+)
 
 // Begin starts a sequence. Turn calls upcoming, at most once for an index and in
 // order. It returns a nil Dialect where nothing is expected to be converted.
 func (a *Ahead) Begin(count int, upcoming func(index int) (*Dialect, bsoncore.Document)) {
 	a.End()
-	if cores := runtime.GOMAXPROCS(0); cores > 1 {
+	if runtime.GOMAXPROCS(0) > 2 { // of two, one is busy compressing
 		a.upcoming = upcoming
 		a.count = count
-		a.most = min(2*cores, mostChunks)
 	}
 }
 
-// End drops what is left of the sequence.
+// End drops what is left of the sequence. It must follow each Begin.
 func (a *Ahead) End() {
 	for len(a.chunks) > 0 {
 		a.passChunk()
@@ -74,7 +77,7 @@ func (a *Ahead) Turn(index int) {
 		a.passChunk()
 	}
 	a.next = max(a.next, index)
-	for a.next < a.count && len(a.chunks) < a.most {
+	for a.next < a.count && len(a.chunks) < mostChunks && chunksLeft.TryAcquire(1) {
 		a.addChunk()
 	}
 	if len(a.chunks) == 0 {
@@ -127,6 +130,7 @@ func (a *Ahead) passChunk() {
 	c.due = false
 	c.mu.Unlock()
 	chunkPool.Put(c)
+	chunksLeft.Release(1)
 	a.chunks = slices.Delete(a.chunks, 0, 1)
 	a.ready = nil
 }

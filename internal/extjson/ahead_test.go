@@ -19,6 +19,7 @@ func padded(document bsoncore.Document, padding int) bsoncore.Document {
 func TestConvertingAheadChangesNoResult(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	var ahead Ahead // one for all sequences, most of which are left unfinished
+	defer ahead.End()
 	rapid.Check(t, func(t *rapid.T) {
 		type step struct {
 			dialect         *Dialect
@@ -53,4 +54,30 @@ func TestConvertingAheadChangesNoResult(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestManySequencesShareABoundOnMemory(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	document, asked := padded(bsontest.Parse("{}"), chunkBytes), 0
+	begin := func() *Ahead {
+		ahead := new(Ahead)
+		ahead.Begin(100, func(int) (*Dialect, bsoncore.Document) {
+			asked++
+			return Relaxed, document
+		})
+		ahead.Turn(0)
+		t.Cleanup(ahead.End)
+		return ahead
+	}
+	first := begin()
+	for range 50 {
+		begin()
+	}
+	if asked != 2*mostChunks {
+		t.Errorf("%d documents are held", asked)
+	}
+	first.End()
+	if _, _, found := begin().Converted(Relaxed, document); !found {
+		t.Error("a sequence that has ended keeps its share")
+	}
 }

@@ -47,7 +47,7 @@ var errLaterEvent = errors.New("an unexpected event follows others")
 // checkNames takes a provider's prefix off the names in events, and fails on a name that is unexpected.
 func (s *stream) checkNames(ctx context.Context, events []bsoncore.Document) error {
 	for i, raw := range events {
-		name := raw.Lookup("ns").Data
+		name := change.Field(raw, "ns").Data
 		if name == nil {
 			name = unwrapped(raw).Lookup("ns").Data
 		}

@@ -312,7 +312,7 @@ func TestRefusedConnectorPrintsNoSettings(t *testing.T) {
 	s := newScene(t)
 	config := debeziumOf(s, "orders")
 	s.exits(s.Launch([]string{"NAME", "WATCH"}, "migrate", connectorFile(s.Scenario, "app", config)).Wait(), 0, "TAILRACE_NAME='app'", "no longer matter", "poll.interval.ms")
-	config["json.serialization.mode"], config["snapshot.mode"] = "relaxed", "always"
+	config["json.serialization.mode"], config["snapshot.mode"] = "relaxed", "custom"
 	result := s.Command("migrate", connectorFile(s.Scenario, "app", config))
 	if s.exits(result, 2, "json.serialization.mode", "snapshot.mode"); result.Stdout != "" {
 		t.Errorf("it prints %s", result.Stdout)

@@ -53,10 +53,11 @@ func newExport() *cobra.Command {
 }
 
 func exportToConnect(command *cobra.Command, file string) error {
-	migration, err := translate(command.InOrStdin(), file)
-	if err != nil {
+	var request migrateRequest
+	if err := request.read(command, []string{file}); err != nil {
 		return err
 	}
+	migration := request.migration
 	variables, err := environment()
 	if err != nil {
 		return err

@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"tailrace/internal/format"
+	"tailrace/internal/mongodb"
 )
 
 func (t *translation) debezium() {
+	t.debeziumFormerNames()
 	t.debeziumURI()
 	t.debeziumCollections()
 	t.set("connector.class", "FORMAT", string(format.Debezium))
@@ -18,7 +20,12 @@ func (t *translation) debezium() {
 	t.debeziumSnapshot()
 	t.debeziumCursor()
 	t.debeziumFields()
+	if strings.HasSuffix(t.left["header.converter"], "StringConverter") { // which writes text and numbers as the default does
+		t.take("header.converter")
+	}
 	t.apply("", table{same: debeziumTable.same})
+	t.debeziumFormerDeletes()
+	t.tolerance("event.processing.failure.handling.mode", "errors.tolerance")
 	t.transforms()
 	t.debeziumCapture()
 }
@@ -30,15 +37,15 @@ func (t *translation) debeziumURI() {
 	if t.flag("mongodb.ssl.invalid.hostname.allowed") {
 		t.check("mongodb.ssl.invalid.hostname.allowed", "Tailrace checks the host's name; tlsInsecure=true in TAILRACE_MONGO_URI turns off that and every other check")
 	}
-	switch parts, readable := parseURI(text); {
+	parts, readable := parseURI(text)
+	switch {
 	case text == "":
 		t.refuse(option, "it is required")
 	case user == "" && !tls:
 	case !readable:
-		t.check(option, "its value must also hold what mongodb.user, mongodb.password, mongodb.authsource and mongodb.ssl.enabled say")
+		t.check(option, "its value must also hold what mongodb.authsource and mongodb.ssl.enabled say")
 	default:
 		if user != "" {
-			parts.login = strings.TrimSuffix(escape(user)+":"+escape(password), ":")
 			parts.set("authSource", source)
 		}
 		if tls {
@@ -46,6 +53,12 @@ func (t *translation) debeziumURI() {
 			parts.set("tls", "true")
 		}
 		text = parts.String()
+	}
+	if user != "" && readable && !t.hides(user+password) {
+		text = mongodb.WithLogin(text, user, password)
+	} else if user != "" { // the value of a placeholder is not percent-encoded
+		t.set("mongodb.user", "MONGO_USERNAME", user)
+		t.set("mongodb.password", "MONGO_PASSWORD", password)
 	}
 	t.set(option, "MONGO_URI", text)
 }
@@ -76,7 +89,9 @@ func (t *translation) debeziumTopics(schemas bool) {
 func (t *translation) debeziumSnapshot() {
 	const option = "snapshot.mode"
 	snapshot := "initial"
-	switch t.choose(option, "initial", "no_data", "never", "initial_only", "when_needed") {
+	switch t.debeziumSnapshotMode(option) {
+	case "always":
+		t.check(option, "Tailrace takes a snapshot on its first run and not on every start; `tailrace snapshot NS` takes another")
 	case "no_data", "never":
 		t.set(option, "SNAPSHOT", "never")
 		t.dismiss("", "snapshot.include.collection.list snapshot.collection.filter.overrides*", "snapshot.mode does not use it")
@@ -88,10 +103,6 @@ func (t *translation) debeziumSnapshot() {
 		t.set(option, "ON_HISTORY_LOST", "snapshot")
 	}
 	t.dismiss("", "capture.start.op.time", "snapshot.mode does not use it")
-	for _, filter := range t.leftOf("", "snapshot.collection.filter.overrides*") {
-		t.take(filter)
-		t.refuse(filter, whySnapshotFilter)
-	}
 	const list = "snapshot.include.collection.list"
 	copied := t.watch
 	if expressions := t.takeKnown(list); expressions != "" {
@@ -105,9 +116,26 @@ func (t *translation) debeziumSnapshot() {
 	}
 	t.set(option, "SNAPSHOT", "never")
 	t.setWhere(list, "COPY", copied, "SNAPSHOT", snapshot)
+	t.debeziumSnapshotFilters(copied)
 }
 
-const whySnapshotFilter = "a snapshot has no filter of its own, only TAILRACE_PIPELINE; if the connector has finished its snapshot, remove the option and turn the snapshot off"
+// debeziumSnapshotMode returns the mode, or the one that the options of configuration_based amount to.
+func (t *translation) debeziumSnapshotMode(option string) string {
+	mode := t.choose(option, "initial", "no_data", "never", "initial_only", "when_needed", "always", "configuration_based")
+	if mode != "configuration_based" {
+		return mode
+	}
+	const prefix = "snapshot.mode.configuration.based."
+	switch copies, streams := t.flag(prefix+"snapshot.data"), t.flag(prefix+"start.stream"); {
+	case copies && streams:
+		return "always"
+	case copies:
+		return "initial_only"
+	case !streams:
+		t.refuse(option, "the connector neither takes a snapshot nor streams")
+	}
+	return "no_data"
+}
 
 func (t *translation) debeziumStart() {
 	const option = "capture.start.op.time"

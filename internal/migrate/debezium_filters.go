@@ -33,7 +33,7 @@ func (t *translation) debeziumCollections() {
 		part part
 	}{{"database", databaseName}, {"collection", wholeName}} {
 		option, excludes := list.kind+".include.list", list.kind+".exclude.list"
-		include := t.left[option] != ""
+		include := len(t.leftOf("", option)) > 0
 		if include {
 			t.dismiss("", excludes, "the include list wins")
 		} else {
@@ -73,7 +73,7 @@ func (t *translation) debeziumCollections() {
 	t.check(option, remarkOnLetterCase)
 }
 
-const remarkOnLetterCase = "Debezium ignores letter case and Tailrace does not, so names must be spelt as in MongoDB; --offsets-topic checks that"
+const remarkOnLetterCase = "Debezium ignores letter case and Tailrace does not, so names must be spelt as in MongoDB; --import checks that"
 
 // named returns the pattern of a literal name.
 func (t *translation) named(option, name string, of part) change.Patterns {
@@ -98,11 +98,7 @@ func (t *translation) narrowed(option string, patterns change.Patterns) change.P
 func (t *translation) listed(option, list string, of part) (all change.Patterns) {
 	t.requireNames(option)
 	for _, text := range items(list) {
-		found, err := of.matching(whole(strings.TrimPrefix(text, "(?i)")), t.watch)
-		if err != nil {
-			t.refuse(option, "%s %v", text, err)
-		}
-		all = append(all, found...)
+		all = append(all, t.matchingAsMeant(option, strings.TrimPrefix(text, "(?i)"), of, whole)...)
 	}
 	return simplify(all)
 }

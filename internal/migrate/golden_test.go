@@ -104,7 +104,7 @@ func TestCapturedOffsetGivesItsPosition(t *testing.T) {
 				continue
 			}
 			m := mustTranslate(t, cmp.Or(string(moment.Config), string(captured(t, name, "config.json"))))
-			found, err := findAmong(t, m, moment.Record.Key, moment.Record.Value)
+			found, err := findAmong(m, moment.Record.Key, moment.Record.Value)
 			if err != nil || found.inSnapshot != (moment.Moment == "mid-snapshot") || !found.inSnapshot && !found.position.IsToken() {
 				t.Fatalf("%s, %s: %+v, %v", name, moment.Moment, found, err)
 			}

@@ -19,28 +19,21 @@ import (
 )
 
 // Import stores the position at which the connector stopped, and says what the first run will do.
-func (m *Migration) Import(ctx context.Context, settings config.Config, kafka *broker.Client, topic string) (outcome string, err error) {
+func (m *Migration) Import(ctx context.Context, settings config.Config, kafka *broker.Client, stored Offsets) (outcome string, err error) {
 	partition, err := m.partition(settings)
-	if err != nil {
-		return "", err
-	}
-	stored, err := readOffsets(ctx, kafka, topic)
 	if err != nil {
 		return "", err
 	}
 	found, err := m.find(stored, partition)
 	if err != nil {
-		return "", fmt.Errorf("topic %s: %w", topic, err)
+		return "", err
 	}
 	checkpoints := connector.NewCheckpoints(settings.Connector, kafka)
 	if err := refuseRewind(ctx, checkpoints, found.position); err != nil {
 		return "", err
 	}
-	if found.position == "" {
-		return "The connector's snapshot is unfinished and it has no position, so the first run takes a new one.", nil
-	}
 	var existing []change.Namespace
-	if found.inSnapshot || found.incremental != "" || len(m.listChecks) > 0 {
+	if found.inSnapshot && found.position != "" || found.incremental != "" || len(m.listChecks) > 0 || m.guesses() {
 		existing, err = listCollections(ctx, settings)
 		if err != nil {
 			return "", fmt.Errorf("ask MongoDB for its collections (TAILRACE_MONGO_URI overrides the file's address): %w", err)
@@ -49,8 +42,16 @@ func (m *Migration) Import(ctx context.Context, settings config.Config, kafka *b
 	if err := m.checkLists(existing); err != nil {
 		return "", err
 	}
+	if compared, err := m.checkGuesses(ctx, settings.Connector, kafka, existing); err != nil {
+		return "", err
+	} else if compared == 0 && len(m.guessed) > 0 {
+		outcome = "No record was found to compare the guess at the worker's converters with. "
+	}
+	if found.position == "" {
+		return outcome + "The connector's snapshot is unfinished and it has no position, so the first run takes a new one.", nil
+	}
 	state := found.state(settings.Connector, existing)
-	outcome = fmt.Sprintf("Imported the position of %s into topic %s: %s.", m.Connector, settings.Connector.CheckpointTopic, found.position.Clock().Format(time.RFC3339))
+	outcome += fmt.Sprintf("Imported the position of %s into topic %s: %s.", m.Connector, settings.Connector.CheckpointTopic, found.position.Clock().Format(time.RFC3339))
 	if len(state.Collections) > 0 {
 		outcome += fmt.Sprintf(" Its snapshot is unfinished, and starts again for %d collections.", len(state.Collections))
 	}
@@ -68,9 +69,6 @@ func refuseRewind(ctx context.Context, checkpoints *checkpoint.Admin, to change.
 }
 
 func listCollections(ctx context.Context, settings config.Config) (names []change.Namespace, err error) {
-	if placeholder.MatchString(string(settings.Mongo.URI)) {
-		return nil, errors.New("the address holds a placeholder")
-	}
 	client, err := mongodb.Connect(settings.Mongo, "tailrace-"+settings.Connector.Name)
 	if err != nil {
 		return nil, err
@@ -91,7 +89,7 @@ func (m *Migration) checkLists(existing []change.Namespace) error {
 	for _, listCheck := range m.listChecks {
 		for _, namespace := range existing {
 			if listCheck.theirs(namespace) != listCheck.ours(namespace) {
-				faults = append(faults, fmt.Errorf("%s matches %s only because Debezium ignores letter case: spell the name as MongoDB has it", listCheck.option, namespace))
+				faults = append(faults, fmt.Errorf("%s matches %s only because Debezium ignores letter case, or takes a dot for any character: spell the name as MongoDB has it", listCheck.option, namespace))
 			}
 		}
 	}

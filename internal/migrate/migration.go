@@ -5,7 +5,6 @@
 package migrate
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -28,10 +27,15 @@ type Migration struct {
 	Obsolete  []Remark // options that no longer matter
 	Ignored   []Remark // options that the connector itself does not read
 
-	peer       peer
-	version    Version // the connector's release, given or assumed
-	options    Options
-	listChecks []listCheck
+	// OffsetsTopic is where Connect keeps its position, if the options or the worker say.
+	OffsetsTopic string
+
+	peer           peer
+	version        Version // the connector's release, given or assumed
+	versionAssumed bool
+	guessed        []string // "key" and "value", where the converter is the worker's and that is unknown
+	options        Options  // as the connector gets them
+	listChecks     []listCheck
 }
 
 // Variable is one of our settings, without the prefix.
@@ -62,21 +66,27 @@ func (r Refusal) Error() string {
 	return text.String()
 }
 
-// peer is one of the two connectors.
+// peer is one of the connectors.
 type peer struct {
 	translate func(*translation)
 	table     table
 	offsets   layout
-	latest    Version // the release whose records Tailrace writes
+	releases  releases
+	// managed turns the options of a hosted service into those of the connector that it runs.
+	managed func(*translation)
 }
 
 func peerOf(class string) (peer, bool) {
+	mongoKafka := peer{translate: (*translation).mongoKafka, table: mongoKafkaTable, offsets: mongoKafkaLayout{}, releases: mongoKafkaReleases}
 	// Connect also takes a class's simple name, with or without its last word.
 	switch strings.TrimSuffix(class, "Connector") {
 	case "io.debezium.connector.mongodb.MongoDb", "MongoDb":
-		return peer{(*translation).debezium, debeziumTable, debeziumLayout{}, Version{3, 6}}, true
+		return peer{translate: (*translation).debezium, table: debeziumTable, offsets: debeziumLayout{}, releases: debeziumReleases}, true
 	case "com.mongodb.kafka.connect.MongoSource", "MongoSource":
-		return peer{(*translation).mongoKafka, mongoKafkaTable, mongoKafkaLayout{}, Version{3, 0}}, true
+		return mongoKafka, true
+	case "MongoDbAtlasSource":
+		mongoKafka.managed = (*translation).confluentCloud
+		return mongoKafka, true
 	}
 	return peer{}, false
 }
@@ -85,7 +95,8 @@ func peerOf(class string) (peer, bool) {
 type translation struct {
 	Migration
 	placeholders
-	left     Options // not yet dealt with, their placeholders hidden
+	left     Options         // not yet dealt with, their placeholders hidden
+	defined  map[string]bool // the names that have been asked for
 	refusals Refusal
 
 	watch, exclude change.Patterns
@@ -96,31 +107,36 @@ type translation struct {
 type Deployment struct {
 	Name    string // stands in where the options have none
 	Version Version
+	Worker  Options
 }
 
 // Translate returns settings that load and keep the connector's behaviour, or a Refusal.
 func Translate(options Options, deployment Deployment) (*Migration, error) {
 	peer, known := peerOf(options["connector.class"])
 	if !known {
-		return nil, Refusal{{"connector.class", fmt.Sprintf("%q is neither Debezium's MongoDbConnector nor MongoDB's MongoSourceConnector", options["connector.class"])}}
+		return nil, Refusal{{"connector.class", fmt.Sprintf("%q is not Debezium's MongoDbConnector, MongoDB's MongoSourceConnector or Confluent's MongoDbAtlasSource", options["connector.class"])}}
 	}
-	t := &translation{peer: peer, options: options, left: Options{}, rules: map[string]int{}}
-	for _, option := range slices.Sorted(maps.Keys(options)) {
-		if value := options[option]; value != "" {
-			t.left[option] = t.hide(value)
-		}
+	t := &translation{peer: peer, options: withOurProviders(options, deployment.Worker), left: Options{}, defined: map[string]bool{}, rules: map[string]int{}}
+	for _, option := range slices.Sorted(maps.Keys(t.options)) {
+		t.assume(option, t.options[option])
 	}
 	t.take("connector.class")
 	t.name(deployment.Name)
-	t.version = cmp.Or(deployment.Version, peer.latest)
+	if peer.managed != nil {
+		t.version = peer.releases.imitated
+		peer.managed(t)
+	} else {
+		t.settleVersion(deployment.Version)
+		t.check("java.version", "the worker's Java is taken to be %s; if it is %s or %s, set TAILRACE_CONNECTOR_JAVA, "+
+			"or characters newer than Unicode 13 will be escaped where the connector left them as they are", format.Java17, format.Java21, format.Java25)
+	}
+	t.inherit(withOurProviders(deployment.Worker, nil))
 	peer.translate(t)
-	t.check("java.version", "the worker's Java is taken to be %s; if it is %s or %s, set TAILRACE_CONNECTOR_JAVA, "+
-		"or characters newer than Unicode 13 will be escaped where the connector left them as they are", format.Java17, format.Java21, format.Java25)
+	t.kafka()
+	t.topicConfig()
 	t.apply("", peer.table)
 	t.apply("", connectTable)
-	for _, option := range slices.Sorted(maps.Keys(t.left)) {
-		t.refuse(option, whyUnknown)
-	}
+	t.ignoreRest("")
 	if len(t.refusals) == 0 {
 		t.validate()
 	}
@@ -135,9 +151,7 @@ func Translate(options Options, deployment Deployment) (*Migration, error) {
 	for i := range t.Variables {
 		t.Variables[i].Value = t.reveal(t.Variables[i].Value)
 	}
-	if len(t.placeholders) > 0 {
-		t.check("${…}", "Tailrace does not resolve placeholders: put the values in, percent-encoded inside a URI, or use TAILRACE_MONGO_URI_FILE")
-	}
+	t.checkPlaceholders()
 	return &t.Migration, nil
 }
 

@@ -24,12 +24,23 @@ const (
 // plainly lets a test write backslashes as the connector gets them.
 func plainly(properties string) string { return strings.ReplaceAll(properties, `\`, `\\`) }
 
+// Lines of a test's properties that are not the connector's own.
+const (
+	release = "connector.plugin.version="
+	worker  = "\n# worker\n"
+)
+
 func translateText(text string) (*Migration, error) {
-	options, err := Read(strings.NewReader(text))
+	text, properties, hasWorker := strings.Cut(text, worker)
+	options, err := Read(strings.NewReader(text), "")
+	deployment := Deployment{Name: "unnamed"}
+	if err == nil && hasWorker {
+		deployment.Worker, err = ReadWorker(strings.NewReader(properties), "")
+	}
 	if err != nil {
 		return nil, err
 	}
-	return Translate(options, Deployment{Name: "unnamed"})
+	return Translate(options, deployment)
 }
 
 func mustTranslate(t *testing.T, text string) *Migration {
@@ -52,7 +63,7 @@ func loaded(t *testing.T, m *Migration) config.Config {
 
 type expectation struct {
 	options string
-	want    []string // NAME=value, NAME= for none, or ?option for a check
+	want    []string // NAME=value, NAME= for none, ?option for a check, or !option for one that the connector ignores
 }
 
 var translations = []expectation{
@@ -62,8 +73,8 @@ var translations = []expectation{
 	{dz + "name=\nkey.converter=", []string{"NAME=unnamed", "?name", "KEY_CONVERTER=json-schemas", "?key.converter"}},
 	{dz + "mongodb.user=a@b\nmongodb.password=p w/+'\nmongodb.ssl.enabled=TRUE", []string{"MONGO_URI=mongodb://a%40b:p%20w%2F%2B%27@db/?authSource=admin&tls=true"}},
 	{dz + "mongodb.connection.string=mongodb://x:y@a,b/d?authsource=d&w=1\nmongodb.user=u\nmongodb.password=${file:/s/db.properties:password}\nmongodb.authsource=e",
-		[]string{"MONGO_URI=mongodb://u:${file:/s/db.properties:password}@a,b/d?w=1&authSource=e"}},
-	{dz + "mongodb.connection.string=${secrets:kafka/db:uri}\nmongodb.user=u", []string{"MONGO_URI=${secrets:kafka/db:uri}", "?mongodb.connection.string"}},
+		[]string{"MONGO_URI=mongodb://x:y@a,b/d?w=1&authSource=e", "MONGO_USERNAME=u", "MONGO_PASSWORD=${file:/s/db.properties:password}", "?mongodb.password"}},
+	{dz + "mongodb.connection.string=${secrets:kafka/db:uri}\nmongodb.user=u", []string{"MONGO_URI=${secrets:kafka/db:uri}", "MONGO_USERNAME=u", "?mongodb.connection.string"}},
 	{dz + "collection.include.list=shop.orders, shop\\.users,", []string{"WATCH=shop.orders,shop.users", "?collection.include.list"}},
 	{dz + "database.include.list=shop\ncollection.include.list=shop.order_.*,other.x", []string{"WATCH=shop.order_*"}},
 	{dz + "database.exclude.list=test.*\ncollection.exclude.list=shop\\.(a|b)", []string{"WATCH=*.*", "EXCLUDE=test*.*,shop.a,shop.b"}},
@@ -81,7 +92,19 @@ var translations = []expectation{
 	{dz + `cursor.pipeline=[{"$match": {"fullDocument.n": 1}}]`, []string{`PIPELINE=[{"$match":{"fullDocument.n":1}}]`, "?cursor.pipeline"}},
 	{dz + "exactly.once.support=required\ntopic.creation.default.partitions=6\ntopic.creation.default.replication.factor=-1\nproducer.override.sasl.mechanism=PLAIN",
 		[]string{"DELIVERY=exactly-once", "TOPIC_PARTITIONS=6", "TOPIC_REPLICAS=", "?producer.override.sasl.mechanism"}},
+	{dz + "collection.include.list=shop.log_.*", []string{"WATCH=shop.log_*", "?collection.include.list"}},
+	{dz + "snapshot.mode=always", []string{"SNAPSHOT=initial", "?snapshot.mode"}},
+	{dz + "snapshot.mode=configuration_based\nsnapshot.mode.configuration.based.start.stream=true", []string{"SNAPSHOT=never"}},
+	{dz + "database.include.list=shop\nsnapshot.collection.filter.overrides=shop.a, other.b\nsnapshot.collection.filter.overrides.shop.a={n: {$gt: 1}}\nsnapshot.collection.filter.overrides.other.b={}",
+		[]string{"SNAPSHOT_FILTER=", "RULE_FILTER1_MATCH=shop.a", `RULE_FILTER1_SNAPSHOT_FILTER={"n":{"$gt":1}}`, "RULE_FILTER2_MATCH="}},
+	{dz + "skip.messages.without.change=true\nerrors.tolerance=none", []string{"SKIP_UNCHANGED=", "DEAD_LETTER_TOPIC=", "COMPRESSION=none"}},
+	{dz + "event.processing.failure.handling.mode=warn\nproducer.override.compression.type=zstd", []string{"DEAD_LETTER_TOPIC={name}.dead-letters", "COMPRESSION=zstd"}},
+	{dz + "topic.creation.default.cleanup.policy=compact,delete\ntopic.creation.default.retention.ms=5", []string{"TOPIC_CONFIG=cleanup.policy=compact,delete,retention.ms=5"}},
+	{dz + "mongodb.connection.string=${MONGO_URI}", []string{"MONGO_URI=${env:MONGO_URI}"}},
 
+	{mk + "errors.tolerance=ALL\nerrors.deadletterqueue.topic.name=theirs", []string{"DEAD_LETTER_TOPIC={name}.dead-letters", "?errors.tolerance"}},
+	{copying + "pipeline=[{$match: {a: 1}}, {$match: {b: 'x'}}]", []string{`SNAPSHOT_FILTER={"$and":[{"a":1},{"b":"x"}]}`}},
+	{copying + "pipeline=[]", []string{"SNAPSHOT=initial", "SNAPSHOT_FILTER="}},
 	{mk, []string{"WATCH=shop.*", "SNAPSHOT=never", "FULL_DOCUMENT=", "SKIP_OPERATIONS="}},
 	{mk + "database=${env:DB}\ncollection=a\ntopic.prefix=${env:STAGE}", []string{"WATCH=${env:DB}.a", "TOPIC=${env:STAGE}.{db}.{collection}"}},
 	{mk + "publish.full.document.only=true\nchange.stream.full.document=required\nchange.stream.full.document.before.change=whenAvailable",
@@ -108,9 +131,9 @@ func expectSettings(t *testing.T, all []expectation) {
 		m := mustTranslate(t, plainly(c.options))
 		for _, want := range c.want {
 			name, value, _ := strings.Cut(want, "=")
-			got := (&translation{Migration: *m}).variable(name).Value
-			if option, isCheck := strings.CutPrefix(want, "?"); got != value || isCheck && !names(m.Checks, option) {
-				t.Errorf("%s\nwant %s, got %q and the checks %v", c.options[len(converted):], want, got, m.Checks)
+			got := m.variable(name).Value
+			if got != value || want[0] == '?' && !names(m.Checks, want[1:]) || want[0] == '!' && !names(m.Ignored, want[1:]) {
+				t.Errorf("%s\nwant %s, got %q, the checks %v and the ignored %v", strings.TrimPrefix(c.options, converted), want, got, m.Checks, m.Ignored)
 			}
 		}
 	}
@@ -123,18 +146,18 @@ func names(remarks []Remark, option string) bool {
 func TestUnreproducedOptionIsRefused(t *testing.T) {
 	expectRefusals(t, []string{
 		dz + "connector.class=com.mongodb.kafka.connect.MongoSinkConnector", dz + "mongodb.connection.string=", dz + "mongodb.connection.string=db:27017",
-		dz + "topic.prefix=", dz + "topic.prefix=a b", dz + "no.such.option=1", dz + "transaction.metadata.factory=com.example.Factory", dz + "snapshot.mode=always",
+		dz + "topic.prefix=", dz + "topic.prefix=a b", dz + "transaction.metadata.factory=com.example.Factory",
 		dz + "value.converter=com.example.Converter", dz + "value.converter=StringConverter", dz + "tombstones.on.delete=maybe",
 		dz + "heartbeat.interval.ms=soon", dz + "cursor.oversize.handling.mode=skip", dz + "cursor.pipeline.order=user_only", dz + "capture.mode=${env:MODE}",
-		dz + "snapshot.collection.filter.overrides=a.b", dz + "producer.override.partitioner.class=x.RoundRobin", dz + "mongodb.name=old",
-		dz + "collection.include.list=shop.order_.*", dz + `collection.include.list=shop\.a\d+`, dz + "collection.exclude.list=(?!shop).*",
+		dz + "producer.override.partitioner.class=x.RoundRobin",
+		dz + `collection.include.list=shop\.a\d+`, dz + "collection.exclude.list=(?!shop).*",
 		dz + "collection.include.list=${env:LIST}", dz + "filters.match.mode=literal\ncollection.include.list=shop.*",
 		dz + "collection.include.list=shop.users\nfield.exclude.list=shop.Users.password", dz + "field.exclude.list=a.b._id", dz + "field.exclude.list=password",
 		dz + "field.renames=*.*.a:b,shop.users.c:d", dz + "field.renames=a.b.c:d,a.b.d:e", dz + "key.converter=JsonConverter\ntopic.delimiter=_",
 		mk + "output.format.key=bson", mk + "change.stream.show.expanded.events=true", mk + "output.json.formatter=my.Formatter",
 		mk + "pipeline=[{$match: {a: 1}}]\ncollation={locale: 'en'}", mk + "pipeline=[{$group: {}}]", mk + "pipeline=[{}]", mk + "pipeline=[{$project: {fullDocument: 1}}]",
 		mk + "pipeline=[{$set: {'ns.coll': 'a'}}]", mk + "pipeline=[{$unset: ['documentKey']}]", mk + "pipeline=[{$replaceWith: '$fullDocument'}]", mk + "pipeline=[{",
-		copying + "pipeline=[{$match: {a: 1}}]", copying + `namespace.regex=a\d+$`, mk + "database=${env:DB}\ntopic.namespace.map={'shop.a': 'x'}",
+		copying + "pipeline=[{$set: {a: 1}}]", copying + `namespace.regex=a\d+$`, mk + "database=${env:DB}\ntopic.namespace.map={'shop.a': 'x'}",
 		mk + "startup.mode=timestamp\nstartup.mode.timestamp.start.at.operation.time=0", mk + `topic.namespace.map={"/shop\\.a.*": "x", "/shop\\..*bb": "y"}`,
 	})
 }
@@ -146,21 +169,19 @@ func expectRefusals(t *testing.T, all []string) {
 		option, _, _ := strings.Cut(options[strings.LastIndex(options, "\n")+1:], "=")
 		_, err := translateText(plainly(options))
 		if refusal, _ := errors.AsType[Refusal](err); !names(refusal, option) {
-			t.Errorf("%s\nis not refused by the name %s: %v", options[len(converted):], option, err)
+			t.Errorf("%s\nis not refused by the name %s: %v", strings.TrimPrefix(options, converted), option, err)
 		}
 	}
 }
 
 func TestEveryOptionIsReportedWithoutItsSecret(t *testing.T) {
 	const secret = "hunter2"
-	m := mustTranslate(t, dz+"max.batch.size=1\ntasks.max=1\ntransforms.unused.type=x\nmongodb.ssl.truststore.password="+secret+"\nproducer.override.sasl.jaas.config="+secret)
-	if remarks := slices.Concat(m.Obsolete, m.Checks); len(remarks) != 6 || !names(m.Checks, "java.version") || len(m.Obsolete) != 3 || strings.Contains(fmt.Sprint(remarks, m.Variables), secret) {
+	m := mustTranslate(t, dz+"max.batch.size=1\ntasks.max=1\ntransforms.unused.type=x\nmy.token="+secret+"\nmongodb.ssl.truststore.password="+secret+"\nproducer.override.sasl.jaas.config="+secret)
+	if remarks := slices.Concat(m.Obsolete, m.Checks, m.Ignored); len(remarks) != 8 || !names(m.Checks, "java.version") || len(m.Obsolete) != 3 || strings.Contains(fmt.Sprint(remarks, m.Variables), secret) {
 		t.Errorf("the remarks are %v", remarks)
 	}
-	for _, line := range []string{"my.token=" + secret, "mongodb.connection.string=mongodb://u:" + secret + "%@db"} {
-		if _, err := translateText(dz + line); err == nil || strings.Contains(err.Error(), secret) {
-			t.Errorf("%s gives %v", line, err)
-		}
+	if _, err := translateText(dz + "mongodb.connection.string=mongodb://u:" + secret + "%@db"); err == nil || strings.Contains(err.Error(), secret) {
+		t.Errorf("a bad URI gives %v", err)
 	}
 }
 
@@ -185,7 +206,7 @@ func TestShellExpandsNoValue(t *testing.T) {
 }
 
 func TestEveryOptionIsDocumented(t *testing.T) {
-	expectDocumented(t, "migrating.md", connectTable, debeziumTable, mongoKafkaTable)
+	expectDocumented(t, "migrating.md", connectTable, debeziumTable, mongoKafkaTable, cloudTable)
 }
 
 func expectDocumented(t *testing.T, page string, tables ...table) {
@@ -214,7 +235,7 @@ func expectDocumented(t *testing.T, page string, tables ...table) {
 }
 
 func FuzzTranslate(f *testing.F) {
-	for _, c := range slices.Concat(translations, transformTranslations) {
+	for _, c := range slices.Concat(translations, transformTranslations, deployments, releaseTranslations, cloudTranslations) {
 		f.Add(plainly(c.options))
 	}
 	for _, sample := range samples(f) {
@@ -250,7 +271,7 @@ func TestPrintedAddressNeverClashesWithTheEnvironments(t *testing.T) {
 		{"", "TAILRACE_MONGO_URI=mongodb://tunnel", true},
 	} {
 		variables := mustTranslate(t, dz+c.options).Printed([]string{c.entry})
-		if slices.ContainsFunc(variables, func(v Variable) bool { return v.Name == "MONGO_URI" }) != c.printed {
+		if slices.ContainsFunc(variables, func(v Variable) bool { return strings.HasPrefix(v.Name, "MONGO_") }) != c.printed {
 			t.Errorf("under %s: %v", c.entry, variables)
 		}
 	}

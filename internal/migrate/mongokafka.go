@@ -27,6 +27,7 @@ func (t *translation) mongoKafka() {
 	t.mongoKafkaTopics()
 	t.mongoKafkaStartup()
 	t.apply("", table{same: mongoKafkaTable.same})
+	t.tolerance("mongo.errors.tolerance", "errors.tolerance")
 	t.transforms()
 }
 
@@ -134,10 +135,9 @@ func (t *translation) mongoKafkaStartup() {
 	case "timestamp":
 		t.mongoKafkaStart()
 	case "copy_existing":
-		if option, text := t.snapshotOption("pipeline"); strings.Trim(text, "[] \t\r\n") != "" {
-			t.refuse(option, whySnapshotFilter)
-		}
-		t.setWhere(option, "COPY", t.mongoKafkaSnapshotCollections(), "SNAPSHOT", "initial")
+		copied := t.mongoKafkaSnapshotCollections()
+		t.setWhere(option, "COPY", copied, "SNAPSHOT", "initial")
+		t.mongoKafkaSnapshotFilter(copied)
 	}
 }
 
@@ -156,32 +156,7 @@ func (t *translation) mongoKafkaSnapshotCollections() change.Patterns {
 		return t.watch
 	}
 	t.requireNames(option)
-	copied, err := wholeName.matching(expression, t.watch)
-	if err != nil { // most who write shop.orders mean a dot
-		dotted := withLiteralDots(expression)
-		copied, _ = wholeName.matching(dotted, t.watch)
-		if len(copied) == 0 {
-			t.refuse(option, "%s %v", expression, err)
-		}
-		t.check(option, "it is read as %s", dotted)
-	}
-	return t.watched(copied)
-}
-
-// withLiteralDots escapes each dot that is not repeated.
-func withLiteralDots(expression string) string {
-	var out []byte
-	for i := 0; i < len(expression); i++ {
-		switch rest := expression[i+1:]; {
-		case expression[i] == '\\' && rest != "":
-			out = append(out, '\\')
-			i++
-		case expression[i] == '.' && strings.IndexAny(rest, "*+?{") != 0:
-			out = append(out, '\\')
-		}
-		out = append(out, expression[i])
-	}
-	return string(out)
+	return t.watched(t.matchingAsMeant(option, expression, wholeName, func(anywhere string) string { return anywhere }))
 }
 
 func (t *translation) mongoKafkaStart() {

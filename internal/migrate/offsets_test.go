@@ -20,14 +20,18 @@ func eventToken(op string) change.Position {
 }
 
 // findAmong looks for a connector's offset among keys and values.
-func findAmong(t *testing.T, m *Migration, records ...string) (offset, error) {
+func findAmong(m *Migration, records ...string) (offset, error) {
 	var all []storedOffset
 	for record := range slices.Chunk(records, 2) {
 		if stored, ok := parseOffset([]byte(record[0]), []byte(record[1])); ok {
 			all = append(all, stored)
 		}
 	}
-	partition, err := m.partition(loaded(t, m))
+	settings, err := m.Settings([]string{"PASSWORD=secret"})
+	if err != nil {
+		return offset{}, err
+	}
+	partition, err := m.partition(settings)
 	if err != nil {
 		return offset{}, err
 	}
@@ -52,11 +56,11 @@ func TestEachKindOfOffsetGivesItsPosition(t *testing.T) {
 		{dz, []string{`["old",{"server_id":"p"}]`, hex}, `alike: "old"`},
 		{mk, []string{`["app",{"ns":"mongodb://a:1,b:2/shop"}]`, token}, string(idle)},
 		{mk, []string{`["app",{"ns":"mongodb://c/shop"}]`, token}, "there is no offset"},
-		{mk + "connection.uri=mongodb+srv://u:${file:/a/b:c}@h/x?w=1\ncollection=a.b", []string{`["app",{"ns":"mongodb+srv://h/shop.a.b"}]`, token}, string(idle)},
+		{mk + "connection.uri=mongodb+srv://u:${env:PASSWORD}@h/x?w=1\ncollection=a.b", []string{`["app",{"ns":"mongodb+srv://h/shop.a.b"}]`, token}, string(idle)},
 		{mk + "offset.partition.name=second", []string{`["app",{"ns":"second"}]`, token}, string(idle)},
-		{mk + "connection.uri=${env:URI}", nil, "set TAILRACE_MONGO_URI"},
+		{mk + "connection.uri=${vault:db:uri}", nil, "TAILRACE_MONGO_URI: ${vault:db:uri} cannot be resolved"},
 	} {
-		found, err := findAmong(t, mustTranslate(t, c.options), c.records...)
+		found, err := findAmong(mustTranslate(t, c.options), c.records...)
 		if err == nil && string(found.position) != c.want || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q gives %+v, %v, not %s", c.records, found, err, c.want)
 		}

@@ -3,12 +3,11 @@ package migrate
 const (
 	whySized          = "Tailrace sizes its batches itself, within TAILRACE_BUFFER"
 	whyRetried        = "Tailrace retries for as long as it takes"
-	whyParked         = "nothing is skipped: an event that cannot be published parks its collection, until `tailrace checkpoints skip`"
+	whyDeadLetters    = "Tailrace's dead letters have another layout, and a topic of their own where errors are tolerated"
 	whyMetrics        = "see /metrics and the status page"
 	whyNoEffect       = "it has no effect on this connector's records"
 	whySnapshotTuning = "Tailrace takes snapshots in rounds beside the stream; TAILRACE_SNAPSHOT_RATE caps the speed"
 	whyKeystore       = "Tailrace reads PEM files: convert the store, and add tlsCAFile or tlsCertificateKeyFile to TAILRACE_MONGO_URI"
-	whyUnknown        = "Tailrace does not know this option; remove it if it does not change the records"
 	whyJava           = "Tailrace runs no Java classes"
 )
 
@@ -17,7 +16,6 @@ var connectTable = table{
 	same: []same{
 		{"topic.creation.default.partitions", "TOPIC_PARTITIONS", unlessBrokers},
 		{"topic.creation.default.replication.factor", "TOPIC_REPLICAS", unlessBrokers},
-		{"producer.override.compression.type", "COMPRESSION", nil},
 		{"exactly.once.support", "DELIVERY", exactlyOnce},
 	},
 	fixed: []fixed{
@@ -26,17 +24,16 @@ var connectTable = table{
 		{"producer.override.interceptor.classes", "", whyJava + "; remove the option if the interceptors leave records as they are"},
 	},
 	checked: []remarked{
-		{"producer.override.bootstrap.servers producer.override.security.* producer.override.sasl.* producer.override.ssl.*", "set the TAILRACE_KAFKA_* variables to match"},
-		{"topic.creation.enable topic.creation.*", "new topics get only the default group's partitions and replicas; create any that need more yourself"},
-		{"offsets.storage.topic", "give this topic to --offsets-topic"},
+		{"producer.override.sasl.* producer.override.ssl.*", "set the TAILRACE_KAFKA_* variables to match; certificates and keys are PEM files"},
+		{"topic.creation.enable topic.creation.*", "new topics get only the default group's settings; create any that need others yourself"},
 	},
 	obsolete: []remarked{
 		{"tasks.max tasks.max.enforce", "instances with one name share the work"},
-		{"errors.tolerance errors.deadletterqueue.*", whyParked},
+		{"errors.deadletterqueue.*", whyDeadLetters},
 		{"errors.retry.*", whyRetried},
 		{"errors.log.*", "every error is logged, without documents"},
 		{"producer.override.* consumer.override.* admin.override.* transaction.boundary*", "Tailrace has its own producer, always idempotent and with acks=all"},
-		{"config.action.reload config.providers* connector.plugin.version", "it belongs to the Connect worker"},
+		{"config.action.reload config.providers* connector.plugin.version connector.client.config.override.policy", "it belongs to the Connect worker"},
 		{"transforms.* predicates predicates.*", "no transform in use has it"},
 	},
 }
@@ -56,10 +53,8 @@ var debeziumTable = table{
 		{"topic.naming.strategy", "io.debezium.schema.DefaultTopicNamingStrategy", whyJava + "; see TAILRACE_TOPIC"},
 		{"sourceinfo.struct.maker", "io.debezium.connector.mongodb.MongoDbSourceInfoStructMaker", whyJava},
 		{"mongodb.authentication.class", "io.debezium.connector.mongodb.connection.DefaultMongoDbAuthProvider", whyJava + "; use authMechanism in the connection string"},
-		{"converters post.processors", "", whyJava},
+		{"post.processors", "", whyJava},
 		{"mongodb.task.id", "0", "the taskId header is always 0"},
-		{"mongodb.hosts mongodb.name database.whitelist database.blacklist collection.whitelist collection.blacklist field.blacklist", "",
-			"this belongs to an early Debezium, and Tailrace writes the records of 3.6: use the option's present name"},
 	},
 	checked: []remarked{
 		{"mongodb.ssl.keystore* mongodb.ssl.truststore*", whyKeystore},
@@ -70,12 +65,12 @@ var debeziumTable = table{
 		{"snapshot.max.threads* legacy.snapshot.max.threads snapshot.fetch.size snapshot.delay.ms streaming.delay.ms incremental.snapshot.*", whySnapshotTuning},
 		{"signal.* notification.*", "`tailrace snapshot NS` takes a new snapshot, and the audit topic reports it"},
 		{"errors.max.retries retriable.restart.connector.wait.ms connection.validation.timeout.ms executor.shutdown.timeout.ms", whyRetried},
-		{"mongodb.connect.timeout.ms mongodb.server.selection.timeout.ms mongodb.socket.timeout.ms mongodb.heartbeat.frequency.ms mongodb.poll.interval.ms", whyRetried},
-		{"event.processing.failure.handling.mode event.converting.failure.handling.mode", whyParked},
+		{"mongodb.connect.timeout.ms mongodb.server.selection.timeout.ms mongodb.socket.timeout.ms mongodb.heartbeat.frequency.ms mongodb.poll.interval.ms connect.backoff.* connect.max.attempts", whyRetried},
 		{"custom.metric.tags custom.sanitize.pattern statistics.metrics.enabled openlineage.integration.*", whyMetrics},
-		{"guardrail.collections.* internal.* mongodb.connection.mode mongodb.members.auto.discover", "it tunes Debezium's own workings"},
-		{"topic.transaction cursor.oversize.skip.threshold snapshot.mode.* snapshot.query.mode* header.converter.*", whyNoEffect},
-		{"skip.messages.without.change binary.handling.mode decimal.handling.mode time.precision.mode include.schema.changes schema.history.* database.history.*", whyNoEffect},
+		{"guardrail.collections.* internal.* mongodb.connection.mode mongodb.connection.string.shard.params mongodb.members.auto.discover", "it tunes Debezium's own workings"},
+		{"topic.transaction cursor.oversize.skip.threshold snapshot.mode.* snapshot.query.mode* snapshot.locking.mode* snapshot.collection.filter.overrides* header.converter.*", whyNoEffect},
+		{"skip.messages.without.change", "Debezium obeys it only for relational databases; TAILRACE_SKIP_UNCHANGED=true leaves such updates out"},
+		{"converters event.converting.failure.handling.mode binary.handling.mode decimal.handling.mode time.precision.mode include.schema.changes schema.history.* database.history.*", whyNoEffect},
 	},
 }
 
@@ -97,9 +92,10 @@ var mongoKafkaTable = table{
 		{"startup.mode.copy.existing.max.threads startup.mode.copy.existing.queue.size startup.mode.copy.existing.allow.disk.use", whySnapshotTuning},
 		{"copy.existing.max.threads copy.existing.queue.size copy.existing.allow.disk.use", whySnapshotTuning},
 		{"startup.mode.* copy.existing.*", "startup.mode does not use it"},
-		{"mongo.errors.*", whyParked},
+		{"mongo.errors.log.*", "every error is logged, without documents"},
+		{"mongo.errors.deadletterqueue.*", whyDeadLetters},
 		{"offset.partition.name", "it only finds the offset; positions are kept under TAILRACE_NAME"},
 		{"server.api.*", "Tailrace does not pin the server's API"},
-		{"output.schema.* collation header.converter* mongo.custom.auth.* mongodbaws.auth.*", whyNoEffect},
+		{"output.schema.* collation header.converter* mongo.custom.auth.* mongodbaws.auth.* provider", whyNoEffect},
 	},
 }

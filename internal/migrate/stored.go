@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
+
 	"tailrace/internal/broker"
 )
 
@@ -18,7 +21,30 @@ type storedOffset struct {
 	value     []byte
 }
 
-func readOffsets(ctx context.Context, kafka *broker.Client, topic string) ([]storedOffset, error) {
+// Offsets are those of one connector or of many.
+type Offsets []storedOffset
+
+// ReadOffsets reads a reply to GET /connectors/NAME/offsets, which Confluent Cloud gives in the same layout.
+func ReadOffsets(in io.Reader, connector string) (all Offsets, err error) {
+	var reply struct {
+		Offsets *[]struct {
+			Partition map[string]string
+			Offset    json.RawMessage
+		}
+	}
+	if err := json.NewDecoder(io.LimitReader(withoutBOM(in), largestFile)).Decode(&reply); err != nil || reply.Offsets == nil {
+		return nil, errors.New(`it is not {"offsets":[{"partition":{…},"offset":{…}}]}`)
+	}
+	for _, entry := range *reply.Offsets {
+		if len(entry.Offset) > 0 && string(entry.Offset) != "null" {
+			all = append(all, storedOffset{connector, entry.Partition, entry.Offset})
+		}
+	}
+	return all, nil
+}
+
+// ScanOffsets reads Connect's offsets topic.
+func ScanOffsets(ctx context.Context, kafka *broker.Client, topic string) (Offsets, error) {
 	spans, err := kafka.Spans(ctx, topic)
 	if err != nil {
 		return nil, err
@@ -71,7 +97,7 @@ func (m *Migration) find(all []storedOffset, partition map[string]string) (found
 		}
 	}
 	if len(ours) == 0 {
-		err = fmt.Errorf("there is no offset of %s; check the topic and the connector's name, and stop the connector so that it stores one "+
+		err = fmt.Errorf("there is no offset of %s; check the offsets topic and the connector's name, and stop the connector so that it stores one "+
 			"(it has none before its first record or heartbeat)", storedOffset{connector: m.Connector, partition: partition})
 		if len(others) > 0 {
 			err = fmt.Errorf("%w; these are alike: %s", err, strings.Join(others, ", "))

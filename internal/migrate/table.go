@@ -65,6 +65,9 @@ func (t *translation) dismiss(prefix, options, why string) {
 func (t *translation) leftOf(prefix, names string) (options []string) {
 	for name := range strings.FieldsSeq(names) {
 		start, open := strings.CutSuffix(prefix+name, "*")
+		if !open {
+			t.defined[start] = true
+		}
 		for option := range maps.Keys(t.left) {
 			if option == start || open && strings.HasPrefix(option, start) {
 				options = append(options, option)
@@ -80,6 +83,16 @@ func milliseconds(value string) string {
 		return ""
 	}
 	return value + "ms"
+}
+
+// topicConfig translates the settings that Connect gives the topics of its default group.
+func (t *translation) topicConfig() {
+	const prefix = "topic.creation.default."
+	var all []string
+	for _, option := range t.leftOf(prefix, "cleanup.policy retention.* delete.retention.ms segment.* compression.type min.* max.* message.timestamp.*") {
+		all = append(all, option[len(prefix):]+"="+t.takeKnown(option))
+	}
+	t.set(prefix+"*", "TOPIC_CONFIG", strings.Join(all, ","))
 }
 
 // unlessBrokers drops the -1 that leaves a choice to the broker.

@@ -3,13 +3,23 @@ package migrate
 import (
 	"slices"
 	"strings"
+
 	"tailrace/internal/setting"
 )
 
 // take returns an option's value, or "", and counts the option as dealt with.
 func (t *translation) take(option string) string {
+	t.defined[option] = true
 	defer delete(t.left, option)
 	return t.left[option]
+}
+
+// assume gives the connector an option that it does not have yet.
+func (t *translation) assume(option, value string) {
+	if value != "" && t.left[option] == "" {
+		t.options[option] = value
+		t.left[option] = t.hide(value)
+	}
 }
 
 // takeOr is take for an option to which an empty value means something.

@@ -24,7 +24,7 @@ func TestUnreproducedTransformIsRefused(t *testing.T) {
 	expectRefusals(t, []string{
 		dz + "transforms=m\ntransforms.m.type=org.apache.kafka.connect.transforms.MaskField$Value", dz + routed + "transforms.r.regex=(.*)",
 		unwrapped + "transforms.t.flatten.struct=true", unwrapped + "transforms.t.array.encoding=document", unwrapped + "transforms.t.route.by.field=a",
-		unwrapped + "transforms.t.add.fields=lsid", unwrapped + "transforms.t.predicate=p", unwrapped + "transforms.t.drop.tombstones=false",
+		unwrapped + "transforms.t.add.fields=lsid", unwrapped + "transforms.t.predicate=p",
 		outboxed + "transforms.t.collection.expand.json.payload=true", outboxed + "transforms.t.collection.fields.additional.placement=a:envelope",
 		mk + "output.format.value=schema",
 	})

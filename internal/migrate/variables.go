@@ -15,9 +15,9 @@ func (t *translation) set(option, name, value string) {
 	}
 }
 
-func (t *translation) variable(name string) Variable {
-	if at := slices.IndexFunc(t.Variables, func(v Variable) bool { return v.Name == name }); at >= 0 {
-		return t.Variables[at]
+func (m *Migration) variable(name string) Variable {
+	if at := slices.IndexFunc(m.Variables, func(v Variable) bool { return v.Name == name }); at >= 0 {
+		return m.Variables[at]
 	}
 	return Variable{}
 }

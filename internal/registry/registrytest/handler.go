@@ -25,6 +25,7 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /schemas/ids/{id}", r.serveID)
+	routes.HandleFunc("GET /subjects/{subject}/versions/latest", r.serveLatest)
 	routes.HandleFunc("POST /subjects/{subject}", withSchema(r.serveLookup))
 	routes.HandleFunc("POST /subjects/{subject}/versions", withSchema(r.serveRegistration))
 	routes.HandleFunc("POST /compatibility/subjects/{subject}/versions/latest", withSchema(r.serveCheck))
@@ -39,6 +40,14 @@ func (r *Registry) serveID(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	refuse(w, schemaNotFound, "Schema not found")
+}
+
+func (r *Registry) serveLatest(w http.ResponseWriter, request *http.Request) {
+	if versions := r.Versions(request.PathValue("subject")); len(versions) > 0 {
+		_ = json.MarshalWrite(w, versions[len(versions)-1])
+		return
+	}
+	refuse(w, subjectNotFound, "Subject not found")
 }
 
 func withSchema(serve func(http.ResponseWriter, Version)) http.HandlerFunc {

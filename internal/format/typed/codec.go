@@ -4,6 +4,7 @@
 package typed
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -35,6 +36,7 @@ type Codec struct {
 
 type node struct {
 	*schema.Type
+	usual   bsoncore.Type // of the values that it is meant for, or 0
 	strict  bool          // it is in a record of schema.Columns
 	certain bsoncore.Type // a type all of whose values it holds, or 0
 
@@ -50,13 +52,14 @@ type node struct {
 
 type column struct {
 	*schema.Field
-	node      *node
-	present   []byte // before a value
-	null      []byte
-	absent    []byte // stands for a missing value
-	required  bool   // nothing does
-	isKey     bool
-	keyPrefix string // of the text that stands for another value
+	node           *node
+	present        []byte // before a value
+	null           []byte
+	absent         []byte // stands for a missing value
+	required       bool   // nothing does
+	isKey          bool
+	startsMetadata bool
+	keyPrefix      string // of the text that stands for another value
 }
 
 // layout says in which columns of a record the fields of a document go.
@@ -72,7 +75,12 @@ const none = -1
 
 // source is a field of a document.
 type source struct {
-	name     string
+	terminated string // its name, with the zero byte after it
+	word, mask uint64 // of that, if it has no more than eight bytes
+
+	first       *node // of the first of its columns, if nothing comes before those
+	firstColumn int
+
 	columns  []int
 	key      int
 	fallback int
@@ -95,7 +103,7 @@ func (c compiler) node(t *schema.Type, in *schema.Field, strict bool) *node {
 	if t.Kind == schema.Record && t.Mode != schema.Whole {
 		return c.record(t)
 	}
-	n := &node{Type: t, strict: strict, certain: certainType(t)}
+	n := &node{Type: t, strict: strict, usual: usualType(t), certain: certainType(t)}
 	switch t.Kind {
 	case schema.Record:
 		c.addColumns(n)
@@ -114,7 +122,7 @@ func (c compiler) node(t *schema.Type, in *schema.Field, strict bool) *node {
 
 func (c compiler) record(t *schema.Type) *node {
 	if c.records[t] == nil {
-		c.records[t] = &node{Type: t, strict: t.Mode == schema.Columns, certain: certainType(t)}
+		c.records[t] = &node{Type: t, strict: t.Mode == schema.Columns, usual: usualType(t), certain: certainType(t)}
 		c.addColumns(c.records[t])
 	}
 	return c.records[t]
@@ -131,12 +139,29 @@ func (c compiler) addColumns(n *node) {
 			c.layoutAt(n.layout, f.Path).extra = i
 		case f.Role == schema.Metadata:
 			if n.metadata == nil {
+				n.columns[i].startsMetadata = true
 				n.metadata = c.newLayout(n.layout.Place)
 			}
 			n.metadata.source(f.Path[0]).add(f.Role, i)
 		default:
 			last := len(f.Path) - 1
 			c.layoutAt(n.layout, f.Path[:last]).source(f.Path[last]).add(f.Role, i)
+		}
+	}
+	n.layout.findFirst(n)
+	if n.metadata != nil {
+		n.metadata.findFirst(n)
+	}
+}
+
+func (l *layout) findFirst(record *node) {
+	for i := range l.sources {
+		switch s := &l.sources[i]; {
+		case s.inner != nil:
+			s.inner.findFirst(record)
+		case s.key == none && len(s.columns) > 0:
+			s.firstColumn = s.columns[0]
+			s.first = record.columns[s.firstColumn].node
 		}
 	}
 }
@@ -179,7 +204,11 @@ func (c compiler) layoutAt(l *layout, path []string) *layout {
 func (l *layout) source(name string) *source {
 	if _, known := l.index[name]; !known {
 		l.index[name] = len(l.sources)
-		l.sources = append(l.sources, source{name: name, key: none, fallback: none})
+		s := source{terminated: name + "\x00", key: none, fallback: none}
+		var word [8]byte
+		s.mask = 1<<(8*copy(word[:], s.terminated)) - 1
+		s.word = binary.LittleEndian.Uint64(word[:])
+		l.sources = append(l.sources, s)
 	}
 	return &l.sources[l.index[name]]
 }

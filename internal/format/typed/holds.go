@@ -6,7 +6,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"tailrace/internal/format/rawbson"
 	"tailrace/internal/format/schema"
 )
 
@@ -81,7 +80,12 @@ func holdsAsInteger(t *schema.Type, value bsoncore.Value) bool {
 
 func holdsItems(t *schema.Type, container []byte) bool {
 	certain := certainType(t.Items)
-	for _, item := range rawbson.Fields(container) {
+	for at := 4; at < len(container)-1; {
+		kind, start := bsoncore.Type(container[at]), valueStart(container, at)
+		if at = valueEnd(container, kind, start); at == malformed {
+			return false
+		}
+		item := bsoncore.Value{Type: kind, Data: container[start:at]}
 		if item.Type != certain && !Holds(t.Items, item) && (!t.OptionalItems || item.Type != bsoncore.TypeNull) {
 			return false
 		}
@@ -104,6 +108,23 @@ func certainType(t *schema.Type) bsoncore.Type {
 		return bsoncore.TypeEmbeddedDocument
 	}
 	return 0
+}
+
+// usualType returns the BSON type for which a type is meant, or 0.
+func usualType(t *schema.Type) bsoncore.Type {
+	switch {
+	case t.Logical == schema.Millis:
+		return bsoncore.TypeDateTime
+	case t.Logical == schema.Decimal:
+		return bsoncore.TypeDecimal128
+	case t.Kind == schema.Double:
+		return bsoncore.TypeDouble
+	case t.Kind == schema.Array:
+		return bsoncore.TypeArray
+	case t.Kind == schema.Record && t.Mode != schema.Whole:
+		return bsoncore.TypeEmbeddedDocument
+	}
+	return certainType(t)
 }
 
 func isUUID(value bsoncore.Value) bool {

@@ -1,6 +1,7 @@
 package typed
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -21,22 +22,29 @@ type Misfit struct {
 // place puts each field of a document in the slot of a column that holds it.
 func (w *Walker) place(slots []bsoncore.Value, n *node, l *layout, document []byte) bool {
 	firstStray, next := len(w.strays), 0
-	for name, value := range rawbson.Fields(document) {
+	for at := 4; at < len(document)-1; {
+		s, start := &unknown, 0
 		// Fields mostly come in the schema's order, which spares the map.
-		at, known := next, next < len(l.sources) && l.sources[next].name == string(name)
-		if !known {
-			at, known = l.index[string(name)]
-		}
-		s := &unknown
-		if known {
-			s = &l.sources[at]
-			next = at + 1
-		}
-		if len(s.columns) > 0 && s.key == none && s.inner == nil {
-			if first := s.columns[0]; n.columns[first].node.certain == value.Type && slots[first].Type == 0 {
-				slots[first] = value
-				continue
+		if next < len(l.sources) && l.sources[next].namedAt(document, at+1) {
+			s = &l.sources[next]
+			start = at + 1 + len(s.terminated)
+			next++
+		} else {
+			start = valueStart(document, at)
+			if i, known := l.index[string(document[at+1:start-1])]; known {
+				s = &l.sources[i]
+				next = i + 1
 			}
+		}
+		kind, name := bsoncore.Type(document[at]), document[at+1:start-1]
+		if at = valueEnd(document, kind, start); at == malformed {
+			w.dropStrays(firstStray)
+			return w.refuse(name, "is not well-formed BSON")
+		}
+		value := bsoncore.Value{Type: kind, Data: document[start:at]}
+		if first := s.first; first != nil && slots[s.firstColumn].Type == 0 && (kind == first.certain || kind == first.usual && first.strict && Holds(first.Type, value)) {
+			slots[s.firstColumn] = value
+			continue
 		}
 		if !w.placeField(slots, n, l, s, name, value) {
 			w.dropStrays(firstStray)
@@ -48,6 +56,13 @@ func (w *Walker) place(slots []bsoncore.Value, n *node, l *layout, document []by
 		w.dropStrays(firstStray)
 	}
 	return true
+}
+
+func (s *source) namedAt(document []byte, at int) bool {
+	if len(s.terminated) <= 8 && at+8 <= len(document) {
+		return binary.LittleEndian.Uint64(document[at:])&s.mask == s.word
+	}
+	return string(document[at:min(at+len(s.terminated), len(document))]) == s.terminated
 }
 
 // unknown is the source of a field that the schema lacks.

@@ -2,7 +2,6 @@ package typed
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"math"
 	"slices"
 
@@ -98,7 +97,7 @@ func (w *Walker) string(dst []byte, n *node, value bsoncore.Value) ([]byte, bool
 		return dst, true
 	}
 	if value.Type == bsoncore.TypeObjectID {
-		w.text = hex.AppendEncode(w.text[:0], value.Data)
+		w.text = extjson.AppendObjectID(w.text[:0], value.Data)
 		return w.writer.Text(dst, w.text), true
 	}
 	if n.Mode == schema.Text || value.Type == bsoncore.TypeDecimal128 || isUUID(value) {

@@ -2,8 +2,10 @@ package typed
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -127,7 +129,27 @@ func (w *Walker) within(path []string) bool {
 	return false
 }
 
+// value goes straight to the writer with the values that most documents are made of.
 func (w *Walker) value(dst []byte, n *node, value bsoncore.Value) (_ []byte, ok bool) {
+	if value.Type == n.usual {
+		switch value.Type {
+		case bsoncore.TypeString:
+			if dst, ok = w.writer.String(dst, value.Data[4:len(value.Data)-1]); !ok {
+				w.inexact = true
+			}
+			return dst, true
+		case bsoncore.TypeInt32:
+			return w.writer.Long(dst, n.Type, int64(int32(binary.LittleEndian.Uint32(value.Data)))), true
+		case bsoncore.TypeDouble:
+			dst, ok = w.writer.Double(dst, n.Type, math.Float64frombits(binary.LittleEndian.Uint64(value.Data)))
+			return dst, ok || w.refuseValue(n, value)
+		default:
+		}
+	}
+	return w.anyValue(dst, n, value)
+}
+
+func (w *Walker) anyValue(dst []byte, n *node, value bsoncore.Value) (_ []byte, ok bool) {
 	switch n.Kind {
 	case schema.Union:
 		return w.union(dst, n, value)
@@ -189,27 +211,27 @@ func (w *Walker) record(dst []byte, n *node, as wire.Container, value bsoncore.V
 }
 
 func (w *Walker) columns(dst []byte, n *node, slots []bsoncore.Value) (_ []byte, ok bool) {
-	for i, value := range slots {
-		c := &n.columns[i]
-		if w.Seen != nil {
-			w.Seen(c.Field, value.Type != 0)
-		}
-		if n.metadata != nil && c.Role == schema.Metadata && w.metadataStart == none {
+	for i := 0; w.Seen != nil && i < len(slots); i++ {
+		w.Seen(n.columns[i].Field, slots[i].Type != 0)
+	}
+	for i := range slots {
+		c, value := &n.columns[i], &slots[i]
+		if c.startsMetadata {
 			w.metadataStart = len(dst)
 		}
 		switch {
 		case c.isKey:
-			dst = w.key(append(dst, c.present...), c, value)
+			dst = w.key(append(dst, c.present...), c, *value)
 		case value.Type == 0 && c.required:
-			w.refuseValue(nil, value)
+			w.refuseValue(nil, *value)
 			w.mismatch.fault = "is missing, and the schema has no default"
 			return dst, w.within(c.Path)
 		case value.Type == 0:
 			dst = appendShort(dst, c.absent)
-		case c.Optional && (value.Type == bsoncore.TypeNull || value.Type == bsoncore.TypeUndefined && !n.strict):
+		case (value.Type == bsoncore.TypeNull || value.Type == bsoncore.TypeUndefined && !n.strict) && c.Optional:
 			dst = appendShort(dst, c.null)
 		default:
-			if dst, ok = w.value(appendShort(dst, c.present), c.node, value); !ok {
+			if dst, ok = w.value(appendShort(dst, c.present), c.node, *value); !ok {
 				return dst, w.within(c.Path)
 			}
 		}
@@ -231,7 +253,13 @@ func appendShort(dst, frame []byte) []byte {
 func (w *Walker) collection(dst []byte, n *node, as wire.Container, container []byte) (_ []byte, ok bool) {
 	start, count := len(dst), 0
 	dst = w.writer.Begin(dst, as)
-	for name, value := range rawbson.Fields(container) {
+	for at := 4; at < len(container)-1; {
+		kind, from := bsoncore.Type(container[at]), valueStart(container, at)
+		name := container[at+1 : from-1]
+		if at = valueEnd(container, kind, from); at == malformed {
+			return dst, w.refuse(name, "is not well-formed BSON")
+		}
+		value := bsoncore.Value{Type: kind, Data: container[from:at]}
 		dst = appendShort(dst, n.frame.Separator)
 		entry := len(dst)
 		if as == wire.Map {

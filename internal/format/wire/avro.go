@@ -1,10 +1,8 @@
 package wire
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
-	"unicode/utf8"
 
 	"tailrace/internal/format/schema"
 )
@@ -65,6 +63,9 @@ func (*avroWriter) Double(dst []byte, t *schema.Type, f float64) ([]byte, bool) 
 }
 
 func (w *avroWriter) String(dst, text []byte) ([]byte, bool) {
+	if out, ok := appendShortASCII(dst, text, 1); ok {
+		return out, true
+	}
 	text, valid := asUTF8(text)
 	return w.Text(dst, text), valid
 }
@@ -98,9 +99,3 @@ func appendIEEE(dst []byte, t *schema.Type, f float64) []byte {
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f))
 }
 
-func asUTF8(text []byte) (_ []byte, valid bool) {
-	if utf8.Valid(text) {
-		return text, true
-	}
-	return bytes.ToValidUTF8(text, []byte("\ufffd")), false
-}

@@ -155,6 +155,9 @@ func (*protobufWriter) Double(dst []byte, t *schema.Type, f float64) ([]byte, bo
 }
 
 func (w *protobufWriter) String(dst, text []byte) ([]byte, bool) {
+	if out, ok := appendShortASCII(dst, text, 0); ok {
+		return out, true
+	}
 	text, valid := asUTF8(text)
 	return w.Text(dst, text), valid
 }

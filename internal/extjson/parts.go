@@ -5,3 +5,6 @@ func SplitDecimal(data []byte) (high, low uint64, exponent int, negative, finite
 	d := readDecimal(data)
 	return d.high, d.low, d.exponent, d.negative, d.special == 0
 }
+
+// AppendObjectID appends the twelve bytes of an ObjectId in hex.
+func AppendObjectID(dst, id []byte) []byte { return appendHex(dst, id) }

@@ -89,3 +89,31 @@ func TestMoveThatParksDoesNotRepeatItsDelete(t *testing.T) {
 		}
 	})
 }
+
+func TestTopicsOfOneBatchAreCreatedTogether(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation.Simulation, delivery string) {
+		settings := []string{"WATCH=db.open", "TOPIC=t.{doc._id}", "FILTER=" + oddIDs, delivery}
+		insert(s, "open", 1, 2, 3, 4, 5, 7, 9, 11, 13, 15)
+		s.Start(settings...)
+		s.Settle()
+		s.Stop()
+		insert(s, "open", 21, 22, 23, 24, 25, 27, 29, 31, 33, 35)
+		s.Start(settings...)
+		s.Settle()
+		for _, topics := range [][]string{{"t.1", "t.3", "t.5", "t.7", "t.9", "t.11", "t.13", "t.15"}, {"t.21", "t.23", "t.25", "t.27", "t.29", "t.31", "t.33", "t.35"}} {
+			times := map[time.Time]bool{}
+			for _, topic := range topics {
+				times[s.Created(topic)] = true
+				if count(s, topic) != 1 {
+					t.Errorf("%s has %d records", topic, count(s, topic))
+				}
+			}
+			if len(times) == len(topics) {
+				t.Errorf("%v were created one at a time", topics)
+			}
+		}
+		if s.Records("t.2") != nil || s.Records("t.22") != nil {
+			t.Error("a document that does not match has a topic")
+		}
+	})
+}

@@ -96,6 +96,7 @@ func (e *events) publish(ctx context.Context, batch source.Batch, boundaries []b
 func (e *events) publishEvents(ctx context.Context, batch source.Batch, boundaries []boundary) error {
 	defer func() { clear(e.batch) }() // it would keep the reply alive
 	defer e.lookups.release()
+	defer func() { e.catalog.router.upcoming = nil }()
 	if err := e.classify(ctx, batch); err != nil {
 		return err
 	}
@@ -118,6 +119,7 @@ func (e *events) publishEvents(ctx context.Context, batch source.Batch, boundari
 		if err != nil {
 			return err
 		}
+		e.catalog.router.upcoming = e.upcomingInserts(rest[:ready])
 		for i := range ready {
 			ahead.Turn(len(e.batch) - len(rest) + i)
 			if err := e.publishFirst(ctx, rest[i:]); err != nil {

@@ -106,6 +106,11 @@ func (m *matches) match(ctx context.Context, c *collection, document bsoncore.Do
 	return m.verdicts[matchKey{c, string(m.excerptOf(c, document))}], err
 }
 
+// knownToMatch is match without a query.
+func (m *matches) knownToMatch(c *collection, document bsoncore.Document) bool {
+	return m.verdicts[matchKey{c, string(m.excerptOf(c, document))}]
+}
+
 // excerptOf returns what a collection's filter reads of a document. It is valid until the next call.
 func (m *matches) excerptOf(c *collection, document bsoncore.Document) []byte {
 	if c.filterFields == nil {

@@ -27,7 +27,8 @@ type router struct {
 	reading     *supervise.Activity
 	log         *slog.Logger
 
-	lookups topicLookups
+	lookups  topicLookups
+	upcoming upcoming // nil between batches
 }
 
 func (r *router) ensure(ctx context.Context, specs ...broker.TopicSpec) ([]broker.Topic, error) {

@@ -42,7 +42,7 @@ func (r *router) reopen(ctx context.Context, c *collection) error {
 			return err
 		}
 	}
-	return r.openRoutes(ctx, c, specs...)
+	return r.openRoutes(ctx, c, specs, len(specs))
 }
 
 func (r *router) lookup(ctx context.Context, names []string) ([]broker.Topic, error) {
@@ -59,14 +59,16 @@ func (r *router) openRoute(ctx context.Context, c *collection, name string) (*pu
 		return nil, parkFor(checkpoint.BadTopic, routeError{fmt.Errorf("the documents of %s have named %d topics, and %s would be one more: "+
 			"raise TAILRACE_TOPIC_LIMIT, or delete topics that are no longer used, and restart", c.Namespace, limit, name)})
 	}
-	if err := r.mayUse(c, broker.Topic{Name: name}, r.topicUsers(r.state())[name]); err != nil {
+	users := r.topicUsers(r.state())
+	if err := r.mayUse(c, broker.Topic{Name: name}, users[name]); err != nil {
 		return nil, routeError{err}
 	}
-	err := r.openRoutes(ctx, c, c.Profile.TopicSpec(name))
+	err := r.openRoutes(ctx, c, r.withUpcoming(c, name, users), 1)
 	return c.routes[name], err
 }
 
-func (r *router) openRoutes(ctx context.Context, c *collection, specs ...broker.TopicSpec) error {
+// openRoutes returns a parkError only for one of the first topics, which are needed now.
+func (r *router) openRoutes(ctx context.Context, c *collection, specs []broker.TopicSpec, needed int) error {
 	if len(specs) == 0 {
 		return nil
 	}
@@ -79,24 +81,32 @@ func (r *router) openRoutes(ctx context.Context, c *collection, specs ...broker.
 		return err
 	}
 	own := r.state()
-	for _, topic := range topics {
-		if topic.Err != nil {
-			return parkFor(checkpoint.BadTopic, topic.Err)
-		}
-		if err := r.checkOwner(ctx, c, topic, own, others); err != nil {
+	for i, topic := range topics {
+		err := r.addRoute(ctx, c, topic, own, others)
+		if _, parks := errors.AsType[*parkError](err); err != nil && (!parks || i < needed) {
 			return err
 		}
-		if c.Task.NeedsMarksOf(topic.Name) {
-			marks, err := marksOf(r.reading.Observe(ctx), r.topics, topic.Name)
-			r.reading.Passed()
-			if err != nil {
-				return err
-			}
-			c.Task.AddMarks(checkpoint.TopicMarks{Name: topic.Name, Marks: marks})
-		}
-		c.Claim(topic)
-		c.routes[topic.Name] = newRoute(c, topic)
 	}
+	return nil
+}
+
+func (r *router) addRoute(ctx context.Context, c *collection, topic broker.Topic, own checkpoint.State, others checkpoint.TopicUsers) error {
+	if topic.Err != nil {
+		return parkFor(checkpoint.BadTopic, topic.Err)
+	}
+	if err := r.checkOwner(ctx, c, topic, own, others); err != nil {
+		return err
+	}
+	if c.Task.NeedsMarksOf(topic.Name) {
+		marks, err := marksOf(r.reading.Observe(ctx), r.topics, topic.Name)
+		r.reading.Passed()
+		if err != nil {
+			return err
+		}
+		c.Task.AddMarks(checkpoint.TopicMarks{Name: topic.Name, Marks: marks})
+	}
+	c.Claim(topic)
+	c.routes[topic.Name] = newRoute(c, topic)
 	return nil
 }
 

@@ -203,6 +203,8 @@ func (s *snapshots) publishPage(ctx context.Context, c *collection, index int, p
 	ahead := &s.writer.output.Ahead
 	defer ahead.End()
 	expectRows(ahead, c, page)
+	s.emitter.router.upcoming = upcomingRows(c, page)
+	defer func() { s.emitter.router.upcoming = nil }()
 	err := page.Each(func(i int, row *change.Event) error {
 		if i >= duplicate {
 			return nil

@@ -76,3 +76,14 @@ func legalCharacters(text []byte) bool {
 	}
 	return true
 }
+
+// TopicOf returns the topic that an insert or a row names, or "" if it has no record there.
+func (e *Encoder) TopicOf(out *Output, event *change.Event) string {
+	out.reset()
+	event, err := e.hide(out, event)
+	if err != nil || e.skips(event.Op) {
+		return ""
+	}
+	topic, _ := e.route.topic(out, event, image{event.Document, event.Key})
+	return topic
+}

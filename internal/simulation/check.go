@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"tailrace/internal/change"
 )
@@ -25,6 +26,13 @@ func (s *Simulation) Records(name string) (partitions [][]Record) {
 		}
 	}
 	return partitions
+}
+
+// Created returns when a topic, which must exist, was created.
+func (s *Simulation) Created(name string) time.Time {
+	s.world.mu.Lock()
+	defer s.world.mu.Unlock()
+	return s.cluster.topics[name].created
 }
 
 // Audit returns the audit topic's records.

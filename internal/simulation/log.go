@@ -26,6 +26,7 @@ type cluster struct {
 
 type topic struct {
 	id         string
+	created    time.Time
 	partitions []*partition
 	maxBytes   int
 	refusing   bool // as when an ACL is taken away
@@ -60,7 +61,7 @@ func newCluster() *cluster {
 
 func (c *cluster) create(name string, partitions int) {
 	c.created++
-	c.topics[name] = &topic{id: strconv.Itoa(c.created), maxBytes: c.limit}
+	c.topics[name] = &topic{id: strconv.Itoa(c.created), maxBytes: c.limit, created: time.Now()}
 	c.topics[name].grow(partitions)
 }
 

@@ -193,11 +193,7 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 		c.FullDocument = DocumentOff
 		c.Before = BeforeOff
 	}
-	if err := c.completeImages(); err != nil {
-		return err
-	}
-	c.Format.ApplyHeader = c.applyHeader(whole)
-	return nil
+	return c.completeImages()
 }
 
 // StartAt is the time from which a first run reads, or zero for now.

@@ -57,6 +57,7 @@ func (e *checker) checks() []check {
 		{"mongodb", "collections", e.withInventory(e.checkCollections)},
 		{"mongodb", "privileges", e.withInventory(e.checkPrivileges)},
 		{"mongodb", "oplog", e.withInventory(e.checkOplog)},
+		{"mongodb", "catch-up", e.withInventory(e.checkCatchUp)},
 		{"mongodb", "images", e.withInventory(e.checkImages)},
 		{"mongodb", "formats", e.withInventory(e.checkFormats)},
 		{"mongodb", "hidden fields", e.withInventory(e.checkHiddenFields)},

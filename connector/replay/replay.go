@@ -58,7 +58,7 @@ func (r *Replay) Run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	r.total.Store(max(1, int64(end.T)-r.From.Unix()))
-	source := func(comment string) connector.Source { return endingSource{r.Source(comment + " replay"), end} }
+	source := func(comment string) connector.Source { return Until(r.Source(comment+" replay"), end) }
 	out := &output{Topics: r.Output, Memory: connector.NewMemory(), kafka: r.Output, namespace: r.Namespace, guards: r.guards(stored)}
 	bridge := connector.New(r.settings(), source, out, r.Log)
 

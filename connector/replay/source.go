@@ -14,7 +14,11 @@ import (
 	"tailrace/internal/source"
 )
 
-// endingSource is a MongoDB whose change streams stand still after a cluster time.
+// Until returns a MongoDB whose change streams stand still after a cluster time.
+func Until(mongo connector.Source, end bson.Timestamp) connector.Source {
+	return endingSource{mongo, end}
+}
+
 type endingSource struct {
 	connector.Source
 	end bson.Timestamp

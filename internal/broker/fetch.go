@@ -155,7 +155,7 @@ func (r *logReader) fetch(ctx context.Context, offset int64) (fetched, error) {
 
 // outOfRange asks for the log's span, which the refusal does not carry.
 func (r *logReader) outOfRange(ctx context.Context, offset int64) error {
-	spans, err := r.client.spans(ctx, r.topic)
+	spans, err := r.client.spans(ctx, r.topic, kafka.FirstOffset)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/listoffsets"
@@ -14,9 +15,18 @@ type Span struct{ Start, End int64 }
 
 // Spans returns the span of each partition of a topic.
 func (c *Client) Spans(ctx context.Context, topic string) ([]Span, error) {
+	return c.spansFrom(ctx, topic, kafka.FirstOffset)
+}
+
+// SpansSince is Spans without the records before each partition's first one of a time or later.
+func (c *Client) SpansSince(ctx context.Context, topic string, since time.Time) ([]Span, error) {
+	return c.spansFrom(ctx, topic, since.UnixMilli())
+}
+
+func (c *Client) spansFrom(ctx context.Context, topic string, first int64) ([]Span, error) {
 	var spans []Span
 	err := Retry(ctx, func() (err error) {
-		spans, err = c.spans(ctx, topic)
+		spans, err = c.spans(ctx, topic, first)
 		return stopIfTerminal(err)
 	})
 	if err != nil {
@@ -25,7 +35,7 @@ func (c *Client) Spans(ctx context.Context, topic string) ([]Span, error) {
 	return spans, nil
 }
 
-func (c *Client) spans(ctx context.Context, topic string) ([]Span, error) {
+func (c *Client) spans(ctx context.Context, topic string, first int64) ([]Span, error) {
 	c.Reroute(topic) // the partition count must be fresh
 	if _, err := c.Leader(ctx, topic, 0); err != nil {
 		return nil, err
@@ -41,7 +51,7 @@ func (c *Client) spans(ctx context.Context, topic string) ([]Span, error) {
 	}
 	spans := make([]Span, len(route.leaders))
 	for leader, partitions := range led {
-		starts, err := c.offsets(ctx, leader, topic, partitions, kafka.FirstOffset)
+		starts, err := c.offsets(ctx, leader, topic, partitions, first)
 		if err != nil {
 			return nil, err
 		}
@@ -50,6 +60,9 @@ func (c *Client) spans(ctx context.Context, topic string) ([]Span, error) {
 			return nil, err
 		}
 		for _, partition := range partitions {
+			if starts[partition] < 0 { // no record is that late
+				starts[partition] = ends[partition]
+			}
 			spans[partition] = Span{starts[partition], ends[partition]}
 		}
 	}

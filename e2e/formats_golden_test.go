@@ -80,26 +80,19 @@ func TestReplayEqualsTheCapturedConnectors(t *testing.T) {
 // withPrefix puts a prefix before the name and every topic of migrated settings,
 // and leaves the choice of MongoDB to the scenario.
 func withPrefix(prefix string, settings []string) (all []string) {
-	named := map[string]string{"TOPIC": "{db}.{collection}", "HEARTBEAT_TOPIC": "__mongodb_heartbeats"}
-	if slices.Contains(settings, "DEBEZIUM_TRANSFORM=outbox") {
-		named["OUTBOX_TOPIC"] = "outbox.event.{route}"
-	}
+	transforms := "["
 	for _, setting := range settings {
-		if theirs, ok := strings.CutPrefix(setting, "DEBEZIUM_PREFIX="); ok {
-			named["TOPIC"], named["HEARTBEAT_TOPIC"] = theirs+".{db}.{collection}", "__debezium-heartbeat."+theirs
-		}
-	}
-	for _, setting := range settings {
-		if name, value, _ := strings.Cut(setting, "="); name == "NAME" || named[name] != "" {
-			named[name] = value
-		} else if name != "MONGO_URI" {
+		switch name, value, _ := strings.Cut(setting, "="); name {
+		case "NAME":
+			all = append(all, "NAME="+prefix+value)
+		case "TRANSFORMS":
+			transforms = strings.TrimSuffix(value, "]") + ","
+		case "MONGO_URI":
+		default:
 			all = append(all, setting)
 		}
 	}
-	for name, value := range named {
-		all = append(all, name+"="+prefix+value)
-	}
-	return all
+	return append(all, "TRANSFORMS="+transforms+`{"type":"RegexRouter","regex":".+","replacement":"`+prefix+`$0"}]`)
 }
 
 // replay runs one write, or several as a transaction.

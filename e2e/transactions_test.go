@@ -200,8 +200,6 @@ func TestTransactionMetadataEqualsThatOfLiveDebezium(t *testing.T) {
 		config["provide.transaction.metadata"] = "true"
 		harness.Must(t, connect.Put(t.Context(), pair.name, config))
 		settings := withPrefix("ours.", migrated(s.Scenario, connectorFile(s.Scenario, pair.prefix(s.Scenario), config)))
-		topic := pair.prefix(s.Scenario) + ".transaction"
-		settings[slices.Index(settings, "TRANSACTION_TOPIC="+topic)] = "TRANSACTION_TOPIC=ours." + topic
 		s.Start(append(settings, "CONNECTOR_JAVA="+stack.JavaRelease)...)
 	}
 	for _, pair := range all {

@@ -53,6 +53,7 @@ func (e *emitter) emitRecords(ctx context.Context, c *collection, event *change.
 	if err := e.writer.reserve(len(event.Raw)); err != nil {
 		return err
 	}
+	e.writer.output.Transaction = e.transactions.place(c)
 	records, err := c.encoder.Encode(&e.writer.output, event)
 	if err != nil {
 		return unencodable(c, event, err)

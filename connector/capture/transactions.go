@@ -81,11 +81,20 @@ func (t *transactions) mark(c *collection, record *format.Record) *format.Record
 	if t.current.ID == "" {
 		return record
 	}
-	all, inCollection := t.current.Counted(c.Namespace)
+	place := t.place(c)
 	t.writer.span.bytes += len(record.Key) + len(record.Value)
-	earlier := int64(t.records)
-	t.marked = t.formatOf(c.Profile).Mark(*record, t.current.Name, all+earlier+1, inCollection+earlier+1)
+	t.marked = t.formatOf(c.Profile).Mark(*record, place.ID, place.Index, place.InCollection)
 	return &t.marked
+}
+
+// place returns where the next record is in the current transaction, if there is one.
+func (t *transactions) place(c *collection) format.TransactionPlace {
+	if t.current.ID == "" {
+		return format.TransactionPlace{}
+	}
+	all, inCollection := t.current.Counted(c.Namespace)
+	earlier := int64(t.records)
+	return format.TransactionPlace{ID: t.current.Name, Index: all + earlier + 1, InCollection: inCollection + earlier + 1}
 }
 
 // added notes that the record which mark returned has been appended.
@@ -139,9 +148,10 @@ func (t *transactions) end(due func(checkpoint.Transaction) bool) error {
 			continue
 		}
 		if profile := t.settings.TransactionProfile(open.Topic); profile != nil { // else the settings have changed
-			record := t.formatOf(profile).End(open.Name, open.Time, open.Counts)
-			if err := t.writer.addShared(t.routes[open.Topic], &record, true); err != nil {
-				return err
+			if record, has := t.formatOf(profile).End(open.Name, open.Time, open.Counts); has {
+				if err := t.writer.addShared(t.routes[open.Topic], &record, true); err != nil {
+					return err
+				}
 			}
 		}
 		t.open.End(i)

@@ -22,6 +22,10 @@ func (c *CollectionSettings) completeTransactionTopic(whole Settings) error {
 		c.TransactionTopic = ""
 	}
 	c.TransactionTopic = strings.ReplaceAll(c.TransactionTopic, "{name}", whole.Name)
+	c.Format.Untransformed = format.Untransformed{Topic: c.Topic, TransactionTopic: c.TransactionTopic}
+	if c.TransactionTopic != "" {
+		c.TransactionTopic = c.Format.Transforms.Route(c.TransactionTopic)
+	}
 	var err error
 	switch topic := c.TransactionTopic; {
 	case topic == "":

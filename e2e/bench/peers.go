@@ -98,9 +98,7 @@ func debeziumConfig(t *trial) map[string]string {
 	}
 	switch data.arrival {
 	case updated:
-		if !data.deltas {
-			config["capture.mode"] = "change_streams_update_full"
-		}
+		config["capture.mode"] = "change_streams_update_full"
 	case beforehand:
 		config["snapshot.mode"] = "initial"
 		delete(config, "capture.start.op.time")
@@ -131,9 +129,7 @@ func mongoKafkaConfig(t *trial) map[string]string {
 	}
 	switch data.arrival {
 	case updated:
-		if !data.deltas {
-			config["change.stream.full.document"] = "updateLookup"
-		}
+		config["change.stream.full.document"] = "updateLookup"
 	case beforehand:
 		config["startup.mode"] = "copy_existing"
 	case oneByOne:

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+	"maps"
+	"slices"
+	"strings"
 
 	"tailrace/internal/extjson"
 	"tailrace/internal/format/connectdata"
-	"tailrace/internal/format/rawbson"
 	"tailrace/internal/setting"
 )
 
@@ -38,29 +38,76 @@ func (s Settings) converters() (key, value Converter) {
 }
 
 func (s Settings) validateConverters() error {
-	if s.Format != Debezium {
-		return nil
-	}
 	key, value := s.converters()
+	mayBeBytes := !s.Transforms.OnlyRoutes() || s.Format == MongoKafka
 	switch {
-	case key == BytesConverter:
-		return setting.Invalid("KEY_CONVERTER", errors.New("the debezium format takes string, json or json-schemas"))
-	case value == BytesConverter || value == StringConverter && s.Debezium.Transform != OutboxRouter:
-		return setting.Invalid("VALUE_CONVERTER", fmt.Errorf("the debezium format takes json or json-schemas, and string only with TAILRACE_DEBEZIUM_TRANSFORM=%s", OutboxRouter))
+	case s.Format != Debezium && s.Format != MongoKafka:
+		return nil
+	case key == BytesConverter && (!mayBeBytes || s.MongoKafka.KeySchema.isSet() && s.Transforms.OnlyRoutes()):
+		return setting.Invalid("KEY_CONVERTER", errNotBytes)
+	case value == BytesConverter && (!mayBeBytes && s.Debezium.Transform != OutboxRouter || s.MongoKafka.ValueSchema.isSet() && s.Transforms.OnlyRoutes()):
+		return setting.Invalid("VALUE_CONVERTER", errNotBytes)
 	}
 	return nil
 }
 
-// open starts a JSON key or value whose Connect schema is the given pieces.
-func (c Converter) open(dst []byte, schema ...string) []byte {
+var errNotBytes = errors.New("the bytes converter takes only bytes, and these settings give a struct: use string, json or json-schemas")
+
+// ConverterOptions are the options of a converter, under Connect's names.
+type ConverterOptions map[string]string
+
+// converterChoices has the values of each option.
+var converterChoices = map[string][]string{
+	"decimal.format":            {"base64", "numeric"},
+	"replace.null.with.default": {"true", "false"},
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (o *ConverterOptions) UnmarshalText(text []byte) error {
+	var items setting.List
+	err := items.UnmarshalText(text)
+	*o = ConverterOptions{}
+	for _, item := range items {
+		name, value, _ := strings.Cut(item, "=")
+		name = strings.ToLower(strings.TrimSpace(name))
+		if converterChoices[name] == nil {
+			return fmt.Errorf("%q is not name=value for one of %s", item, strings.Join(slices.Sorted(maps.Keys(converterChoices)), ", "))
+		}
+		if err := setting.Choose(&value, []byte(value), converterChoices[name]...); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		(*o)[name] = value
+	}
+	return err
+}
+
+// connect returns the converter over Connect's data model.
+func (c Converter) connect(s Settings, options ConverterOptions) connectdata.Converter {
+	switch c {
+	case StringConverter:
+		return connectdata.StringConverter{JSONParts: s.Debezium.transforms()}
+	case BytesConverter:
+		return connectdata.ByteArrayConverter{}
+	default:
+		return connectdata.JSONConverter{Schemas: c == SchemaConverter,
+			NumericDecimals: options["decimal.format"] == "numeric", KeepNulls: options["replace.null.with.default"] == "false"}
+	}
+}
+
+// The methods below write the connectors' usual records without the data model, which is faster.
+
+// isJSON reports whether open and close serve the converter.
+func (c Converter) isJSON() bool { return c == JSONConverter || c == SchemaConverter }
+
+// takesText reports whether text and textStruct serve the converter.
+func (c Converter) takesText() bool { return c.isJSON() || c == StringConverter }
+
+// open starts a JSON key or value whose Connect schema is given.
+func (c Converter) open(dst []byte, schema string) []byte {
 	if c != SchemaConverter {
 		return dst
 	}
-	dst = append(dst, `{"schema":`...)
-	for _, piece := range schema {
-		dst = append(dst, piece...)
-	}
-	return append(dst, `,"payload":`...)
+	return append(append(append(dst, `{"schema":`...), schema...), `,"payload":`...)
 }
 
 func (c Converter) close(dst []byte) []byte {
@@ -70,53 +117,26 @@ func (c Converter) close(dst []byte) []byte {
 	return append(dst, '}')
 }
 
-const stringSchema = `{"type":"string","optional":false}`
+// schemaText returns the JSON of a schema that has no untyped part.
+func schemaText(schema *connectdata.Schema) string {
+	text, _ := schema.AppendJSON(nil)
+	return string(text)
+}
 
 // text converts a Connect string.
-func (c Converter) text(out *Output, text []byte, schema string) []byte {
-	if c == StringConverter || c == BytesConverter {
+func (c Converter) text(out *Output, text []byte) []byte {
+	if c == StringConverter {
 		return text
 	}
-	return out.keep(c.close(extjson.Jackson.AppendQuoted(c.open(out.bytes, schema), text)))
+	return out.keep(c.close(extjson.Jackson.AppendQuoted(c.open(out.bytes, `{"type":"string","optional":false}`), text)))
 }
 
 // textStruct converts a Connect struct whose one field is a string.
-func (c Converter) textStruct(out *Output, field string, text []byte, schema ...string) []byte {
+func (c Converter) textStruct(out *Output, field string, text []byte, schema string) []byte {
 	if c == StringConverter {
 		dst := append(append(append(out.bytes, "Struct{"...), field...), '=')
 		return out.keep(append(append(dst, text...), '}'))
 	}
-	dst := append(append(append(c.open(out.bytes, schema...), `{"`...), field...), `":`...)
+	dst := append(append(append(c.open(out.bytes, schema), `{"`...), field...), `":`...)
 	return out.keep(c.close(append(extjson.Jackson.AppendQuoted(dst, text), '}')))
-}
-
-// null converts a null that has a schema, which JsonConverter, unlike a
-// tombstone, spells out.
-func (c Converter) null(out *Output, schema string) []byte {
-	if c == StringConverter || c == BytesConverter {
-		return nil
-	}
-	return out.keep(c.close(append(c.open(out.bytes, schema), "null"...)))
-}
-
-// typed converts a value that one of Debezium's transforms has made Connect data.
-func (c Converter) typed(out *Output, value bsoncore.Value, root connectdata.Root) ([]byte, error) {
-	if c == StringConverter {
-		if rawbson.IsAbsent(value) {
-			return nil, nil
-		}
-		dst, err := connectdata.AppendString(out.bytes, value)
-		return out.keep(dst), err
-	}
-	value, err := connectdata.Pad(value)
-	dst := out.bytes
-	if c == SchemaConverter && err == nil {
-		dst, err = connectdata.AppendSchema(append(dst, `{"schema":`...), value, root)
-		dst = append(dst, `,"payload":`...)
-	}
-	if err != nil {
-		return nil, err
-	}
-	dst, _, err = extjson.Connect.AppendValue(dst, value)
-	return out.keep(c.close(dst)), err
 }

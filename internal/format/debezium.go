@@ -50,45 +50,54 @@ func (t *Transform) UnmarshalText(text []byte) error {
 	return setting.Choose(t, text, NoTransform, Unwrap, OutboxRouter)
 }
 
+// transforms reports whether DEBEZIUM_TRANSFORM names one.
+func (s DebeziumSettings) transforms() bool {
+	return s.Transform == Unwrap || s.Transform == OutboxRouter
+}
+
 type debezium struct {
 	DebeziumSettings
-	key, value Converter
-	java       *extjson.Java
-	headers    []Header
-	name       string // of the collection's schemas
-	origin     origin
+	java    *extjson.Java
+	headers []Header
+	connect *connectPath
+	schemas debeziumSchemas
+	source  change.Namespace
+	prefix  string
+	outbox  *outbox
+
+	// These serve the envelope that is written without the data model.
+	key, value                Converter
+	keySchema, envelopeSchema string
 	// The constant text of source, before and after its times.
 	sourceName, sourceDatabase, sourceCollection string
-	outbox                                       *outbox
 }
 
 func newDebezium(s Settings, c Collection) layout {
-	prefix := s.Debezium.prefix(c.Connector)
-	d := &debezium{DebeziumSettings: s.Debezium, java: s.Java.dialects(), origin: origin{prefix: prefix, namespace: c.Namespace}}
+	d := &debezium{DebeziumSettings: s.Debezium, java: s.Java.dialects(), prefix: s.Debezium.prefix(c.Connector), source: c.Namespace, connect: s.connectPathOf(c)}
 	d.key, d.value = s.converters()
-	d.name, _ = s.Topic("", c.Connector, c.Namespace)
-	d.describeSource(prefix, c.Namespace)
+	name, _ := s.untransformedTopic("", c.Connector, c.Namespace)
+	d.schemas = newDebeziumSchemas(name, d.java)
 	if d.Headers {
 		d.headers = []Header{
-			{"__debezium.context.connectorLogicalName", []byte(prefix)},
+			{"__debezium.context.connectorLogicalName", []byte(d.prefix)},
 			{"__debezium.context.taskId", []byte("0")},
 			{"__debezium.context.connectorName", []byte("mongodb")},
 			{"__debezium.context.runId", runID()},
 		}
 	}
-	encode := d.envelope
-	switch d.Transform {
-	case Unwrap:
-		encode = d.unwrapped
-	case OutboxRouter:
+	encode := d.transformed
+	switch {
+	case d.Transform == OutboxRouter:
 		d.outbox = parseOutbox(s.Outbox)
 		encode = d.routed
+	case !d.transforms() && s.Transforms.OnlyRoutes() && d.key.takesText() && d.value.isJSON():
+		d.describe()
+		encode = d.envelope
 	}
 	return func(out *Output, event *change.Event) error {
 		if !event.Op.OnDocument() {
 			return nil
 		}
-		out.headers = append(out.headers, d.headers...)
 		return encode(out, event)
 	}
 }

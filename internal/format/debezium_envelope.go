@@ -15,39 +15,13 @@ import (
 // debeziumVersion is the release whose records the format reproduces.
 const debeziumVersion = "3.6.1.Final"
 
-// The Connect schemas of key and value, up to the name of the collection.
-const (
-	keySchema      = `{"type":"struct","fields":[{"type":"string","optional":false,"field":"id"}],"optional":false,"name":"`
-	jsonSchema     = `{"type":"string","optional":true,"name":"io.debezium.data.Json","version":1,"field":`
-	envelopeSchema = `{"type":"struct","fields":[` + jsonSchema + `"before"},` + jsonSchema + `"after"},` +
-		`{"type":"struct","fields":[` +
-		`{"type":"array","items":{"type":"string","optional":false},"optional":true,"field":"removedFields"},` +
-		jsonSchema + `"updatedFields"},` +
-		`{"type":"array","items":{"type":"struct","fields":[{"type":"string","optional":false,"field":"field"},{"type":"int32","optional":false,"field":"size"}],` +
-		`"optional":false,"name":"io.debezium.connector.mongodb.changestream.truncatedarray","version":1},"optional":true,"field":"truncatedArrays"}],` +
-		`"optional":true,"name":"io.debezium.connector.mongodb.changestream.updatedescription","version":1,"field":"updateDescription"},` +
-		`{"type":"struct","fields":[` +
-		`{"type":"string","optional":false,"field":"version"},{"type":"string","optional":false,"field":"connector"},` +
-		`{"type":"string","optional":false,"field":"name"},{"type":"int64","optional":false,"field":"ts_ms"},` +
-		`{"type":"string","optional":true,"name":"io.debezium.data.Enum","version":1,` +
-		`"parameters":{"allowed":"true,first,first_in_data_collection,last_in_data_collection,last,false,incremental"},"default":"false","field":"snapshot"},` +
-		`{"type":"string","optional":false,"field":"db"},{"type":"string","optional":true,"field":"sequence"},` +
-		`{"type":"int64","optional":true,"field":"ts_us"},{"type":"int64","optional":true,"field":"ts_ns"},` +
-		`{"type":"string","optional":false,"field":"collection"},{"type":"int32","optional":false,"field":"ord"},` +
-		`{"type":"string","optional":true,"field":"lsid"},{"type":"int64","optional":true,"field":"txnNumber"},` +
-		`{"type":"int64","optional":true,"field":"wallTime"}],` +
-		`"optional":false,"name":"io.debezium.connector.mongo.Source","version":1,"field":"source"},` +
-		`{"type":"string","optional":true,"field":"op"},{"type":"int64","optional":true,"field":"ts_ms"},` +
-		`{"type":"struct","fields":[{"type":"string","optional":false,"field":"id"},{"type":"int64","optional":false,"field":"total_order"},` +
-		`{"type":"int64","optional":false,"field":"data_collection_order"}],"optional":true,"name":"event.block","version":1,"field":"transaction"}],` +
-		`"optional":false,"name":"`
-)
-
-func (d *debezium) describeSource(prefix string, namespace change.Namespace) {
+func (d *debezium) describe() {
+	d.keySchema = schemaText(d.schemas.key)
+	d.envelopeSchema = schemaText(d.schemas.envelope)
 	quoted := func(text string) string { return string(extjson.Jackson.AppendQuoted(nil, []byte(text))) }
-	d.sourceName = `,"source":{"version":"` + debeziumVersion + `","connector":"mongodb","name":` + quoted(prefix) + `,"ts_ms":`
-	d.sourceDatabase = `","db":` + quoted(namespace.Database) + `,"sequence":null,"ts_us":`
-	d.sourceCollection = `,"collection":` + quoted(namespace.Collection) + `,"ord":`
+	d.sourceName = `,"source":{"version":"` + debeziumVersion + `","connector":"mongodb","name":` + quoted(d.prefix) + `,"ts_ms":`
+	d.sourceDatabase = `","db":` + quoted(d.source.Database) + `,"sequence":null,"ts_us":`
+	d.sourceCollection = `,"collection":` + quoted(d.source.Collection) + `,"ord":`
 }
 
 // embedder writes documents as JSON inside JSON strings.
@@ -72,16 +46,17 @@ func (e *embedder) appendString(dst []byte, dialect *extjson.Dialect, document [
 
 func (d *debezium) envelope(out *Output, event *change.Event) error {
 	e, now := embedder{Output: out}, time.Now()
-	key := d.key.textStruct(out, "id", e.json(d.java.DebeziumID, event.ID()), keySchema, d.name, `.Key"}`)
+	out.headers = append(out.headers, d.headers...)
+	key := d.key.textStruct(out, "id", e.json(d.java.DebeziumID, event.ID()), d.keySchema)
 
-	dst := d.value.open(out.bytes, envelopeSchema, d.name, `.Envelope"}`)
+	dst := d.value.open(out.bytes, d.envelopeSchema)
 	dst = e.appendString(append(dst, `{"before":`...), d.java.DebeziumDocument, event.Before)
 	dst = e.appendString(append(dst, `,"after":`...), d.java.DebeziumDocument, event.Document)
 	dst = e.appendDelta(append(dst, `,"updateDescription":`...), d.java.DebeziumDelta, event.Delta)
 	dst = d.appendSource(dst, &e, event, now)
 	dst = append(append(dst, `,"op":"`...), debeziumOp(event.Op))
 	dst = strconv.AppendInt(append(dst, `","ts_ms":`...), now.UnixMilli(), 10)
-	out.emit(Record{Key: key, Value: out.keep(d.value.close(append(dst, `,"transaction":null}`...)))})
+	out.emit(Record{Key: key, Value: out.keep(d.value.close(append(out.Transaction.appendJSON(append(dst, `,"transaction":`...)), '}')))})
 	if event.Op == change.Delete && d.Tombstones {
 		out.emit(Record{Key: key})
 	}
@@ -146,17 +121,31 @@ func sourceTime(event *change.Event, server *eventFacts, now time.Time) (time.Ti
 	return server.time(), int64(server.increment)
 }
 
+func snapshotMark(event *change.Event) string {
+	switch {
+	case event.Op != change.Snapshot:
+		return "false"
+	case event.Last:
+		return "last"
+	default:
+		return "true"
+	}
+}
+
+func (p TransactionPlace) appendJSON(dst []byte) []byte {
+	if p.ID == "" {
+		return append(dst, "null"...)
+	}
+	dst = extjson.Jackson.AppendQuoted(append(dst, `{"id":`...), []byte(p.ID))
+	dst = strconv.AppendInt(append(dst, `,"total_order":`...), p.Index, 10)
+	return append(strconv.AppendInt(append(dst, `,"data_collection_order":`...), p.InCollection, 10), '}')
+}
+
 func (d *debezium) appendSource(dst []byte, e *embedder, event *change.Event, now time.Time) []byte {
 	var server eventFacts
 	at, ordinal := sourceTime(event, &server, now)
-	snapshot := "true"
-	if event.Op != change.Snapshot {
-		snapshot = "false"
-	} else if event.Last {
-		snapshot = "last"
-	}
 	dst = strconv.AppendInt(append(dst, d.sourceName...), at.UnixMilli(), 10)
-	dst = append(append(dst, `,"snapshot":"`...), snapshot...)
+	dst = append(append(dst, `,"snapshot":"`...), snapshotMark(event)...)
 	dst = strconv.AppendInt(append(dst, d.sourceDatabase...), at.UnixMicro(), 10)
 	dst = strconv.AppendInt(append(dst, `,"ts_ns":`...), at.UnixNano(), 10)
 	dst = strconv.AppendInt(append(dst, d.sourceCollection...), ordinal, 10)

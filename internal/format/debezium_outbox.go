@@ -1,15 +1,16 @@
 package format
 
 import (
-	"bytes"
-	"encoding/json"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/change"
 	"tailrace/internal/format/connectdata"
+	"tailrace/internal/format/transform"
 )
 
+// routed is the layout of DEBEZIUM_TRANSFORM=outbox, which finds its fields as the outbox format does.
 func (d *debezium) routed(out *Output, event *change.Event) error {
 	if !isMessage(event) {
 		return nil
@@ -18,41 +19,27 @@ func (d *debezium) routed(out *Output, event *change.Event) error {
 	if err != nil {
 		return err
 	}
+	out.headers = append(out.headers, d.headers...)
 	d.outbox.addHeaders(out, event, m.id, connectHeader)
-	record := Record{Topic: m.topic}
-	record.Key, err = d.key.typed(out, m.key, routedRoot(d.outbox.key))
+	record := out.newConnectRecord(0, m.topic, out.headers...)
+	record.Time = time.Now()
+	out.endHeaders()
+	record.Key, err = transform.OutboxField(&out.connect, d.outbox.key.path[0], m.key, false, d.java)
 	if err != nil {
 		return err
 	}
-	if m.payload.Type == bsoncore.TypeEmbeddedDocument {
-		record.Value, err = d.indentedPayload(out, m.payload.Data)
-	} else {
-		record.Value, err = d.value.typed(out, m.payload, routedRoot(d.outbox.payload))
+	record.Value, err = transform.OutboxField(&out.connect, d.outbox.payload.path[0], m.payload, true, d.java)
+	if err != nil {
+		return err
 	}
-	out.emit(record)
-	return err
-}
-
-// routedRoot names a field's schema after the schema of the envelope's after.
-func routedRoot(field field) connectdata.Root {
-	return connectdata.Root{Name: "io.debezium.data.Json." + field.path[0], Optional: true}
+	return d.connect.emit(out, record)
 }
 
 func connectHeader(out *Output, value bsoncore.Value) []byte {
-	if value.Type == bsoncore.TypeEmbeddedDocument {
+	typed, err := connectdata.DebeziumTyping{}.Value(&out.connect, value)
+	if err != nil || value.Type == bsoncore.TypeEmbeddedDocument {
 		return out.keep(appendConnect(out.bytes, value))
 	}
-	text, _ := StringConverter.typed(out, value, connectdata.Root{})
+	text, _ := out.convert(connectdata.StringConverter{JSONParts: true}, "", typed) // it cannot fail
 	return text
-}
-
-func (d *debezium) indentedPayload(out *Output, payload bsoncore.Document) ([]byte, error) {
-	e := embedder{Output: out}
-	compact := e.json(d.java.DebeziumPayload, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: payload})
-	if e.err != nil {
-		return nil, e.err
-	}
-	indented := bytes.NewBuffer(out.bytes)
-	err := json.Indent(indented, compact, "", "  ")
-	return d.value.text(out, out.keep(indented.Bytes()), `{"type":"string","optional":true}`), err
 }

@@ -1,11 +1,11 @@
 package format
 
 import (
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+	"fmt"
+	"slices"
+	"strings"
 
-	"tailrace/internal/change"
-	"tailrace/internal/format/connectdata"
-	"tailrace/internal/format/rawbson"
+	"tailrace/internal/format/transform"
 	"tailrace/internal/setting"
 )
 
@@ -30,79 +30,48 @@ func (d *Deletes) UnmarshalText(text []byte) error {
 	return err
 }
 
-func (d Deletes) rewrites() bool { return d == DeleteRewrite || d == DeleteRewriteAndEnd }
-
-func (d *debezium) unwrapped(out *Output, event *change.Event) error {
-	deleted := event.Op == change.Delete
-	if deleted && d.Deletes == DeleteDrop {
-		return nil
+// unwrapping is what DEBEZIUM_TRANSFORM=unwrap stands for.
+func (s DebeziumSettings) unwrapping() transform.Unwrapping {
+	u := transform.Unwrapping{KeepTombstones: s.Deletes == DeleteRewriteAndEnd, WithID: bool(s.DeletesID), Fields: s.AddFields, Headers: s.AddHeaders}
+	switch s.Deletes {
+	case DeleteDrop:
+		u.Deletes = transform.DeleteDropped
+	case DeleteRewrite, DeleteRewriteAndEnd:
+		u.Deletes = transform.DeleteRewritten
+	default:
 	}
-	if !deleted && event.Document == nil {
-		return missingDocument(event)
-	}
-	start, dst := bsoncore.AppendDocumentStart(out.bytes)
-	id := out.keep(rawbson.End(appendNarrowed(dst, []byte("id"), event.ID()), start))
-	key, err := d.key.typed(out, rawbson.Document(id), connectdata.Root{})
-	if err != nil {
-		return err
-	}
-	if len(d.AddFields)+len(d.AddHeaders) > 0 {
-		d.origin.read(event)
-		d.AddHeaders.addHeaders(out, &d.origin)
-	}
-	if !deleted || d.Deletes.rewrites() {
-		value, err := d.value.typed(out, rawbson.Document(d.row(out, event, id)), connectdata.Root{Name: d.name})
-		if err != nil {
-			return err
-		}
-		out.emit(Record{Key: key, Value: value})
-	}
-	if deleted && (!d.Deletes.rewrites() || d.Deletes == DeleteRewriteAndEnd && bool(d.Tombstones)) {
-		if d.Deletes.rewrites() { // Debezium's tombstone shares the delete's headers, and then gets op again
-			d.AddHeaders.only("op").addHeaders(out, &d.origin)
-		}
-		out.emit(Record{Key: key})
-	}
-	return nil
+	return u
 }
 
-// row returns the document with what the rewrite modes and add.fields add to it.
-func (d *debezium) row(out *Output, event *change.Event, id bsoncore.Document) bsoncore.Document {
-	rewrites := d.Deletes.rewrites()
-	if !rewrites && len(d.AddFields) == 0 {
-		return event.Document
-	}
-	document, deleted := event.Document, event.Op == change.Delete
-	if deleted {
-		document = event.Before
-	}
-	start, dst := bsoncore.AppendDocumentStart(out.bytes)
-	for name, value := range rawbson.Fields(document) {
-		if (!rewrites || string(name) != "__deleted") && !d.AddFields.has(name) {
-			dst = rawbson.AppendField(dst, name, value)
-		}
-	}
-	if rewrites {
-		dst = bsoncore.AppendBooleanElement(dst, "__deleted", deleted)
-	}
-	if document == nil && d.DeletesID {
-		dst = bsoncore.AppendValueElement(dst, "_id", id.Lookup("id"))
-	}
-	return out.keep(rawbson.End(d.AddFields.appendFields(dst, &d.origin), start))
-}
+// Additions is the unwrap transform's add.fields or add.headers, as path=name.
+type Additions []transform.Addition
 
-// appendNarrowed turns small longs into ints, as happens to Debezium's key on
-// its way through relaxed JSON.
-func appendNarrowed(dst, name []byte, value bsoncore.Value) []byte {
-	if n, ok := value.Int64OK(); ok && n == int64(int32(n)) {
-		return bsoncore.AppendInt32(rawbson.AppendName(dst, bsoncore.TypeInt32, name), int32(n))
+var additionPaths = []string{"op", "source.collection", "source.connector", "source.db", "source.name", "source.ord",
+	"source.ts_ms", "source.ts_ns", "source.ts_us", "source.version", "ts_ms"}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (a *Additions) UnmarshalText(text []byte) error {
+	var items setting.List
+	err := items.UnmarshalText(text)
+	*a = nil
+	for _, item := range items {
+		path, name, _ := strings.Cut(item, "=")
+		path = strings.TrimSpace(path)
+		added := transform.Addition{Field: path, Name: strings.TrimSpace(name)}
+		if added.Name == "" {
+			added.Name = "__" + strings.ReplaceAll(path, ".", "_")
+		}
+		if parent, field, dotted := strings.Cut(path, "."); dotted {
+			added.Struct = parent
+			added.Field = field
+		}
+		if !slices.Contains(additionPaths, path) {
+			return fmt.Errorf("%q is not one of %s", path, strings.Join(additionPaths, ", "))
+		}
+		if slices.ContainsFunc(*a, func(other transform.Addition) bool { return other.Name == added.Name }) || strings.Contains(name, "\x00") {
+			return fmt.Errorf("the name %q is repeated or malformed", added.Name)
+		}
+		*a = append(*a, added)
 	}
-	if !rawbson.IsContainer(value) {
-		return rawbson.AppendField(dst, name, value)
-	}
-	start, dst := bsoncore.AppendDocumentStart(rawbson.AppendName(dst, value.Type, name))
-	for name, inner := range rawbson.Fields(value.Data) {
-		dst = appendNarrowed(dst, name, inner)
-	}
-	return rawbson.End(dst, start)
+	return err
 }

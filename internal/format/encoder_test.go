@@ -12,6 +12,7 @@ import (
 
 	"tailrace/internal/change"
 	"tailrace/internal/extjson/bsontest"
+	"tailrace/internal/format/connectdata"
 	"tailrace/internal/setting"
 )
 
@@ -179,13 +180,13 @@ func TestReferenceIsSmallAndNoTombstone(t *testing.T) {
 
 func TestOutputReleasesALargeBuffer(t *testing.T) {
 	e, out := newEncoder(t, "FORMAT=debezium"), new(Output)
-	large := row(t, bsoncore.NewDocumentBuilder().AppendInt32("_id", 1).AppendString("a", strings.Repeat("x", 4*keptBytes)).Build())
+	large := row(t, bsoncore.NewDocumentBuilder().AppendInt32("_id", 1).AppendString("a", strings.Repeat("x", 4*connectdata.KeptBytes)).Build())
 	for _, event := range []*change.Event{large, write(t, "delete", ""), write(t, "delete", "")} {
 		if _, err := e.Encode(out, event); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if held := cap(out.bytes) + cap(out.inner); held > keptBytes {
+	if held := cap(out.bytes) + cap(out.inner); held > connectdata.KeptBytes {
 		t.Errorf("%d bytes are still held", held)
 	}
 }
@@ -196,7 +197,7 @@ func TestBadSettingIsRefused(t *testing.T) {
 		"FORMAT=outbox ENCODING=avro":                                            "ENCODING",
 		"FORMAT=mongo-kafka KEY=plain":                                           "KEY",
 		"FORMAT=document SKIP_OPERATIONS=delete":                                 "SKIP_OPERATIONS",
-		"FORMAT=debezium VALUE_CONVERTER=string":                                 "VALUE_CONVERTER",
+		"FORMAT=debezium VALUE_CONVERTER=bytes":                                  "VALUE_CONVERTER",
 		"FIELDS_MASK=_id.email":                                                  "FIELDS_MASK",
 		"FIELDS_MASK=fullDocument.email":                                         "FIELDS_MASK",
 		"FIELDS_EXCLUDE=cards.*.number":                                          "FIELDS_EXCLUDE",

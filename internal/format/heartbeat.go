@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tailrace/internal/change"
+	"tailrace/internal/format/connectdata"
 	"tailrace/internal/setting"
 )
 
@@ -26,45 +27,40 @@ func (s Settings) HeartbeatInterval() time.Duration {
 
 // HeartbeatName returns the topic of the heartbeats.
 func (s Settings) HeartbeatName(connector string) string {
+	return s.Transforms.Route(s.untransformedHeartbeatName(connector))
+}
+
+func (s Settings) untransformedHeartbeatName(connector string) string {
 	if s.Format == Debezium {
 		return cmp.Or(s.HeartbeatTopic, "__debezium-heartbeat."+cleanTopic(s.Debezium.prefix(connector)))
 	}
 	return cmp.Or(s.HeartbeatTopic, "__mongodb_heartbeats")
 }
 
-// Heartbeat returns the imitated connector's heartbeat for a stream that has
-// reached position, if it has one.
+var (
+	debeziumHeartbeatKey   = debeziumStruct("common.ServerNameKey", false, connectdata.NewField("serverName", connectdata.String, false))
+	debeziumHeartbeatValue = debeziumStruct("common.Heartbeat", false, connectdata.NewField("ts_ms", connectdata.Int64, false))
+	mongoKafkaHeartbeat    = &connectdata.Schema{Type: connectdata.Bytes, Optional: true}
+)
+
+// Heartbeat returns the imitated connector's heartbeat for a stream that has reached
+// position, if it has one. One that a transform drops, or fails on, is left out.
 func (s Settings) Heartbeat(out *Output, connector string, position change.Position) (Record, bool) {
 	out.reset()
+	scratch, beat := &out.connect, out.newConnectRecord(0, s.untransformedHeartbeatName(connector))
 	switch {
 	case s.Format == Debezium:
-		return s.debeziumHeartbeat(out, connector), true
+		beat.Pinned = true
+		beat.Key = scratch.Struct(debeziumHeartbeatKey, scratch.String(nil, s.Debezium.prefix(connector)))
+		beat.Value = scratch.Struct(debeziumHeartbeatValue, scratch.Int(nil, time.Now().UnixMilli()))
 	case s.Format == MongoKafka && position.IsToken():
-		return s.mongoKafkaHeartbeat(out, position), true
+		beat.Key = scratch.String(requiredString, fmt.Sprintf(`{"_data": "%s"}`, position))
+		beat.Value.Schema = mongoKafkaHeartbeat
+		if s.KeyConverter == BytesConverter { // on which the connector fails
+			s.KeyConverter = StringConverter
+		}
+	default:
+		return Record{}, false
 	}
-	return Record{}, false
-}
-
-func (s Settings) debeziumHeartbeat(out *Output, connector string) Record {
-	const (
-		keySchema   = `{"type":"struct","fields":[{"type":"string","optional":false,"field":"serverName"}],"optional":false,"name":"io.debezium.connector.common.ServerNameKey","version":1}`
-		valueSchema = `{"type":"struct","fields":[{"type":"int64","optional":false,"field":"ts_ms"}],"optional":false,"name":"io.debezium.connector.common.Heartbeat","version":1}`
-	)
-	key, value := s.converters()
-	record := Record{Topic: s.HeartbeatName(connector), Place: First}
-	record.Key = key.textStruct(out, "serverName", []byte(s.Debezium.prefix(connector)), keySchema)
-	layout := `{"ts_ms":%d}`
-	if value == StringConverter {
-		layout = "Struct{ts_ms=%d}"
-	}
-	record.Value = out.keep(value.close(fmt.Appendf(value.open(out.bytes, valueSchema), layout, time.Now().UnixMilli())))
-	return record
-}
-
-func (s Settings) mongoKafkaHeartbeat(out *Output, position change.Position) Record {
-	key, value := s.converters()
-	record := Record{Topic: s.HeartbeatName("")}
-	record.Key = key.text(out, fmt.Appendf(nil, `{"_data": "%s"}`, position), stringSchema)
-	record.Value = value.null(out, `{"type":"bytes","optional":true}`)
-	return record
+	return s.connectPath().single(out, beat)
 }

@@ -5,6 +5,7 @@ import (
 
 	"tailrace/internal/change"
 	"tailrace/internal/extjson"
+	"tailrace/internal/format/connectdata"
 	"tailrace/internal/format/rawbson"
 	"tailrace/internal/setting"
 )
@@ -14,6 +15,9 @@ type MongoKafkaSettings struct {
 	JSON     Formatter    `env:"MONGO_KAFKA_JSON" envDefault:"default" help:"How the mongo-kafka format spells JSON, as output.json.formatter does in MongoDB's connector."`
 	Publish  Publish      `env:"MONGO_KAFKA_PUBLISH" envDefault:"event" help:"Whether the mongo-kafka format publishes events or only documents, as publish.full.document.only does. With document, deletes give no record."`
 	TokenKey setting.Bool `env:"MONGO_KAFKA_TOKEN_KEY" help:"Whether the mongo-kafka format uses the resume token as the key, as change.stream.document.key.as.key=false does."`
+
+	KeySchema   OutputSchema `env:"MONGO_KAFKA_KEY_SCHEMA" example:"default" help:"Makes the key a struct of the change event's fields, as output.format.key=schema does. It is default for the connector's own schema, or an Avro record as JSON."`
+	ValueSchema OutputSchema `env:"MONGO_KAFKA_VALUE_SCHEMA" example:"infer" help:"Makes the value a struct, as output.format.value=schema does. It is default for the connector's own schema, infer for one that each record gives, or an Avro record as JSON."`
 }
 
 // Formatter is output.json.formatter.
@@ -61,14 +65,22 @@ func (p Publish) onlyDocument() bool { return p == PublishDocument || p == Publi
 
 type mongoKafka struct {
 	MongoKafkaSettings
-	namespace  change.Namespace
-	key, value Converter
-	dialect    *extjson.Dialect
+	namespace              change.Namespace
+	key, value             Converter
+	dialect                *extjson.Dialect
+	connect                *connectPath        // nil where the records need no data model
+	keySchema, valueSchema *connectdata.Schema // nil to infer one
 }
 
 func newMongoKafka(s Settings, c Collection) layout {
 	m := &mongoKafka{MongoKafkaSettings: s.MongoKafka, namespace: c.Namespace, dialect: s.MongoKafka.JSON.dialect(s.Java.dialects())}
 	m.key, m.value = s.converters()
+	m.keySchema = m.KeySchema.or(defaultKeySchema)
+	m.valueSchema = m.ValueSchema.or(defaultValueSchema)
+	isDirect := func(c Converter) bool { return c.takesText() || c == BytesConverter }
+	if m.KeySchema.isSet() || m.ValueSchema.isSet() || !s.Transforms.OnlyRoutes() || !isDirect(m.key) || !isDirect(m.value) {
+		m.connect = s.connectPathOf(c)
+	}
 	return m.encode
 }
 
@@ -89,9 +101,14 @@ func (m *mongoKafka) encode(out *Output, event *change.Event) (err error) {
 		return missingDocument(event)
 	}
 	key := event.Key
-	if !event.Op.OnDocument() || bool(m.TokenKey) {
+	if m.KeySchema.isSet() {
+		key = m.changeEvent(out, event)
+	} else if !event.Op.OnDocument() || bool(m.TokenKey) {
 		start, dst := bsoncore.AppendDocumentStart(out.bytes)
 		key = out.keep(rawbson.End(appendEventID(dst, event), start))
+	}
+	if m.connect != nil {
+		return m.transformed(out, key, body)
 	}
 	var record Record
 	record.Key, err = m.convert(out, m.key, key)
@@ -107,7 +124,7 @@ func (m *mongoKafka) convert(out *Output, c Converter, document bsoncore.Documen
 		return document, nil
 	}
 	dst, _, err := m.dialect.AppendDocument(out.bytes, document)
-	return c.text(out, out.keep(dst), stringSchema), err
+	return c.text(out, out.keep(dst)), err
 }
 
 // changeEvent returns the event as the connector would have had it.

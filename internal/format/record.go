@@ -5,6 +5,7 @@ import (
 
 	"tailrace/internal/change"
 	"tailrace/internal/extjson"
+	"tailrace/internal/format/connectdata"
 	"tailrace/internal/format/typed"
 )
 
@@ -49,6 +50,8 @@ type Record struct {
 type Output struct {
 	// Ahead has the JSON of values that were named in advance: see Encoder.JSONSource.
 	Ahead extjson.Ahead
+	// Transaction is the place of the event that is encoded next, if it is counted in a transaction.
+	Transaction TransactionPlace
 
 	// bytes only grows during a call, so a part cut from it stays intact.
 	bytes   []byte
@@ -57,6 +60,9 @@ type Output struct {
 	inner   []byte       // JSON on its way into a JSON string
 	event   change.Event // after the field filter
 
+	connect        connectdata.Scratch
+	connectRecords [2]connectdata.Record // a record, and the tombstone after it
+
 	rewritten   change.Event // as one of its records shows it
 	firstHeader int          // of the record that is being built
 
@@ -64,23 +70,14 @@ type Output struct {
 	documentKey bsoncore.Document // of the event, where records are typed
 }
 
-// keptBytes is the most that a buffer keeps after a large event has passed.
-const keptBytes = 1 << 20
-
-func emptied(buffer []byte) []byte {
-	if cap(buffer) > keptBytes && len(buffer) < cap(buffer)/4 {
-		return nil
-	}
-	return buffer[:0]
-}
-
 func (o *Output) reset() {
-	o.bytes = emptied(o.bytes)
+	o.bytes = connectdata.Emptied(o.bytes)
 	o.headers = o.headers[:0]
 	o.firstHeader = 0
 	o.documentKey = nil
 	o.records = o.records[:0]
-	o.inner = emptied(o.inner)
+	o.inner = connectdata.Emptied(o.inner)
+	o.connect.Reset()
 }
 
 // keep takes o.bytes with something appended, and returns that something,

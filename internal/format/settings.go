@@ -12,6 +12,7 @@ import (
 	"tailrace/internal/change"
 	"tailrace/internal/format/avro"
 	"tailrace/internal/format/fields"
+	"tailrace/internal/format/transform"
 	"tailrace/internal/registry"
 	"tailrace/internal/setting"
 )
@@ -29,6 +30,8 @@ type Settings struct {
 	Route string
 	// Unasked is the images that events have only for the sake of those fields, and that records leave out.
 	Unasked Images
+	// ApplyHeader is the value of HeaderApply in every record, or "" for no such header.
+	ApplyHeader string
 
 	Fields fields.Settings `section:"Fields"`
 	// Projection comes from the pipeline.
@@ -41,8 +44,12 @@ type Settings struct {
 	Registry    registry.Settings `section:"Schemas"`
 
 	// The rest belongs to the debezium and mongo-kafka formats.
-	KeyConverter   Converter          `env:"KEY_CONVERTER" section:"The Java connectors' formats" help:"The key.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
-	ValueConverter Converter          `env:"VALUE_CONVERTER" section:"The Java connectors' formats" help:"The value.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
+	KeyConverter   Converter        `env:"KEY_CONVERTER" section:"The Java connectors' formats" help:"The key.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
+	ValueConverter Converter        `env:"VALUE_CONVERTER" section:"The Java connectors' formats" help:"The value.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
+	KeyOptions     ConverterOptions `env:"KEY_CONVERTER_OPTIONS" section:"The Java connectors' formats" example:"decimal.format=numeric" help:"Options of the key's converter, under Connect's names: decimal.format and replace.null.with.default."`
+	ValueOptions   ConverterOptions `env:"VALUE_CONVERTER_OPTIONS" section:"The Java connectors' formats" example:"decimal.format=numeric" help:"Options of the value's converter, under Connect's names: decimal.format and replace.null.with.default."`
+	Transforms     transform.Chain  `env:"TRANSFORMS" section:"The Java connectors' formats" example:"[{\"type\":\"ExtractField$Key\",\"field\":\"id\"}]" help:"Kafka Connect's transforms for the debezium and mongo-kafka formats, as a JSON list. Each has a type, that class's own options, and perhaps a predicate."`
+	Untransformed  Untransformed
 	Java           Java               `env:"CONNECTOR_JAVA" section:"The Java connectors' formats" envDefault:"17" help:"The release of Java that the Connect worker ran on, which decides how a few rare characters are escaped."`
 	HeartbeatEvery setting.Duration   `env:"HEARTBEAT_INTERVAL" section:"The Java connectors' formats" example:"5s" help:"How often the debezium and mongo-kafka formats publish a heartbeat. Without it they publish none."`
 	HeartbeatTopic string             `env:"HEARTBEAT_TOPIC" section:"The Java connectors' formats" help:"The topic for heartbeats. Without it they go to the topic that the Java connector would use."`
@@ -125,7 +132,7 @@ func (o *Operations) UnmarshalText(text []byte) error {
 
 // Validate refuses malformed settings, and settings that contradict each other.
 func (s Settings) Validate() error {
-	return cmp.Or(s.validateFormat(), s.validateTable(), s.validateConverters(), s.validateHeartbeat(), s.Fields.Validate(), s.Outbox.validate(), s.Debezium.validate(),
+	return cmp.Or(s.validateFormat(), s.validateTable(), s.validateConverters(), s.validateTransforms(), s.validateHeartbeat(), s.Fields.Validate(), s.Outbox.validate(), s.Debezium.validate(),
 		s.validateAddress())
 }
 
@@ -166,7 +173,7 @@ func (s Settings) Traits() Traits {
 		Folds:   s.Format == Document,
 		KeyOnly: s.Format == KeyOnly && !reads.Document,
 		Moves:   reads.Before,
-		Outbox:  s.Format == Outbox || debezium && s.Debezium.Transform == OutboxRouter,
+		Outbox:  s.Format == Outbox || debezium && (s.Debezium.Transform == OutboxRouter || s.Transforms.IsOutbox()),
 	}
 	t.Routed = t.Outbox || s.Route != ""
 	t.OwnKey = s.Format.imitates() || s.Format == Outbox

@@ -14,8 +14,17 @@ const maxTopicLength = 249
 // and {name}; "" is the format's default. A name that Kafka would refuse is
 // cleaned, and ends in a hash that keeps it distinct. fallback is another
 // stable name, for when Kafka holds name to collide with an existing topic.
-// Fields of the document, as in {doc.tenant}, stay as they are.
+// Fields of the document, as in {doc.tenant}, stay as they are. The routers
+// among the transforms have been applied.
 func (s Settings) Topic(template, connector string, namespace change.Namespace) (name, fallback string) {
+	name, fallback = s.untransformedTopic(template, connector, namespace)
+	if routed := s.Transforms.Route(name); routed != name {
+		return topicNames(routed, false)
+	}
+	return name, fallback
+}
+
+func (s Settings) untransformedTopic(template, connector string, namespace change.Namespace) (name, fallback string) {
 	template = strings.TrimSpace(template)
 	if template == "" {
 		template = s.defaultTopic(connector)
@@ -24,9 +33,12 @@ func (s Settings) Topic(template, connector string, namespace change.Namespace) 
 		name = routedTopic(template, connector, namespace)
 		return name, name
 	}
-	wanted := expandTopic(template, connector, namespace)
 	// Debezium cleans a name without a hash, and its consumers subscribe to that.
-	if clean := cleanTopic(wanted); legalTopic(clean) && (clean == wanted || s.Format == Debezium) {
+	return topicNames(expandTopic(template, connector, namespace), s.Format == Debezium)
+}
+
+func topicNames(wanted string, onlyCleaned bool) (name, fallback string) {
+	if clean := cleanTopic(wanted); legalTopic(clean) && (clean == wanted || onlyCleaned) {
 		return clean, hashedTopic(wanted, wanted)
 	}
 	return hashedTopic(wanted, wanted), hashedTopic(wanted, wanted+"\x00")

@@ -29,7 +29,14 @@ type Transactions interface {
 	Counts(op change.Op, records int) int64
 	// Begin returns the record that opens a transaction, if the format has one.
 	Begin(id string, at time.Time) (Record, bool)
-	End(id string, at time.Time, counts []change.Count) Record
+	// End returns the record that closes a transaction, unless a transform drops it.
+	End(id string, at time.Time, counts []change.Count) (Record, bool)
+}
+
+// TransactionPlace is where an event is in its transaction, and in the transaction's events of its collection.
+type TransactionPlace struct {
+	ID                  string // "" outside any
+	Index, InCollection int64  // from 1
 }
 
 // Transactions returns the format's way to tell of transactions.
@@ -47,7 +54,7 @@ func (s Settings) SameTransactionRecords(other Settings) bool {
 	}
 	key, value := s.converters()
 	otherKey, otherValue := other.converters()
-	return key == otherKey && value == otherValue && s.Java == other.Java
+	return key == otherKey && value == otherValue && s.Java == other.Java && s.Transforms.String() == other.Transforms.String()
 }
 
 // WriteTime returns when an event's write was made.
@@ -86,7 +93,7 @@ func (*ownTransactions) Counts(_ change.Op, records int) int64 { return int64(re
 
 func (*ownTransactions) Begin(string, time.Time) (Record, bool) { return Record{}, false }
 
-func (o *ownTransactions) End(id string, _ time.Time, counts []change.Count) Record {
+func (o *ownTransactions) End(id string, _ time.Time, counts []change.Count) (Record, bool) {
 	out := &o.out
 	out.reset()
 	key := out.text(id)
@@ -96,7 +103,7 @@ func (o *ownTransactions) End(id string, _ time.Time, counts []change.Count) Rec
 	if dead := deadLetterCounts(counts); dead != nil {
 		dst = append(append(dst, `,"dead_letters":`...), dead...)
 	}
-	return Record{Key: key, Value: out.keep(append(dst, '}'))}
+	return Record{Key: key, Value: out.keep(append(dst, '}'))}, true
 }
 
 // deadLetterCounts returns them as a JSON object, or nil if there are none.

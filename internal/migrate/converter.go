@@ -46,7 +46,21 @@ func (t *translation) converter(part string, likely format.Converter) format.Con
 		t.check(option, "it is not set, so the worker's applies, which is taken to be %s; "+
 			"if the worker has another, copy its %s lines into this file and migrate again, or the records will differ", chosen, option)
 	}
+	if chosen == format.SchemaConverter || chosen == format.JSONConverter {
+		t.jsonConverterOptions(part)
+	}
 	t.apply(option+".", converterTable)
 	t.set(option, strings.ToUpper(part)+"_CONVERTER", string(chosen))
 	return chosen
+}
+
+// jsonConverterOptions keeps those that differ from their defaults.
+func (t *translation) jsonConverterOptions(part string) {
+	var changed []string
+	for _, choices := range [][]string{{"decimal.format", "base64", "numeric"}, {"replace.null.with.default", "true", "false"}} {
+		if value := t.choose(part+".converter."+choices[0], choices[1:]...); value != choices[1] {
+			changed = append(changed, choices[0]+"="+value)
+		}
+	}
+	t.set(part+".converter", strings.ToUpper(part)+"_CONVERTER_OPTIONS", strings.Join(changed, ","))
 }

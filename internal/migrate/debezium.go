@@ -188,14 +188,10 @@ func (t *translation) debeziumCapture() {
 	if t.choose("capture.mode.full.update.type", "lookup", "post_image") == "post_image" {
 		document = "when-available"
 	}
-	switch transform := format.Transform(t.variable("DEBEZIUM_TRANSFORM").Value); {
-	case transform == format.OutboxRouter: // it publishes only inserts
+	if t.isOutbox() { // it publishes only inserts
 		return
-	case strings.Contains(mode, "update_full"):
-	case transform == format.Unwrap:
-		document = ""
-		t.check(option, "Debezium unwraps an update to its changed fields in this mode, but Tailrace publishes the whole document")
-	default:
+	}
+	if !strings.Contains(mode, "update_full") {
 		document = "off"
 	}
 	t.set(option, "FULL_DOCUMENT", document)

@@ -147,7 +147,7 @@ func TestUnreproducedOptionIsRefused(t *testing.T) {
 	expectRefusals(t, []string{
 		dz + "connector.class=com.mongodb.kafka.connect.MongoSinkConnector", dz + "mongodb.connection.string=", dz + "mongodb.connection.string=db:27017",
 		dz + "topic.prefix=", dz + "topic.prefix=a b", dz + "transaction.metadata.factory=com.example.Factory",
-		dz + "value.converter=com.example.Converter", dz + "value.converter=StringConverter", dz + "tombstones.on.delete=maybe",
+		dz + "value.converter=com.example.Converter", dz + "value.converter=ByteArrayConverter", dz + "tombstones.on.delete=maybe",
 		dz + "heartbeat.interval.ms=soon", dz + "cursor.oversize.handling.mode=skip", dz + "cursor.pipeline.order=user_only", dz + "capture.mode=${env:MODE}",
 		dz + "producer.override.partitioner.class=x.RoundRobin",
 		dz + `collection.include.list=shop\.a\d+`, dz + "collection.exclude.list=(?!shop).*",

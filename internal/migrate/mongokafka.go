@@ -93,12 +93,16 @@ const formatters = "com.mongodb.kafka.connect.source.json.formatter."
 func (t *translation) mongoKafkaOutput() format.Publish {
 	for _, part := range []string{"key", "value"} {
 		option, likely := "output.format."+part, format.SchemaConverter
-		raw := t.choose(option, "json", "bson") == "bson"
+		output := t.choose(option, "json", "bson", "schema")
+		if output == "schema" {
+			t.outputSchema(part)
+		}
+		raw := output == "bson"
 		if raw {
 			likely = format.BytesConverter
 		}
 		if raw != (t.converter(part, likely) == format.BytesConverter) {
-			t.refuse(option, "bson goes with ByteArrayConverter, and json with the others")
+			t.refuse(option, "bson goes with ByteArrayConverter, and json and schema with the others")
 		}
 	}
 	formatter := t.choose("output.json.formatter", formatters+"DefaultJson", formatters+"ExtendedJson", formatters+"SimplifiedJson")

@@ -1,55 +1,93 @@
-// Package connectdata types a BSON value as Debezium's transforms do when they
-// turn it into Kafka Connect data, where the items of an array share one schema.
 package connectdata
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
+	"slices"
+	"strconv"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"tailrace/internal/change"
 	"tailrace/internal/format/rawbson"
 )
 
-// shape is the type of a value: of a document's fields, or of an array's items.
+// shape is the type of a value under Debezium's typing: of a document's fields, or of an array's items.
 type shape struct {
-	kind   bsoncore.Type
-	fields []field
-	index  map[string]int // into fields
-	item   *shape         // nil for an empty array
-	mixed  bool           // values of different Connect types have this place
+	kind     bsoncore.Type
+	fields   []shapeField
+	index    map[string]int // into fields, once they are many
+	item     *shape         // nil for an empty array
+	mixed    bool           // values of different Connect types have this place
+	numbered bool           // it is a document made of an array
+	named    bool           // its struct has a name even if it is empty
+	nullable bool           // an empty array in this field becomes null
 }
 
-type field struct {
-	name []byte
+type shapeField struct {
+	name, published string
 	*shape
 }
 
-func shapeOf(value bsoncore.Value) *shape {
-	s := &shape{kind: value.Type}
+func shapeOf(value bsoncore.Value, arraysAsDocuments bool) *shape {
+	p := &shape{kind: value.Type}
+	if value.Type == bsoncore.TypeArray && arraysAsDocuments {
+		p = &shape{kind: bsoncore.TypeEmbeddedDocument, numbered: true, named: true}
+	}
 	for name, inner := range rawbson.Fields(rawbson.Contents(value)) {
-		if value.Type == bsoncore.TypeArray {
-			s.item = merge(s.item, shapeOf(inner))
-		} else {
-			s.add(field{name, shapeOf(inner)})
+		switch part := shapeOf(inner, arraysAsDocuments); {
+		case p.numbered:
+			for _, f := range part.fields {
+				f.named = true
+			}
+			name := "_" + strconv.Itoa(len(p.fields))
+			p.fields = append(p.fields, shapeField{name, name, part})
+		case p.kind == bsoncore.TypeArray:
+			p.item = merge(p.item, part)
+		default:
+			name := string(name)
+			p.add(shapeField{name, name, part})
 		}
 	}
-	return s
+	return p
 }
 
-func (s *shape) add(f field) {
-	if at, ok := s.index[string(f.name)]; ok {
+// adjust gives all fields their adjusted names.
+func (p *shape) adjust(names Adjustment) {
+	if p.item != nil {
+		p.item.adjust(names)
+	}
+	for i, f := range p.fields {
+		p.fields[i].published = names.FieldName(f.name)
+		f.nullable = true
+		f.adjust(names)
+	}
+}
+
+// find returns the place of a field, or -1.
+func (p *shape) find(name []byte) int {
+	if p.index == nil {
+		return slices.IndexFunc(p.fields, func(f shapeField) bool { return f.name == string(name) })
+	}
+	if at, found := p.index[string(name)]; found {
+		return at
+	}
+	return -1
+}
+
+func (p *shape) add(f shapeField) {
+	if at := p.find([]byte(f.name)); at >= 0 {
 		// Debezium keeps the later of two nested shapes, and fails on a field that
 		// only the earlier has. Here that field follows the later one's.
-		s.fields[at].shape = merge(f.shape, s.fields[at].shape)
+		p.fields[at].shape = merge(f.shape, p.fields[at].shape)
 		return
 	}
-	if s.index == nil {
-		s.index = map[string]int{}
+	p.fields = append(p.fields, f)
+	if p.index == nil && len(p.fields) > 32 {
+		p.index = map[string]int{}
 	}
-	s.index[string(f.name)] = len(s.fields)
-	s.fields = append(s.fields, f)
+	for at := len(p.index); p.index != nil && at < len(p.fields); at++ {
+		p.index[p.fields[at].name] = at
+	}
 }
 
 // merge widens first by second, and uses both up.
@@ -60,7 +98,9 @@ func merge(first, second *shape) *shape {
 	case second == nil || second.kind == bsoncore.TypeNull:
 		return first
 	}
-	first.mixed = first.mixed || second.mixed || connectTypes[first.kind] != connectTypes[second.kind]
+	alike := first.kind == second.kind || debeziumScalars[first.kind] != nil && debeziumScalars[first.kind] == debeziumScalars[second.kind]
+	first.mixed = first.mixed || second.mixed || !alike
+	first.numbered = first.numbered || second.numbered
 	first.item = merge(first.item, second.item)
 	for _, f := range second.fields {
 		first.add(f)
@@ -68,92 +108,64 @@ func merge(first, second *shape) *shape {
 	return first
 }
 
+// emptySize is that of a document or an array with nothing in it.
+const emptySize = 5
+
 // maxPadded bounds a value whose array items each have fields of their own,
 // which padding makes quadratic.
 const maxPadded = 64 << 20
 
 var errTooWide = errors.New("the documents in one array have so many different fields that padding them with null exceeds 64 MiB: add the array to TAILRACE_FIELDS_EXCLUDE")
 
-// Pad returns value with the documents of each array given the same fields in
-// the same order, null where they lack one. Most values need no change.
-func Pad(value bsoncore.Value) (bsoncore.Value, error) {
-	if uniform(value) {
-		return value, nil
-	}
-	value.Data = shapeOf(value).appendPadded(nil, value)
-	if len(value.Data) > maxPadded {
+// pad returns a value with exactly the shape's fields, in order.
+func (p *shape) pad(s *Scratch, value bsoncore.Value) (bsoncore.Value, error) {
+	limit := len(s.bytes) + maxPadded
+	dst := p.appendPadded(s.bytes, s, value, limit)
+	if len(dst) > limit {
 		return bsoncore.Value{}, errTooWide
 	}
-	return value, nil
+	return s.Keep(p.paddedType(value), dst), nil
 }
 
-func (s *shape) appendPadded(dst []byte, value bsoncore.Value) []byte {
-	if !rawbson.IsContainer(value) || len(dst) > maxPadded {
+func (p *shape) paddedType(value bsoncore.Value) bsoncore.Type {
+	if value.Type == bsoncore.TypeRegex || value.Type == bsoncore.TypeArray && p.numbered {
+		return bsoncore.TypeEmbeddedDocument
+	}
+	return cmp.Or(value.Type, bsoncore.TypeNull)
+}
+
+func (p *shape) appendPadded(dst []byte, s *Scratch, value bsoncore.Value, limit int) []byte {
+	if pattern, options, isRegex := value.RegexOK(); isRegex {
+		start, dst := bsoncore.AppendDocumentStart(dst)
+		dst = bsoncore.AppendStringElement(dst, "regex", pattern)
+		return rawbson.End(bsoncore.AppendStringElement(dst, "options", string(slices.Sorted(slices.Values([]rune(options))))), start)
+	}
+	if !rawbson.IsContainer(value) || len(dst) > limit {
 		return append(dst, value.Data...)
 	}
 	start, dst := bsoncore.AppendDocumentStart(dst)
-	if value.Type == bsoncore.TypeArray {
+	if value.Type == bsoncore.TypeArray && !p.numbered {
 		for index, item := range rawbson.Fields(value.Data) {
-			dst = s.item.appendPadded(rawbson.AppendName(dst, item.Type, index), item)
+			dst = p.item.appendPadded(rawbson.AppendName(dst, p.item.paddedType(item), index), s, item, limit)
 		}
 		return rawbson.End(dst, start)
 	}
-	values := make([]bsoncore.Value, len(s.fields))
+	used, next := len(s.values), 0
+	values := s.Values(len(p.fields))
 	for name, inner := range rawbson.Fields(value.Data) {
-		values[s.index[string(name)]] = inner
-	}
-	for i, f := range s.fields {
-		if values[i].Type == 0 {
-			values[i].Type = bsoncore.TypeNull
+		if value.Type != bsoncore.TypeArray {
+			next = p.find(name)
 		}
-		dst = f.appendPadded(rawbson.AppendName(dst, values[i].Type, f.name), values[i])
+		values[next].BSON = inner
+		next++
 	}
+	for i, f := range p.fields {
+		inner := values[i].BSON
+		if f.nullable && inner.Type == bsoncore.TypeArray && len(inner.Data) == emptySize {
+			inner = bsoncore.Value{}
+		}
+		dst = f.appendPadded(bsoncore.AppendHeader(dst, f.paddedType(inner), f.published), s, inner, limit)
+	}
+	s.values = s.values[:used]
 	return rawbson.End(dst, start)
-}
-
-// uniform reports, without allocating, that padding would change nothing. It
-// may say no for a value with arrays in arrays that needs none.
-func uniform(value bsoncore.Value) bool {
-	var previous bsoncore.Value
-	for _, inner := range rawbson.Fields(rawbson.Contents(value)) {
-		if !rawbson.IsContainer(inner) {
-			continue
-		}
-		if !uniform(inner) {
-			return false
-		}
-		if value.Type == bsoncore.TypeArray && previous.Type != 0 && !alike(previous, inner) {
-			return false
-		}
-		previous = inner
-	}
-	return true
-}
-
-// alike reports whether two uniform values have the same fields in the same order.
-func alike(a, b bsoncore.Value) bool {
-	if !rawbson.IsContainer(a) || a.Type != b.Type {
-		return !rawbson.IsContainer(a) && !rawbson.IsContainer(b)
-	}
-	if a.Type == bsoncore.TypeArray {
-		return alike(firstContainer(a), firstContainer(b))
-	}
-	others := b.Data[4:]
-	for name, inner := range rawbson.Fields(a.Data) {
-		otherName, other, rest, ok := change.NextField(others)
-		if !ok || !bytes.Equal(name, otherName) || !alike(inner, other) {
-			return false
-		}
-		others = rest
-	}
-	return len(others) == 1
-}
-
-func firstContainer(array bsoncore.Value) bsoncore.Value {
-	for _, item := range rawbson.Fields(array.Data) {
-		if rawbson.IsContainer(item) {
-			return item
-		}
-	}
-	return bsoncore.Value{}
 }

@@ -36,7 +36,7 @@ linters:
           files: ["!$test", "!**/e2e/**"]
           deny: [{pkg: github.com/twmb/franz-go}, {pkg: github.com/Shopify/toxiproxy}, {pkg: tailrace/e2e}]
         knows-no-kafka:
-          files: ["**/internal/source/**", "**/internal/format/**", "!$test"]
+          files: ["**/internal/oplog/**", "**/internal/source/**", "**/internal/format/**", "!$test"]
           deny: [{pkg: github.com/segmentio/kafka-go}, {pkg: tailrace/checkpoint}, {pkg: tailrace/sink}, {pkg: tailrace/internal/broker}]
         knows-no-mongodb:
           files: ["**/checkpoint/**", "**/sink/**", "**/internal/broker/**", "!$test"]

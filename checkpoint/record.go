@@ -66,6 +66,7 @@ type Report struct {
 	Activity   Activity                     `json:"activity"`
 	Problem    string                       `json:"problem,omitempty"`   // why it makes no progress
 	Throttled  bool                         `json:"throttled,omitempty"` // it has lately waited for a Kafka quota
+	CatchUp    CatchUp                      `json:"catchUp,omitzero"`
 	LagSeconds float64                      `json:"lagSeconds"`
 	OplogStart time.Time                    `json:"oplogStart,omitzero"`
 	Rates      map[change.Namespace]float64 `json:"rates,omitempty"` // records a second, where not zero

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -43,6 +44,7 @@ type Connector struct {
 	budget       *budget.Budget
 	snapshotRate *rate.Limiter // nil for no cap
 	oplog        oplogWindow
+	oplogOff     atomic.Bool // the oplog has given other events than a change stream
 	starting     *supervise.Health
 	instance     supervise.Instance[*monitor.Monitor]
 }
@@ -81,9 +83,11 @@ func (c *Connector) Run(ctx context.Context) error {
 		func(ctx context.Context) error { return c.awaitEnd(ctx, layout) })
 }
 
-// sourceFor names a worker beside its queries in the server's slow log.
-func (c *Connector) sourceFor(worker string) Source {
-	return c.source(fmt.Sprintf("tailrace %s worker %s", c.settings.Name, worker))
+func (c *Connector) sourceFor(worker string) Source { return c.source(c.comment(worker)) }
+
+// comment names a worker beside its queries in the server's slow log.
+func (c *Connector) comment(worker string) string {
+	return fmt.Sprintf("tailrace %s worker %s", c.settings.Name, worker)
 }
 
 // prepare waits for both servers, and stores nothing until MongoDB has accepted the settings.
@@ -124,8 +128,9 @@ func permanentIfFatal(err error) error {
 
 func (c *Connector) work(ctx context.Context, layout *plan.Plan, membership supervise.Group, name string) error {
 	log := c.log.With("worker", name)
-	w := &worker{plan: layout, unit: layout.Units[slices.Index(layout.UnitNames(), name)], source: c.sourceFor(name), output: c.output,
+	w := &worker{plan: layout, unit: layout.Units[slices.Index(layout.UnitNames(), name)], output: c.output,
 		budget: c.budget, snapshotRate: c.snapshotRate, latency: c.Acknowledged, monitor: monitor.New(name, log, c.oplog.start), log: log}
+	w.source = c.workerSource(name, w.monitor.CatchUp)
 	w.ownership = &ownership{plan: layout, unit: w.unit, source: c.sourceFor("plan"), output: c.output, group: membership}
 	release := c.instance.Hold(name, w.monitor)
 	defer release()

@@ -13,7 +13,7 @@ var layers = []string{
 	"cmd/tailrace", "internal/migrate", "internal/config", "internal/admin", "internal/doctor", "internal/apply",
 	"connector/preview", "connector/replay", "connector", "connector/capture", "connector/publish", "connector/monitor", "connector/progress", "connector/plan",
 	"internal/reconcile", "checkpoint", "internal/supervise", "internal/group", "sink", "internal/broker",
-	"internal/source", "internal/mongodb", "internal/format", "internal/registry", "internal/extjson", "internal/change", "internal/setting", "internal/budget",
+	"internal/oplog", "internal/source", "internal/mongodb", "internal/format", "internal/registry", "internal/extjson", "internal/change", "internal/setting", "internal/budget",
 }
 
 func layerOf(t *testing.T, path string) int {

@@ -11,6 +11,7 @@ import (
 
 	"tailrace/connector/plan"
 	"tailrace/internal/change"
+	"tailrace/internal/format"
 	"tailrace/internal/mongodb"
 )
 
@@ -35,9 +36,14 @@ type inventory struct {
 	applied map[change.Namespace][]change.Sync
 }
 
+// appliable reports whether apply can read the topics of a profile.
+func appliable(p plan.Profile) bool {
+	return (p.Format.Format == format.Event || p.Format.Format == format.Document) && (p.Format.Encoding == format.BSON || p.Format.Encoding == format.Canonical)
+}
+
 // report reports all of it.
 func (i *inventory) report(ctx context.Context) error {
-	if !i.first || i.auditor.route == nil || !slices.ContainsFunc(i.settings.Profiles, func(p plan.Profile) bool { return p.Appliable() }) {
+	if !i.first || i.auditor.route == nil || !slices.ContainsFunc(i.settings.Profiles, appliable) {
 		return nil
 	}
 	now, err := i.source.Now(ctx)
@@ -52,7 +58,7 @@ func (i *inventory) report(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	catalog := change.Catalog{ClusterTime: now, Definitions: []string{}, Applied: []string{}, Denied: i.denied}
+	catalog := change.Catalog{ClusterTime: now, Definitions: []string{}, Applied: []string{}}
 	for _, name := range sortedNames(listed) {
 		info := listed[name]
 		if info.Watchable() && !change.Encrypted(name, info.Options) {

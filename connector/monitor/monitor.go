@@ -40,6 +40,7 @@ type WorkerStatus struct {
 	Retries, Reopens int64
 	Throttled        bool          // it has lately waited for a Kafka quota
 	ThrottleTime     time.Duration // all such waits
+	CatchUp          CatchUpStatus
 	Collections      []CollectionStatus
 }
 
@@ -56,6 +57,7 @@ type Monitor struct {
 	Session, Stream, Reading, Snapshot, Sending, Committing *supervise.Activity
 	// Relapse fails when sessions begin well, and then end with the same error as the one before.
 	Relapse *supervise.Activity
+	CatchUp *CatchUp
 
 	name       string
 	health     *supervise.Health
@@ -82,7 +84,7 @@ type Monitor struct {
 // New returns the monitor of a worker. oplogStart gives the time of the oldest oplog entry, or zero.
 func New(worker string, log *slog.Logger, oplogStart func() time.Time) *Monitor {
 	health := supervise.NewHealth(log)
-	return &Monitor{name: worker, health: health, oplogStart: oplogStart,
+	return &Monitor{name: worker, health: health, oplogStart: oplogStart, CatchUp: &CatchUp{log: log},
 		Session: health.Activity(), Stream: health.Activity(), Reading: health.Activity(),
 		Snapshot: health.Activity(), Sending: health.Activity(), Committing: health.Activity(), Relapse: health.Activity(),
 		collections: map[change.Namespace]*CollectionStatus{}, counts: map[change.Namespace]int64{}, rated: time.Now()}
@@ -203,7 +205,8 @@ func (m *Monitor) Report(activity checkpoint.Activity) checkpoint.Report {
 	defer m.mu.Unlock()
 	m.updateRates()
 	report := checkpoint.Report{Owner: supervise.Name(), Time: time.Now().UTC(), Activity: activity,
-		LagSeconds: m.lag().Round(time.Millisecond).Seconds(), OplogStart: m.oplogStart(), Rates: m.rates, Throttled: m.throttled()}
+		LagSeconds: m.lag().Round(time.Millisecond).Seconds(), OplogStart: m.oplogStart(), Rates: m.rates, Throttled: m.throttled(),
+		CatchUp: m.CatchUp.Status().CatchUp}
 	if problem := m.problem(); problem != supervise.Starting && activity == checkpoint.Running {
 		report.Problem = problem
 	}
@@ -216,7 +219,7 @@ func (m *Monitor) Status() WorkerStatus {
 	defer m.mu.Unlock()
 	status := WorkerStatus{Name: m.name, Activity: m.activity, Problem: m.problem(), Lag: m.lag(), Position: m.position,
 		OplogStart: m.oplogStart(), Committed: m.committed, Retries: m.health.Retries(), Reopens: m.reopens,
-		Throttled: m.throttled(), ThrottleTime: m.throttleTime}
+		Throttled: m.throttled(), ThrottleTime: m.throttleTime, CatchUp: m.CatchUp.Status()}
 	for _, namespace := range slices.SortedFunc(maps.Keys(m.collections), change.Namespace.Compare) {
 		collection := *m.collections[namespace]
 		status.Collections = append(status.Collections, collection)

@@ -46,6 +46,20 @@ func (o *OnHistoryLost) UnmarshalText(text []byte) error {
 	return setting.Choose(o, text, HistoryStop, HistorySnapshot)
 }
 
+// CatchUp says how a worker that is far behind reads its events.
+type CatchUp string
+
+// The values of CatchUp.
+const (
+	CatchUpStream CatchUp = "stream"
+	CatchUpOplog  CatchUp = "oplog"
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (c *CatchUp) UnmarshalText(text []byte) error {
+	return setting.Choose(c, text, CatchUpStream, CatchUpOplog)
+}
+
 // FullDocument says where an update's whole document comes from.
 type FullDocument string
 

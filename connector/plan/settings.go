@@ -30,6 +30,7 @@ type Settings struct {
 	Buffer          setting.Bytes   `env:"BUFFER" envDefault:"64MiB" help:"How much memory the process may use for records that are on their way, at least 1MiB. It also limits how much is sent again after a crash."`
 	StartAt         StartAt         `env:"START_AT" example:"2026-01-31T09:00:00Z" help:"A past RFC 3339 time from which a first run reads, in place of now. Later runs ignore it."`
 	OnHistoryLost   OnHistoryLost   `env:"ON_HISTORY_LOST" envDefault:"stop" help:"What happens to a collection whose position has left the oplog: stop parks it, and snapshot takes a new snapshot of it."`
+	CatchUp         CatchUp         `env:"CATCH_UP" envDefault:"stream" help:"How a worker that is far behind reads its events. With oplog it builds them from the oplog, which is faster, and needs find on local.oplog.rs."`
 	SnapshotRate    setting.Count   `env:"SNAPSHOT_RATE" example:"5000" help:"The most documents a second that the process reads in snapshots. Without it there is no limit."`
 
 	// Profiles has every combination of rules that a watched collection can
@@ -193,11 +194,7 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 		c.FullDocument = DocumentOff
 		c.Before = BeforeOff
 	}
-	if err := c.completeImages(); err != nil {
-		return err
-	}
-	c.Format.ApplyHeader = c.applyHeader(whole)
-	return nil
+	return c.completeImages()
 }
 
 // StartAt is the time from which a first run reads, or zero for now.

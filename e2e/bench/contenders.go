@@ -100,7 +100,7 @@ func (t *trial) command(args ...string) (process *stack.Process, url string) {
 	if t.backlog.arrival != beforehand {
 		settings = append(settings, "START_AT="+t.backlog.since.Format(time.RFC3339))
 	}
-	if t.backlog.arrival == updated {
+	if t.backlog.arrival == updated && !t.backlog.deltas {
 		settings = append(settings, "FULL_DOCUMENT=lookup")
 	}
 	return stack.Product(cmp.Or(t.contender.binary, t.binary), t.dir, slices.Concat(settings, t.settings, t.contender.settings), args...)

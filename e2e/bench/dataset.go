@@ -10,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 )
 
 // dataset describes the events of a workload.
@@ -21,6 +22,8 @@ type dataset struct {
 	transaction int  // inserts in each; none unless set
 	hot         int  // the number of documents that take all the updates; each takes one unless set
 	rounds      int  // of a measurement of delays: one to warm the JVMs, and others that are pooled
+	singly      bool // each insert is a command, and so an oplog entry, of its own
+	deltas      bool // updates are published without their documents
 	images      bool // the collections store pre-images
 	large       bool // the connectors need smaller batches to fit their heap
 }
@@ -92,6 +95,8 @@ func (l *backlog) fill(ctx context.Context) error {
 		return l.update(ctx)
 	case l.transaction > 0:
 		return l.transact(ctx)
+	case l.singly:
+		return l.insertSingly(ctx)
 	}
 	return l.insert(ctx, l.events)
 }
@@ -109,6 +114,15 @@ func (l *backlog) update(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// insertSingly waits for no journal, which would make the loading take minutes.
+func (l *backlog) insertSingly(ctx context.Context) (err error) {
+	collection := l.db.Collection(l.names[0], options.Collection().SetWriteConcern(writeconcern.W1()))
+	for left := l.events; left > 0 && err == nil; left-- {
+		_, err = collection.InsertOne(ctx, l.shape(l.random))
+	}
+	return err
 }
 
 func (l *backlog) transact(ctx context.Context) error {

@@ -28,9 +28,10 @@ func drainRate(ctx context.Context, t *trial) (result, error) {
 		return result{peak: last.PeakRSS, text: "delivered, but too few events to time"}, nil
 	}
 	return result{
-		rate: float64(events) / last.at.Sub(first.at).Seconds(),
-		cpu:  (last.CPU - first.CPU) / time.Duration(events),
-		peak: last.PeakRSS,
+		rate:      float64(events) / last.at.Sub(first.at).Seconds(),
+		cpu:       (last.CPU - first.CPU) / time.Duration(events),
+		mongodCPU: (last.mongodCPU - first.mongodCPU) / time.Duration(events),
+		peak:      last.PeakRSS,
 	}, nil
 }
 

@@ -98,7 +98,9 @@ func debeziumConfig(t *trial) map[string]string {
 	}
 	switch data.arrival {
 	case updated:
-		config["capture.mode"] = "change_streams_update_full"
+		if !data.deltas {
+			config["capture.mode"] = "change_streams_update_full"
+		}
 	case beforehand:
 		config["snapshot.mode"] = "initial"
 		delete(config, "capture.start.op.time")
@@ -129,7 +131,9 @@ func mongoKafkaConfig(t *trial) map[string]string {
 	}
 	switch data.arrival {
 	case updated:
-		config["change.stream.full.document"] = "updateLookup"
+		if !data.deltas {
+			config["change.stream.full.document"] = "updateLookup"
+		}
 	case beforehand:
 		config["startup.mode"] = "copy_existing"
 	case oneByOne:

@@ -16,6 +16,7 @@ type result struct {
 	contender contender
 	rate      float64         // events a second
 	cpu       time.Duration   // for each event
+	mongodCPU time.Duration   // likewise
 	peak      int64           // bytes
 	stored    float64         // bytes on the broker for each record
 	text      string          // in place of a rate
@@ -23,7 +24,7 @@ type result struct {
 }
 
 func (r result) String() string {
-	return strings.Join(strings.Fields(cmp.Or(r.text, whole(r.rate)+"/s")+" "+microseconds(r.cpu)+" "+mebibytes(r.peak)+" "+storedBytes(r.stored)), " ")
+	return strings.Join(strings.Fields(cmp.Or(r.text, whole(r.rate)+"/s")+" "+microseconds(r.cpu)+" "+ratio("(mongod %.1f µs)", float64(r.mongodCPU), float64(time.Microsecond))+" "+mebibytes(r.peak)+" "+storedBytes(r.stored)), " ")
 }
 
 type section struct {
@@ -66,14 +67,14 @@ func (r report) markdown() string {
 					ratio("%.1f×", got.rate, s.fastest(isPeer)),
 					ratio("%.0f%%", 100*got.rate, s.fastest(isCeiling)),
 					ratio("%.0f%%", 100*got.rate, s.fastest(tailrace.is)),
-					microseconds(got.cpu), mebibytes(got.peak), storedBytes(got.stored),
+					microseconds(got.cpu), microseconds(got.mongodCPU), mebibytes(got.peak), storedBytes(got.stored),
 				})
 			}
 			title = ""
 		}
 	}
 	return r.preamble + "\n" +
-		table(rates, "Workload", "Contender", "Events a second", "Against the faster peer", "Of the bare cursor or writer", "Of default Tailrace", "CPU an event", "Peak memory", "On the broker") +
+		table(rates, "Workload", "Contender", "Events a second", "Against the faster peer", "Of the bare cursor or writer", "Of default Tailrace", "CPU an event", "mongod's CPU an event", "Peak memory", "On the broker") +
 		table(others, "Workload", "Contender", "Result", "Peak memory", "On the broker")
 }
 

@@ -124,8 +124,9 @@ func sum(listed kadm.ListedOffsets, err error) (total int64, _ error) {
 
 // sample is the state of a trial at one moment.
 type sample struct {
-	at     time.Time
-	events int64
+	at        time.Time
+	events    int64
+	mongodCPU time.Duration // of all members or shards
 	stack.Usage
 }
 
@@ -135,6 +136,13 @@ func (t *trial) sample(ctx context.Context) (s sample, err error) {
 		return s, err
 	}
 	s.at = time.Now()
+	for _, member := range t.mongo.Members {
+		usage, err := member.Usage()
+		if err != nil {
+			return s, err
+		}
+		s.mongodCPU += usage.CPU
+	}
 	if t.process != nil {
 		if !t.process.Running() {
 			return s, fmt.Errorf("the contender ended with %s", t.process.State())

@@ -14,6 +14,8 @@ type workload struct {
 var (
 	everyone = []contender{tailrace, debezium, mongoKafka, bareCursor}
 	ours     = []contender{tailrace}
+	// The backlogs of changes, which are all but the snapshots, can also be read from the oplog.
+	catchingUp = []contender{tailrace, variant("oplog", "CATCH_UP=oplog"), debezium, mongoKafka, bareCursor}
 
 	exactlyOnce = variant("exactly-once", "DELIVERY=exactly-once")
 	documents   = variant("document", "FORMAT=document")
@@ -47,16 +49,18 @@ var (
 
 // Workloads that share a dataset stand together, so that it is loaded once.
 var workloads = []workload{
-	{"inserts", "1 KB inserts", inserts, everyone, nil},
+	{"inserts", "1 KB inserts", inserts, catchingUp, nil},
 	{"exactly-once", "1 KB inserts, exactly-once", inserts, []contender{tailrace, exactlyOnce, debeziumExactlyOnce}, nil},
 	{"tls", "1 KB inserts, TLS to Kafka", inserts, []contender{tailrace, variant("tls", useTLS)}, nil},
 	{"routed", "1 KB inserts, 100 topics by a field, a field key and two headers", &dataset{shape: tenantOrder, count: 300_000, images: true},
 		[]contender{tailrace, variant("routed", useRouting, "HEADERS=status,customer.name=customer")}, nil},
-	{"updates", "Updates with the full document", updates, everyone, nil},
+	{"updates", "Updates with the full document", updates, catchingUp, nil},
 	{"filter", "Updates under a filter", updates, filters, nil},
-	{"collections", "100 collections", &dataset{shape: order, count: 200_000, collections: 100}, everyone, nil},
-	{"small", "70-byte inserts", &dataset{shape: reading, count: 400_000}, everyone, nil},
-	{"large", "100 KB inserts", &dataset{shape: article(100_000), count: 4_000, large: true}, everyone, nil},
+	{"deltas", "Updates without lookups", &dataset{shape: order, count: 200_000, arrival: updated, deltas: true}, catchingUp, nil},
+	{"singly", "1 KB inserts, written one at a time", &dataset{shape: order, count: 200_000, singly: true}, catchingUp, nil},
+	{"collections", "100 collections", &dataset{shape: order, count: 200_000, collections: 100}, catchingUp, nil},
+	{"small", "70-byte inserts", &dataset{shape: reading, count: 400_000}, catchingUp, nil},
+	{"large", "100 KB inserts", &dataset{shape: article(100_000), count: 4_000, large: true}, catchingUp, nil},
 	{"snapshot", "Snapshot of 1 KB documents", existing, everyone, nil},
 	{"verify", "`tailrace verify`", existing, []contender{documents}, verifyRate},
 	{"snapshot-delay", "Live writes during a snapshot", existing, ours, delayDuringSnapshot},
@@ -76,14 +80,14 @@ var wide = []workload{
 	{"metrics", "1 KB inserts, with and without metrics", inserts, []contender{scraped, variant("without-http", "HTTP=off")}, nil},
 	{"preview", "`tailrace preview`", inserts, ours, previewRate},
 	{"outbox", "1 KB outbox rows", &dataset{shape: outboxRow, count: 150_000}, []contender{tailrace, variant("outbox", useOutbox)}, nil},
-	{"nested", "90 levels of nesting", &dataset{shape: nested, count: 80_000}, everyone, nil},
-	{"fields", "1,000 fields", &dataset{shape: manyFields, count: 10_000, large: true}, everyone, nil},
-	{"numbers", "Arrays of 768 doubles", &dataset{shape: embedding, count: 15_000, large: true}, everyone, nil},
-	{"foreign", "2 KB of non-ASCII text", &dataset{shape: foreign, count: 80_000}, everyone, nil},
-	{"binary", "8 KB binary fields", &dataset{shape: attachment, count: 30_000, large: true}, everyone, nil},
-	{"uuids", "UUID ids, updates", &dataset{shape: orderByUUID, count: 100_000, arrival: updated}, everyone, nil},
+	{"nested", "90 levels of nesting", &dataset{shape: nested, count: 80_000}, catchingUp, nil},
+	{"fields", "1,000 fields", &dataset{shape: manyFields, count: 10_000, large: true}, catchingUp, nil},
+	{"numbers", "Arrays of 768 doubles", &dataset{shape: embedding, count: 15_000, large: true}, catchingUp, nil},
+	{"foreign", "2 KB of non-ASCII text", &dataset{shape: foreign, count: 80_000}, catchingUp, nil},
+	{"binary", "8 KB binary fields", &dataset{shape: attachment, count: 30_000, large: true}, catchingUp, nil},
+	{"uuids", "UUID ids, updates", &dataset{shape: orderByUUID, count: 100_000, arrival: updated}, catchingUp, nil},
 	{"compound", "Compound ids, snapshot", &dataset{shape: orderByCompoundID, count: 200_000, arrival: beforehand}, everyone, nil},
-	{"transactions", "Transactions of 25,000 inserts", &dataset{shape: order, count: 150_000, transaction: 25_000}, everyone, nil},
-	{"hot", "Updates to 10 documents", &dataset{shape: order, count: 100_000, arrival: updated, hot: 10}, everyone, nil},
-	{"thousand", "1,000 collections", thousand, everyone, nil},
+	{"transactions", "Transactions of 25,000 inserts", &dataset{shape: order, count: 150_000, transaction: 25_000}, catchingUp, nil},
+	{"hot", "Updates to 10 documents", &dataset{shape: order, count: 100_000, arrival: updated, hot: 10}, catchingUp, nil},
+	{"thousand", "1,000 collections", thousand, catchingUp, nil},
 }

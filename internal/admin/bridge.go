@@ -79,7 +79,7 @@ func storedReading(worker checkpoint.Worker, now time.Time) reading {
 	report := worker.Report
 	r := reading{owner: report.Owner, rates: report.Rates,
 		Activity: report.Activity, Throttled: report.Throttled, Problem: report.Problem, Lag: time.Duration(report.LagSeconds * float64(time.Second)),
-		Position: worker.Position, OplogStart: report.OplogStart, Committed: report.Time}
+		Position: worker.Position, OplogStart: report.OplogStart, Committed: report.Time, CatchUp: monitor.CatchUpStatus{CatchUp: report.CatchUp}}
 	silence := now.Sub(report.Time)
 	switch {
 	case report.Activity == checkpoint.Finished:
@@ -123,6 +123,7 @@ func assemble(name string, readings map[string]reading, now time.Time) View {
 func (r reading) worker(now time.Time) Worker {
 	w := Worker{Name: r.Name, Owner: r.owner, Committed: r.Committed.UTC(), Local: r.local, Retries: r.Retries, Reopens: r.Reopens, ThrottleTime: r.ThrottleTime,
 		State: r.state(), Lag: seconds(r.Lag), Headroom: r.headroom(r.Position),
+		Advice: r.CatchUp.Advice(), CatchUpEvents: r.CatchUp.Events, CatchUpOff: r.CatchUp.Off,
 		Collections: make([]Collection, len(r.Collections))}
 	if w.State == Stalled || w.State == Down { // a parked worker's problems are its collections'
 		w.Problem = r.Problem

@@ -35,6 +35,8 @@ var (
 	retriesMetric     = counter("retries", "Failed attempts that were made again.", "worker")
 	throttledMetric   = counter("throttled_seconds", "Time that records waited for a Kafka quota.", "worker")
 	reopensMetric     = counter("cursor_reopens", "Change streams opened again after an interruption.", "worker")
+	catchUpMetric     = counter("catch_up_events", "Events that were built from the oplog.", "worker")
+	catchUpOffMetric  = gauge("catch_up_off", "1 once the worker has found the oplog and the change stream to differ.", "worker")
 
 	recordsMetric  = counter("records", "Data records acknowledged.", "collection")
 	bytesMetric    = counter("bytes", "Bytes of data records acknowledged, before compression.", "collection")
@@ -103,6 +105,8 @@ func (s samples) addWorker(w Worker, now time.Time) {
 	s.add(retriesMetric, float64(w.Retries), w.Name)
 	s.add(throttledMetric, w.ThrottleTime.Seconds(), w.Name)
 	s.add(reopensMetric, float64(w.Reopens), w.Name)
+	s.add(catchUpMetric, float64(w.CatchUpEvents), w.Name)
+	s.add(catchUpOffMetric, oneIf(w.CatchUpOff), w.Name)
 	if !w.Committed.IsZero() {
 		s.add(ageMetric, max(0, now.Sub(w.Committed).Seconds()), w.Name)
 	}

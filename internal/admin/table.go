@@ -112,6 +112,9 @@ func (v View) notes(rows []tableRow) (notes []string) {
 		if worker.Problem != "" {
 			notes = append(notes, fmt.Sprintf("Worker %s is %s: %s", worker.Name, worker.State, worker.Problem))
 		}
+		if worker.Advice != "" {
+			notes = append(notes, fmt.Sprintf("Worker %s: %s", worker.Name, worker.Advice))
+		}
 	}
 	return notes
 }

@@ -31,6 +31,7 @@ type Worker struct {
 	Name  string `json:"name"`
 	Owner string `json:"owner"` // the last one, if it is Down
 	Health
+	Advice      string       `json:"advice,omitempty"`
 	Committed   time.Time    `json:"committed,omitzero"`
 	Collections []Collection `json:"collections"` // by name
 
@@ -39,6 +40,8 @@ type Worker struct {
 	Local            bool          `json:"-"`
 	Retries, Reopens int64         `json:"-"`
 	ThrottleTime     time.Duration `json:"-"`
+	CatchUpEvents    int64         `json:"-"`
+	CatchUpOff       bool          `json:"-"`
 }
 
 // Collection is one collection or, when applying, one topic.

@@ -39,7 +39,7 @@ type checker struct {
 	seeds    int // brokers in the settings
 
 	inventory func() inventory
-	oplog     func() (oplog, error)
+	oplog     func() (oplogSpan, error)
 	cluster   func() (cluster, error)
 	stored    func() (checkpoint.State, error)
 	topics    func() ([]topic, error)
@@ -57,6 +57,7 @@ func (e *checker) checks() []check {
 		{"mongodb", "collections", e.withInventory(e.checkCollections)},
 		{"mongodb", "privileges", e.withInventory(e.checkPrivileges)},
 		{"mongodb", "oplog", e.withInventory(e.checkOplog)},
+		{"mongodb", "catch-up", e.withInventory(e.checkCatchUp)},
 		{"mongodb", "images", e.withInventory(e.checkImages)},
 		{"mongodb", "formats", e.withInventory(e.checkFormats)},
 		{"mongodb", "hidden fields", e.withInventory(e.checkHiddenFields)},
@@ -91,7 +92,7 @@ func Examine(ctx context.Context, settings plan.Settings, mongo *mongodb.Client,
 	defer cancel()
 	e := &checker{settings: settings, mongo: source.NewReader(mongo, "tailrace doctor"), kafka: kafka, seeds: seeds}
 	e.inventory = sync.OnceValue(func() inventory { return e.takeInventory(first) })
-	e.oplog = sync.OnceValues(func() (oplog, error) { return e.readOplog(ctx) })
+	e.oplog = sync.OnceValues(func() (oplogSpan, error) { return e.readOplog(ctx) })
 	e.cluster = sync.OnceValues(func() (cluster, error) { return e.readCluster(first) })
 	e.stored = sync.OnceValues(func() (checkpoint.State, error) { return e.readStored(first) })
 	e.topics = sync.OnceValues(func() ([]topic, error) { return e.readTopics(ctx) })

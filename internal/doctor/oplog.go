@@ -21,21 +21,21 @@ const growOplog = "keep more, on each member, with db.adminCommand({replSetResiz
 
 var errShardedOplog = errors.New("mongos does not show the shards' oplogs: run rs.printReplicationInfo() on each shard")
 
-// oplog is the times of its oldest and newest entries.
-type oplog struct{ start, end time.Time }
+// oplogSpan is the times of the oplog's oldest and newest entries.
+type oplogSpan struct{ start, end time.Time }
 
-func (o oplog) window() time.Duration { return o.end.Sub(o.start) }
+func (o oplogSpan) window() time.Duration { return o.end.Sub(o.start) }
 
-func (e *checker) readOplog(ctx context.Context) (oplog, error) {
+func (e *checker) readOplog(ctx context.Context) (oplogSpan, error) {
 	if e.mongo.Server.Sharded {
-		return oplog{}, errShardedOplog
+		return oplogSpan{}, errShardedOplog
 	}
 	start, err := e.mongo.OplogStart(ctx)
 	if err != nil {
-		return oplog{}, err
+		return oplogSpan{}, err
 	}
 	end, err := e.mongo.Now(ctx)
-	return oplog{change.At(start).Clock(), change.At(end).Clock()}, err
+	return oplogSpan{change.At(start).Clock(), change.At(end).Clock()}, err
 }
 
 func (e *checker) checkOplog(ctx context.Context, s inventory) findings {
@@ -54,7 +54,7 @@ func (e *checker) checkOplog(ctx context.Context, s inventory) findings {
 	return append(all, judgePositions(e.settings, s.plan, state, log)...)
 }
 
-func (e *checker) judgeWindow(ctx context.Context, log oplog) findings {
+func (e *checker) judgeWindow(ctx context.Context, log oplogSpan) findings {
 	holds := fmt.Sprintf("it holds %s", log.window())
 	if log.window() >= shortWindow {
 		return ok(holds)
@@ -70,7 +70,7 @@ func (e *checker) judgeWindow(ctx context.Context, log oplog) findings {
 	return found(Warning, holds+", and a longer outage loses history", growOplog)
 }
 
-func judgePositions(settings plan.Settings, layout *plan.Plan, state checkpoint.State, log oplog) (all findings) {
+func judgePositions(settings plan.Settings, layout *plan.Plan, state checkpoint.State, log oplogSpan) (all findings) {
 	if startAt := time.Time(settings.StartAt); len(state.Workers) == 0 && !startAt.IsZero() && startAt.Before(log.start) {
 		return found(Fault, "the oplog begins at "+log.start.Format(time.RFC3339)+", after TAILRACE_START_AT", "choose a later time, or unset it to take a snapshot of the collections")
 	}

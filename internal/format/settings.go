@@ -30,8 +30,6 @@ type Settings struct {
 	Route string
 	// Unasked is the images that events have only for the sake of those fields, and that records leave out.
 	Unasked Images
-	// ApplyHeader is the value of HeaderApply in every record, or "" for no such header.
-	ApplyHeader string
 
 	Fields fields.Settings `section:"Fields"`
 	// Projection comes from the pipeline.

@@ -60,7 +60,7 @@ export function problemsOf(view, rows) {
     const told = view.workers.some((worker) => reason.startsWith(`${worker.name}: `)) || problems.has(reason);
     if (!told && reason !== "starting") add("not ready", view.instance.id, reason);
   }
-  for (const row of rows) {
+  for (const row of [...view.workers, ...rows]) {
     if (row.advice) add("advice", row.name, row.advice);
     if (row.deadLetters) {
       const { count: n, last, reason, topic } = row.deadLetters;

@@ -59,3 +59,28 @@ func TestDeadLetterThatLosesItsKeyIsDeletedFromTheOldOne(t *testing.T) {
 		t.Errorf("the last record is %v", last)
 	}
 }
+
+func TestDoctorChecksTheDeadLetterTopicOfEachCollection(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.Set("DEAD_LETTER_TOPIC={name}.{collection}.dead")
+	s.put("orders", bson.M{"_id": 1})
+	s.exits(s.Command("doctor"), 0)
+	s.CreateTopic(s.Name+".orders_dead", 1)
+	s.exits(s.Command("doctor"), 1, s.Name+".orders.dead collides", "TAILRACE_DEAD_LETTER_TOPIC")
+}
+
+func TestApplyPassesOverTheDeadLettersThatItsPatternMatches(t *testing.T) {
+	t.Parallel()
+	m := newMirror(t)
+	m.Set("DEAD_LETTER_TOPIC={db}.dead")
+	m.CreateTopic(m.NS("orders"), 1, "max.message.bytes=20000")
+	m.put("orders", bson.M{"_id": 1, "text": noise(100_000)})
+	m.put("orders", bson.M{"_id": 2})
+	m.Run()
+	m.expectCount(m.NS("dead"), 1)
+	m.exits(m.command("apply", "--finish"), 1, "has caught up, but a change of "+m.NS("orders")+" is a dead letter")
+	if copied := m.contents(m.copy.Collection("orders")); len(copied) != 1 {
+		t.Errorf("the target has %d documents", len(copied))
+	}
+}

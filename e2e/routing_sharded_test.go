@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"testing"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 )
@@ -19,8 +18,7 @@ func TestRoutingFiltersAndReplayHoldAcrossShards(t *testing.T) {
 	c.liveKeys(low, `{"_id":1}`)
 	c.liveKeys(high, `{"_id":2}`)
 
-	from := time.Now().Truncate(time.Second).Add(time.Second)
-	time.Sleep(time.Until(from))
+	from := nextSecond()
 	c.transact(`{"update":"orders","updates":[{"q":{"_id":1,"k":1},"u":{"$set":{"k":101}}}]}`)
 	c.set("orders", 2, bson.M{"state": "sold"})
 	c.set("orders", 3, bson.M{"state": "listed"})
@@ -28,7 +26,7 @@ func TestRoutingFiltersAndReplayHoldAcrossShards(t *testing.T) {
 	c.liveKeys(high, `{"_id":1}`, `{"_id":3}`)
 	c.exits(c.Command("verify", c.NS("orders")), 0)
 
-	c.exits(c.Command("replay", c.NS("orders"), "--from", from.Format(time.RFC3339), "--topic", c.Name+".again"), 0)
+	c.exits(c.Command("replay", c.NS("orders"), "--from", from, "--topic", c.Name+".again"), 0)
 	c.liveKeys(c.Name+".again", `{"_id":1}`, `{"_id":3}`)
 }
 

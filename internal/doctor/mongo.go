@@ -174,7 +174,7 @@ func (e *checker) checkPrivileges(ctx context.Context, s inventory) findings {
 		}
 	}
 	if len(refused) == 0 {
-		return ok("the user may read and watch them")
+		return e.checkPrepared(ctx).or("the user may read and watch them")
 	}
 	return found(Fault, "the user may not watch "+some(refused), e.grant(ctx, "tailrace-"+e.settings.Name, privileges...))
 }

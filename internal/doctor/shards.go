@@ -10,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
 )
 
@@ -36,6 +37,21 @@ func (e *checker) checkShardKeys(_ context.Context, s inventory) (all findings) 
 	all.about(s.where(func(_ change.Namespace, info source.Info) bool { return info.HiddenKey }),
 		Unchecked, "the user may not see the shard key of %s", always(`grant it find on {db: "config", collection: "collections"}`))
 	return all.or("no two documents can share a key")
+}
+
+// checkPrepared finds out whether the user may ask the shards if they have committed a transaction.
+func (e *checker) checkPrepared(ctx context.Context) findings {
+	if !e.mongo.Server.Sharded || len(e.settings.TransactionSpecs()) == 0 {
+		return nil
+	}
+	switch _, err := e.mongo.Prepared(ctx); {
+	case mongodb.Unauthorized(err):
+		return found(Warning, "the user may not list the shards' transactions, so each waits 30 s in case a shard commits late",
+			e.grant(ctx, "tailrace-transactions", `{resource: {cluster: true}, actions: ["inprog"]}`))
+	case err != nil:
+		return unchecked(explained(ctx, err))
+	}
+	return nil
 }
 
 // checkIdleShards times a stream, since mongos shows neither a shard's writes nor its no-op interval.

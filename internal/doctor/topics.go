@@ -184,7 +184,7 @@ func checkCollisions(_ context.Context, c cluster, topics []topic) (all findings
 		}
 	}
 	const why = "Kafka holds . and _ to be alike: %s"
-	all.about(own, Fault, why, always("change TAILRACE_CHECKPOINT_TOPIC or TAILRACE_AUDIT_TOPIC"))
+	all.about(own, Fault, why, always("change the setting that names it: TAILRACE_CHECKPOINT_TOPIC, TAILRACE_AUDIT_TOPIC, TAILRACE_DEAD_LETTER_TOPIC or TAILRACE_TRANSACTION_TOPIC"))
 	all.about(moved, Warning, why, always("subscribe to that name, or choose another with TAILRACE_TOPIC"))
 	return all.or("none collides")
 }

@@ -129,6 +129,8 @@ func (v *versions) hasRows() bool {
 	return v != nil && v.accepted != nil && v.accepted.value != nil && v.accepted.value.record.Mode == schema.Columns
 }
 
+func (v *versions) deletesAreRows() bool { return v.hasRows() && v.settings.Metadata.Deleted() }
+
 // onlyID returns a document that has nothing but an _id.
 func onlyID(out *Output, id bsoncore.Value) bsoncore.Document {
 	start, dst := bsoncore.AppendDocumentStart(out.bytes)
@@ -137,7 +139,7 @@ func onlyID(out *Output, id bsoncore.Value) bsoncore.Document {
 
 // deletedRow returns the document that stands for a delete, or nil if that is a tombstone.
 func (e *Encoder) deletedRow(out *Output, event *change.Event) bsoncore.Document {
-	if !e.settings.Metadata.Deleted() {
+	if !e.versions.deletesAreRows() {
 		return nil
 	}
 	return onlyID(out, event.ID())
@@ -155,7 +157,7 @@ func (e *Encoder) reference(out *Output, event *change.Event, headers []Header) 
 // deadRow returns the row that deletes a key which was found in the topic. It is nil, as
 // for a tombstone, unless METADATA_FIELDS has deleted and the key has an _id that fits.
 func (e *Encoder) deadRow(out *Output, key []byte) []byte {
-	if !e.settings.Metadata.Deleted() || !e.versions.hasRows() {
+	if !e.versions.deletesAreRows() {
 		return nil
 	}
 	id := e.keys.id(key)
@@ -177,7 +179,7 @@ func (e *Encoder) Comparable(out *Output, value []byte, headers []Header) []byte
 	p, kept := e.versions.accepted.value, len(out.bytes)
 	tail := len(p.after)
 	// Metadata comes last, so it takes as many bytes here as it does in a row without a document.
-	if len(e.settings.Metadata) > 0 {
+	if len(e.versions.settings.Metadata) > 0 {
 		row := typed.Row{Metadata: e.versions.metadata(out, headers)}
 		empty, _, err := out.walker.Append(out.bytes, p.codec, row)
 		if start := out.walker.MetadataStart(); err == nil && start >= 0 {

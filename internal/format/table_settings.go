@@ -89,9 +89,17 @@ func (s Settings) Registers() bool {
 	return s.Encoding.registers() || Encoding(s.KeyEncoding).registers()
 }
 
+// metadata returns the facts that are columns. The other formats have them already.
+func (s Settings) metadata() Metadata {
+	if s.Format != Document || !s.Encoding.IsTyped() {
+		return nil
+	}
+	return s.Metadata
+}
+
 func (s Settings) needs() (needs infer.Needs) {
 	if s.SchemaSource() == avro.Infer {
-		needs = infer.Needs{Documents: true, Metadata: s.Metadata}
+		needs = infer.Needs{Documents: true, Metadata: s.metadata()}
 	}
 	switch {
 	case !s.KeyEncoding.IsTyped():
@@ -114,8 +122,6 @@ func (s Settings) validateTable() error {
 		return setting.Invalid("KEY_ENCODING", errors.New("TAILRACE_KEY=plain is bare text: remove one of the two"))
 	case len(s.Flatten) > longestSeparator || schema.Legal("a"+string(s.Flatten)) != "a"+string(s.Flatten):
 		return setting.Invalid("FLATTEN", fmt.Errorf("it takes what goes between the parts of a column's name, such as _ or __: up to %d letters, digits and underscores", longestSeparator))
-	case len(s.Metadata) > 0 && s.Format != Document:
-		return setting.Invalid("METADATA_FIELDS", errors.New("it needs TAILRACE_FORMAT=document, since the other formats have these facts already"))
 	case s.Registers():
 		return cmp.Or(s.Registry.Validate(), s.validateColumns())
 	}
@@ -125,7 +131,7 @@ func (s Settings) validateTable() error {
 // validateColumns checks the settings that shape an inferred schema, which may since have been pinned in a file.
 func (s Settings) validateColumns() (err error) {
 	source, record := s.SchemaSource(), &schema.Type{}
-	if source == avro.Infer {
+	if source == avro.Infer || source == "" {
 		return nil
 	}
 	if source.IsFile() {
@@ -133,13 +139,13 @@ func (s Settings) validateColumns() (err error) {
 			return err
 		}
 	}
-	needsColumns := errors.New("it needs a typed TAILRACE_ENCODING with TAILRACE_AVRO_SCHEMA=infer, or with a file that `tailrace schema` wrote under this setting")
-	for _, name := range s.Metadata {
+	needsColumns := errors.New("it needs TAILRACE_AVRO_SCHEMA=infer, or a file that `tailrace schema` wrote under this setting")
+	for _, name := range s.metadata() {
 		if !slices.ContainsFunc(record.Fields, func(f schema.Field) bool { return f.Role == schema.Metadata && f.Path[0] == name }) {
 			return setting.Invalid("METADATA_FIELDS", needsColumns)
 		}
 	}
-	if s.Flatten != "" && record.Mode != schema.Columns {
+	if s.Flatten != "" && s.Format != KeyOnly && record.Mode != schema.Columns {
 		return setting.Invalid("FLATTEN", needsColumns)
 	}
 	return nil

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
-
-	"tailrace/internal/change"
 	"tailrace/internal/format/avro"
 	"tailrace/internal/format/infer"
 	"tailrace/internal/format/schema"
@@ -87,6 +84,7 @@ type versions struct {
 }
 
 func newVersions(s Settings, c Collection, subject avro.Subject) (*versions, error) {
+	s.Metadata = s.metadata()
 	v := &versions{settings: s, needs: s.needs(), dryRun: c.DryRun}
 	if source := s.SchemaSource(); source != "" && source != avro.Infer {
 		text, record, err := source.Load(subject)
@@ -186,27 +184,6 @@ func (v *versions) learn(rows ...typed.Row) error {
 		return ErrSchemaPending
 	}
 	return nil
-}
-
-// Learn proposes the columns that a sample of documents needs. It passes over those that could not be published.
-func (e *Encoder) Learn(sample []bsoncore.Document) {
-	if rows := e.Rows(sample); e.versions != nil && len(rows) > 0 {
-		_ = e.versions.learn(rows...) // Pending tells
-	}
-}
-
-// Rows returns those of some documents that could be published, without what is hidden.
-func (e *Encoder) Rows(documents []bsoncore.Document) (rows []typed.Row) {
-	for _, document := range documents {
-		var event change.Event
-		if event.Parse(change.AppendRow(nil, change.Snapshot, change.Namespace{}, bsoncore.NewDocumentBuilder().Build(), document)) != nil {
-			continue
-		}
-		if shown, err := e.hide(new(Output), &event); err == nil {
-			rows = append(rows, typed.Row{Document: shown.Document})
-		}
-	}
-	return rows
 }
 
 // Pending returns the version that waits to be stored and registered, or nil.

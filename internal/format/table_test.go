@@ -1,12 +1,18 @@
 package format
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/extjson/bsontest"
+	"tailrace/internal/format/wire"
 )
 
 // anyRegistry passes validation. No test here sends it a request.
@@ -89,6 +95,237 @@ func TestEachValueGoesIntoAColumnThatHoldsIt(t *testing.T) {
 		}
 		if got := rows(t, sample, `{"_id":1,"v":`+c.value+`}`); got != "{"+c.want+"}" {
 			t.Errorf("%s after %q:\n got %s\nwant {%s}", c.value, c.sample, got, c.want)
+		}
+	}
+}
+
+func TestFlattenedColumnsAreScalars(t *testing.T) {
+	got := rows(t, `{"_id":1,"a":{"b":1,"c":{"d":true}},"a_b":"own","tags":["x"]}`, `{"_id":1,"a":{"b":2,"c":{"d":"drift"},"7":1},"a_b":"own","tags":[]}
+{"_id":1,"a":{}}
+{"_id":1,"a":"text"}
+{"_id":{"day":3},"a":null}`, "FLATTEN= on")
+	const want = `{"a_b_2":2,"a_b":"own","tags":"[]","a_c_d__string":"drift","a__extra":"{\"7\":1}"}
+{"_extra":"{\"a\":{}}"}
+{"a":"text"}
+{"_id":-7500291719259057869,"_id_day":3}`
+	if got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestWhatNoColumnKeepsExactlyHasTheRawHeader(t *testing.T) {
+	e := newEncoder(t, "FORMAT=document", "ENCODING=json-schema", anyRegistry)
+	for want, document := range map[string]*bsoncore.DocumentBuilder{
+		`{"_id":1,"a":1,"_extra":"{\"a\":2}"}`:          bsoncore.NewDocumentBuilder().AppendInt32("_id", 1).AppendInt32("a", 1).AppendInt32("a", 2),
+		"{\"_id\":1,\"b\":\"\ufffd\"}":                  bsoncore.NewDocumentBuilder().AppendInt32("_id", 1).AppendString("b", "\xff"),
+		"{\"_id\":1,\"_extra\":\"{\\\"\ufffd\\\":1}\"}": bsoncore.NewDocumentBuilder().AppendInt32("_id", 1).AppendInt32("\xff", 1),
+	} {
+		raw := document.Build()
+		records, err := e.Encode(new(Output), row(t, raw))
+		if err != nil || string(records[0].Value[5:]) != want || !bytes.Equal(headerValue(records[0].Headers, HeaderRaw), raw) {
+			t.Errorf("%s gives %q", raw, brief(records, err))
+		}
+	}
+}
+
+func TestHiddenFieldIsInNoSchema(t *testing.T) {
+	for _, format := range []string{"document", "event"} {
+		s := mustSettings(t, "FORMAT="+format, "ENCODING=protobuf", anyRegistry, "FIELDS_EXCLUDE=secret,lines.secret", "FIELDS_MASK=card", "FIELDS_RENAME=secretly=openly")
+		e, err := newEncoderOf(s, Collection{Namespace: orders, Withheld: []string{"withheld"}, DryRun: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		e.Learn(documents(`{"_id":1,"secret":1,"card":{"secret":1},"secretly":1}` + "\n" + `{"_id":2,"withheld":{"secret":1}}`))
+		if _, err := e.Encode(new(Output), write(t, "insert", `"fullDocument":{"_id":1,"lines":[{"secret":1,"n":1}]}`)); err != nil {
+			t.Fatal(err)
+		}
+		all := e.Accepted().Value.Text + string(e.Accepted().Stored)
+		if strings.Contains(all, "secret") || strings.Contains(all, "withheld") || !strings.Contains(all, "optional string card") || !strings.Contains(all, "int64 n =") {
+			t.Errorf("%s: %s", format, all)
+		}
+	}
+}
+
+func TestRecordWaitsOnlyForAVersionThatItNeeds(t *testing.T) {
+	s := mustSettings(t, "FORMAT=document", "ENCODING=avro", "AVRO_SCHEMA=infer", anyRegistry)
+	e, _ := newEncoderOf(s, Collection{Namespace: orders})
+	expect := func(document, want string) {
+		t.Helper()
+		records, err := e.Encode(new(Output), row(t, bsontest.Parse(document)))
+		var got string
+		if errors.Is(err, ErrSchemaPending) {
+			got = fmt.Sprint(e.Pending().Number, e.Pending().Added)
+		} else {
+			got = fmt.Sprintf("%x", records[0].Value)
+		}
+		if got != want {
+			t.Errorf("%s gives %s, want %s", document, got, want)
+		}
+	}
+	e.Learn(nil)
+	expect(`{"_id":1,"n":1}`, "1 [_id long n long]")
+	e.Accept(7, 0)
+	expect(`{"_id":1,"n":"x"}`, "2 [n__string string]")
+	expect(`{"_id":1,"n":3}`, "0000000007020206")
+	stored := e.Pending().Stored
+	e.Accept(8, 0)
+	expect(`{"_id":1,"n":3}`, "000000000802020600")
+
+	s.Metadata = Metadata{"op"}
+	e, _ = newEncoderOf(s, Collection{Namespace: orders, Schema: stored})
+	expect(`{"_id":1,"n":3}`, "3 [_op string]")
+	s.Flatten = "_"
+	if _, err := newEncoderOf(s, Collection{Namespace: orders, Schema: stored}); err == nil || !strings.Contains(err.Error(), "TAILRACE_FLATTEN") {
+		t.Errorf("with another FLATTEN: %v", err)
+	}
+}
+
+func TestEarlierVersionIgnoresLaterMetadata(t *testing.T) {
+	first := newEncoder(t, "FORMAT=document", "ENCODING=connect", "METADATA_FIELDS=op")
+	event := write(t, "insert", `"fullDocument":{"_id":1,"n":2}`)
+	records, _ := first.Encode(new(Output), event)
+	later, _ := newEncoderOf(mustSettings(t, "FORMAT=document", "ENCODING=connect", "METADATA_FIELDS=op,time"), Collection{Schema: first.Accepted().Stored})
+	at, err := later.At(ConnectVersion(records[0].Value))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := at.Comparable(new(Output), records[0].Value, records[0].Headers); string(got) != `{"_id":1,"n":2` {
+		t.Errorf("compares %s", got)
+	}
+	if _, err := at.Encode(new(Output), event); err != nil {
+		t.Error(err)
+	}
+	if _, err := at.Encode(new(Output), write(t, "insert", `"fullDocument":{"_id":1,"m":2}`)); !errors.Is(err, ErrSchemaPending) {
+		t.Errorf("a document that does not fit gives %v", err)
+	}
+}
+
+func TestDeleteAndReferenceAreRows(t *testing.T) {
+	e := newEncoder(t, "FORMAT=document", "ENCODING=json-schema", "METADATA_FIELDS=Deleted, op,time,position,op,", anyRegistry)
+	const facts = `"_time":1798862858000,"_position":"` + token + `"}`
+	records, err := e.Reference(new(Output), write(t, "insert", `"fullDocument":{"_id":1,"n":2}`))
+	if want := `{"_id":1,"_deleted":false,"_op":"insert",` + facts; err != nil || string(records[0].Value[5:]) != want {
+		t.Errorf("a reference is %q", brief(records, err))
+	}
+	records, err = e.Encode(new(Output), write(t, "delete", `"fullDocumentBeforeChange":{"_id":1,"n":2}`))
+	if want := `{"_id":1,"_deleted":true,"_op":"delete",` + facts; err != nil || string(records[0].Value[5:]) != want {
+		t.Errorf("a delete is %q", brief(records, err))
+	}
+}
+
+func TestDeadKeyGetsTheRowOfItsDelete(t *testing.T) {
+	for _, keys := range []string{"text", "avro", "protobuf", "json-schema", "connect"} {
+		for _, ids := range [][]string{{`-7`}, {`"a"`, `{"k":1}`}, {`{"$oid":"596e275826f08b2730779e1f"}`, `7`}, {`{"$uuid":"3b241101-e2bb-4255-8caf-4136c566a962"}`}} {
+			e := newEncoder(t, "FORMAT=document", "ENCODING=connect", "METADATA_FIELDS=deleted", "KEY=namespace-id", "KEY_ENCODING="+keys, anyRegistry)
+			for _, id := range ids {
+				records, err := e.Encode(new(Output), view(t, bsontest.Parse(`{"operationType":"delete","documentKey":{"_id":`+id+`}}`)))
+				if err != nil {
+					t.Fatal(err)
+				}
+				if dead := e.Tombstone(new(Output), records[0].Key, []byte(token)); dead.Value == nil || !bytes.Equal(dead.Value, records[0].Value) {
+					t.Errorf("the %s key of %s gives %s, want %s", keys, id, dead.Value, records[0].Value)
+				}
+				other := bytes.Replace(records[0].Key, []byte(`shop.orders"`), []byte(`shop.others"`), 1)
+				if keys == "avro" || keys == "protobuf" {
+					other = bytes.Replace(other, []byte("shop.orders"), []byte("shop.others"), 1)
+				}
+				if !e.OwnsKey(records[0].Key) || e.OwnsKey(other) {
+					t.Errorf("it does not tell the %s key %q from %q", keys, records[0].Key, other)
+				}
+			}
+		}
+	}
+}
+
+func TestTypedKeysAreEqualExactlyWhenTheirIDsAre(t *testing.T) {
+	for _, first := range []string{`1`, `"a"`, `{"$oid":"596e275826f08b2730779e1f"}`} {
+		e := newEncoder(t, "FORMAT=document", "KEY_ENCODING=avro", anyRegistry)
+		e.Learn(documents(`{"_id":` + first + `}`))
+		classes := map[string]int{}
+		lookalike := []bsoncore.Value{bsontest.Parse(`{"v":"{\"_id\":1}"}`).Lookup("v")}
+		for class, ids := range append(bsontest.IDClasses(), lookalike) {
+			for _, id := range ids {
+				records, err := e.Encode(new(Output), row(t, bsoncore.NewDocumentBuilder().AppendValue("_id", id).Build()))
+				if err != nil {
+					t.Fatal(err)
+				}
+				classes[string(records[0].Key)] = class
+				if len(classes) != class+1 {
+					t.Fatalf("after %s, the id %s gives the key %q", first, id, records[0].Key)
+				}
+			}
+		}
+	}
+}
+
+func TestTypedKeyHasTheFieldsOfItsKind(t *testing.T) {
+	insert := view(t, bsontest.Parse(`{"operationType":"insert","documentKey":{"a.b":"x","_id":1},"fullDocument":{"_id":1,"a":{"b":"x"},"n":2}}`))
+	for settings, want := range map[string]string{
+		"KEY=id":           `{"_id":1}`,
+		"KEY_FIELD=a.b,n":  `{"a_b":"x","n":2}`,
+		"KEY=namespace-id": `{"ns":"shop.orders","_id":1}`,
+		"KEY=document-key": `{"_id":1,"documentKey":"{\"a.b\":\"x\",\"_id\":1}"}`,
+	} {
+		e := newEncoder(t, settings, "KEY_ENCODING=json-schema", anyRegistry)
+		if records, err := e.Encode(new(Output), insert); err != nil || string(records[0].Key[5:]) != want {
+			t.Errorf("%s: %q", settings, brief(records, err))
+		}
+		records, err := e.Encode(new(Output), view(t, bsontest.Parse(`{"operationType":"drop"}`)))
+		if err != nil || e.keys.typed.read(records[0].Key) == nil {
+			t.Errorf("%s: a drop gives %q", settings, brief(records, err))
+		}
+	}
+}
+
+func TestPinnedSchemaTakesAnyDocument(t *testing.T) {
+	const sample = `{"_id":1,"a":{"n":1},"lines":[{"sku":"x"}],"price":{"$numberDecimal":"1.5"},"unit price":2}`
+	const later = sample + "\n" + `{"_id":1,"a":{"n":"x"},"lines":[{"size":1}],"price":0.5,"new":true}`
+	for flatten, want := range map[string]string{
+		"":  `{"a":{"_extra":"{\"n\":\"x\"}"},"lines":[{"_extra":"{\"size\":1}"}],"_extra":"{\"price\":0.5,\"new\":true}","_op":"snapshot"}`,
+		"_": `{"lines":"[{\"size\":1}]","_extra":"{\"price\":0.5,\"new\":true}","a__extra":"{\"n\":\"x\"}","_op":"snapshot"}`,
+	} {
+		variables := []string{"FLATTEN=" + flatten, "METADATA_FIELDS=op"}
+		table, _, err := Infer(mustSettings(t, variables...), Collection{Namespace: orders}, documents(sample))
+		path := filepath.Join(t.TempDir(), "orders.avsc")
+		if err := errors.Join(err, os.WriteFile(path, []byte(wire.Avro.Print(table.WithExtras().Value(), 0)), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		want = rows(t, sample, sample, variables...) + "\n" + want
+		if got := rows(t, "", later, append(variables, "AVRO_SCHEMA="+path)...); got != want {
+			t.Errorf("got\n%s\nwant\n%s", got, want)
+		}
+	}
+}
+
+func TestDocumentThatFitsAllocatesNothing(t *testing.T) {
+	event := row(t, bsontest.Parse(`{"_id":{"day":1},"map":{"7":1},"9":2,"none":[],"n":[1,2.5],"mixed":[1,"a"],"d":{"$numberDecimal":"-1E+20"},
+		"odd":{"$numberDouble":"Infinity"},"u":{"$uuid":"3b241101-e2bb-4255-8caf-4136c566a962"},"grid":[[1]]}`))
+	for _, encoding := range []string{"avro", "protobuf", "json-schema", "connect"} {
+		e, out := newEncoder(t, "FORMAT=document", "ENCODING="+encoding, "KEY_ENCODING="+encoding, "AVRO_SCHEMA=infer", anyRegistry), new(Output)
+		e.Learn(documents(`{"_id":1,"n":"x","odd":1.5,"mixed":1}`))
+		if allocations := testing.AllocsPerRun(20, func() {
+			if _, err := e.Encode(out, event); err != nil {
+				t.Fatal(err)
+			}
+		}); allocations != 0 {
+			t.Errorf("%s: %v allocations", encoding, allocations)
+		}
+	}
+}
+
+func TestTableSettingsThatCannotWorkAreRefused(t *testing.T) {
+	for settings, variable := range map[string]string{
+		"ENCODING=protobuf":                      "SCHEMA_REGISTRY_URL",
+		"KEY_ENCODING=avro":                      "SCHEMA_REGISTRY_URL",
+		"ENCODING=connect FORMAT=cloudevents":    "ENCODING",
+		"KEY_ENCODING=connect KEY=plain":         "KEY_ENCODING",
+		"KEY_ENCODING=connect FORMAT=outbox":     "KEY_ENCODING",
+		"ENCODING=connect FLATTEN=.":             "FLATTEN",
+		"ENCODING=avro FLATTEN=_ " + anyRegistry: "FLATTEN",
+		"ENCODING=connect FORMAT=document AVRO_SCHEMA=validator METADATA_FIELDS=op": "METADATA_FIELDS",
+	} {
+		if _, err := parseSettings(strings.Fields(settings)...); err == nil || !strings.HasPrefix(err.Error(), "TAILRACE_"+variable+":") {
+			t.Errorf("%s: %v", settings, err)
 		}
 	}
 }

@@ -102,8 +102,10 @@ func (r records) record(t *schema.Type, from *avrolib.RecordSchema) (*schema.Typ
 }
 
 func (r records) field(from *avrolib.Field) (f schema.Field, err error) {
-	role, _ := from.Prop(wire.ModeProperty).(string)
-	f = schema.Field{Name: from.Name(), Path: pathOf(from), Role: schema.Role(role)}
+	f = schema.Field{Name: from.Name(), Path: pathOf(from)}
+	if role, _ := from.Prop(wire.ModeProperty).(string); slices.Contains(schema.Roles, schema.Role(role)) {
+		f.Role = schema.Role(role)
+	}
 	f.Type, f.Optional, err = r.optional(from.Type())
 	if err != nil {
 		return f, err

@@ -102,6 +102,9 @@ const (
 	Metadata Role = "metadata"
 )
 
+// Roles has them all.
+var Roles = []Role{Key, Fallback, Extra, Metadata}
+
 // Field is a record's field. Where several have one path, the first that can hold a value gets it.
 type Field struct {
 	Name     string
@@ -162,7 +165,7 @@ func (t *Type) String() string {
 func (f Field) Check() error {
 	plain := f.Type.Logical == "" && !f.Optional
 	switch {
-	case !slices.Contains([]Role{"", Key, Fallback, Extra, Metadata}, f.Role):
+	case f.Role != "" && !slices.Contains(Roles, f.Role):
 		return fmt.Errorf("the field %s has the unknown role %q", f.Name, f.Role)
 	case len(f.Path) == 0 && f.Role != Extra:
 		return fmt.Errorf("the field %s has an empty path", f.Name)

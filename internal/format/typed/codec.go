@@ -69,6 +69,7 @@ type layout struct {
 	index   map[string]int // of sources
 	extra   int            // a column, or none
 	hasRoom bool
+	open    bool // it ignores fields that it lacks
 }
 
 const none = -1
@@ -90,7 +91,7 @@ type source struct {
 // New returns the Codec for a record that encoding.Adapt has returned. Growth may be nil.
 func New(record *schema.Type, encoding *wire.Encoding, growth Growth) *Codec {
 	c := compiler{encoding: encoding, growth: growth, records: map[*schema.Type]*node{}}
-	return &Codec{root: c.record(record), writer: encoding.Writer, growth: growth}
+	return &Codec{root: c.node(record, nil, false), writer: encoding.Writer, growth: growth}
 }
 
 type compiler struct {
@@ -100,12 +101,16 @@ type compiler struct {
 }
 
 func (c compiler) node(t *schema.Type, in *schema.Field, strict bool) *node {
+	if compiled := c.records[t]; compiled != nil {
+		return compiled
+	}
 	if t.Kind == schema.Record && t.Mode != schema.Whole {
-		return c.record(t)
+		strict = t.Mode == schema.Columns
 	}
 	n := &node{Type: t, strict: strict, usual: usualType(t), certain: certainType(t)}
 	switch t.Kind {
 	case schema.Record:
+		c.records[t] = n
 		c.addColumns(n)
 	case schema.Array, schema.Map:
 		n.items = c.node(t.Items, in, strict)
@@ -120,16 +125,9 @@ func (c compiler) node(t *schema.Type, in *schema.Field, strict bool) *node {
 	return n
 }
 
-func (c compiler) record(t *schema.Type) *node {
-	if c.records[t] == nil {
-		c.records[t] = &node{Type: t, strict: t.Mode == schema.Columns, usual: usualType(t), certain: certainType(t)}
-		c.addColumns(c.records[t])
-	}
-	return c.records[t]
-}
-
 func (c compiler) addColumns(n *node) {
 	n.layout = c.newLayout(Place{Record: n.Name})
+	n.layout.open = n.Mode == schema.Open
 	for i := range n.Fields {
 		f := &n.Fields[i]
 		n.columns = append(n.columns, c.column(f, n.strict))
@@ -141,6 +139,7 @@ func (c compiler) addColumns(n *node) {
 			if n.metadata == nil {
 				n.columns[i].startsMetadata = true
 				n.metadata = c.newLayout(n.layout.Place)
+				n.metadata.open = true
 			}
 			n.metadata.source(f.Path[0]).add(f.Role, i)
 		default:

@@ -7,7 +7,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"tailrace/internal/format/rawbson"
-	"tailrace/internal/format/schema"
 )
 
 // Misfit is a field that has no column.
@@ -80,12 +79,12 @@ func (w *Walker) placeField(slots []bsoncore.Value, n *node, l *layout, s *sourc
 		to = s.key
 	case s.key != none:
 		slots[s.key] = value
-		if n.Mode == schema.Open || n.columns[s.key].holdsKey(value) {
+		if l.open || n.columns[s.key].holdsKey(value) {
 			return true
 		}
 	case value.Type == bsoncore.TypeNull && (n.strict || len(s.columns) > 1):
 		return true
-	case s == &unknown && n.Mode == schema.Open:
+	case s == &unknown && l.open:
 		return true
 	case len(s.columns) == 1 && !n.strict && (value.Type == bsoncore.TypeNull || s.inner == nil && s.fallback == none && l.extra == none):
 		to = s.columns[0] // it has nowhere else to go, so writing it will tell
@@ -99,7 +98,7 @@ func (w *Walker) placeField(slots []bsoncore.Value, n *node, l *layout, s *sourc
 		}
 	}
 	if to == none && l.hasRoom && !w.row.Settled && w.growth.Wants(name, value, s.fallback != none) {
-		w.misfits = append(w.misfits, Misfit{At: &l.Place, Name: name, Value: value})
+		w.addMisfit(Misfit{At: &l.Place, Name: name, Value: value})
 		return true
 	}
 	if to == none {
@@ -112,6 +111,14 @@ func (w *Walker) placeField(slots []bsoncore.Value, n *node, l *layout, s *sourc
 	return w.stray(n, l, s, Misfit{At: &l.Place, Name: name, Value: value, Stray: true}, to != none)
 }
 
+// addMisfit notes only so many, since an array can have a million documents. The others show once these have columns.
+func (w *Walker) addMisfit(field Misfit) {
+	const most = 4096
+	if len(w.misfits) < most {
+		w.misfits = append(w.misfits, field)
+	}
+}
+
 // stray deals with a field that gets no column, which may be because its name is repeated.
 func (w *Walker) stray(n *node, l *layout, s *source, field Misfit, repeated bool) bool {
 	w.inexact = w.inexact || repeated
@@ -120,7 +127,7 @@ func (w *Walker) stray(n *node, l *layout, s *source, field Misfit, repeated boo
 		w.strays = append(w.strays, field)
 		return true
 	case w.growth != nil && n.strict:
-		w.misfits = append(w.misfits, field)
+		w.addMisfit(field)
 		return true
 	case repeated:
 		w.refuse(field.Name, "occurs twice")

@@ -98,4 +98,3 @@ func appendIEEE(dst []byte, t *schema.Type, f float64) []byte {
 	}
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f))
 }
-

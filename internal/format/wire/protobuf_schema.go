@@ -68,7 +68,13 @@ func (p *protobufPrinter) typeOf(t *schema.Type) string {
 	switch {
 	case t.Kind == schema.Record:
 		if p.messages[t] == "" {
-			p.messages[t] = p.names.Take(schema.Legal(strings.TrimPrefix(t.Name, p.prefix)), "")
+			// Shortened names would be told apart by their order, which a new version can change.
+			name := schema.Legal(strings.TrimPrefix(t.Name, p.prefix))
+			for p.names.Has(name) {
+				name += "_"
+			}
+			p.names.Add(name)
+			p.messages[t] = name
 			p.queue = append(p.queue, t)
 		}
 		return "." + p.prefix + p.messages[t]

@@ -95,18 +95,7 @@ func TestSwitchWithLiveDebeziumLosesAndRepeatsNothing(t *testing.T) {
 			return err
 		})
 	}
-	// stop returns once the connector has stored the offset of its last record.
-	stop := func() {
-		t.Helper()
-		call(http.MethodPut, "/stop", "")
-		harness.Eventually(t, "the task has ended", func() error {
-			status, err := connect.Call(t.Context(), http.MethodGet, "/connectors/"+s.Name+"/status", "")
-			if err != nil {
-				return err
-			}
-			return lacks(status, `"STOPPED"`, `"tasks":[]`)
-		})
-	}
+	stop := func() { stopConnector(s, connect) }
 	var written []int
 	write := func() {
 		written = append(written, len(written))
@@ -152,7 +141,7 @@ func TestSwitchWithLiveDebeziumLosesAndRepeatsNothing(t *testing.T) {
 
 	stop()
 	write()
-	bridge = s.Run(append(migrated(s.Scenario, file, "--offsets-topic", connect.OffsetsTopic), "SCOPE=database")...)
+	bridge = s.Run(append(migrated(s.Scenario, connect.URL, s.Name, "--import"), "SCOPE=database")...)
 	arrived()
 	bridge.Stop()
 	// From an event's own token, which an idle cursor on a busy server soon leaves behind.
@@ -166,6 +155,22 @@ func TestSwitchWithLiveDebeziumLosesAndRepeatsNothing(t *testing.T) {
 	call(http.MethodPatch, "/offsets", export.Stdout)
 	call(http.MethodPut, "/resume", "")
 	holdsIDs(s, s.Name+"."+s.NS("users"), append(written, len(written), len(written))...)
+}
+
+// stopConnector returns once the scene's connector has stored the offset of its last record.
+func stopConnector(s scene, connect *stack.Connect) {
+	s.t.Helper()
+	harness.Eventually(s.t, "the connector is told to stop", func() error {
+		_, err := connect.Call(s.t.Context(), http.MethodPut, "/connectors/"+s.Name+"/stop", "")
+		return err
+	})
+	harness.Eventually(s.t, "the task has ended", func() error {
+		status, err := connect.Call(s.t.Context(), http.MethodGet, "/connectors/"+s.Name+"/status", "")
+		if err != nil {
+			return err
+		}
+		return lacks(status, `"STOPPED"`, `"tasks":[]`)
+	})
 }
 
 // awaitAllPast waits until every worker's stored position is past a new write to a collection.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,8 @@ func init() { commands = append(commands, newMigrate) }
 type migrateRequest struct {
 	worker, offsetsTopic, offsetsFile string
 	version                           migrate.Version
-	imports, yaml                     bool
+	imports, checks, yaml             bool
+	since                             time.Duration
 
 	remote    *migrate.Remote // nil for a file
 	migration *migrate.Migration
@@ -37,14 +39,28 @@ for a shell. FILE is its REST body, its config map, a .properties file or a
 Kubernetes resource; - is standard input. URL is Kafka Connect's, and NAME the
 connector's. docs/migrating.md has the steps.
 
+With --check, print no settings, and compare the records that they give for
+recent changes with those that the connector has published. It changes nothing.
+
 With --import, also take over the position of the connector, which must be
 stopped. That uses the TAILRACE_KAFKA_* settings and TAILRACE_CHECKPOINT_TOPIC.`,
 		Example: `  tailrace migrate connector.json --worker connect-distributed.properties
+  tailrace migrate http://connect:8083 shop --check
   tailrace migrate http://connect:8083 shop --import > tailrace.env
   tailrace migrate connector.json --offsets-topic connect-offsets --yaml > tailrace.yaml`,
-		// A file that cannot be carried over is a fault of the settings, as a bad argument is.
-		Args: cobra.MatchAll(cobra.RangeArgs(1, 2), r.read),
-		RunE: func(command *cobra.Command, _ []string) error { return r.run(command) },
+		Args: cobra.MatchAll(cobra.RangeArgs(1, 2), func(command *cobra.Command, _ []string) error {
+			if command.Flags().Changed("since") && (!r.checks || r.since < time.Second) {
+				return errors.New("--since goes with --check, and is a second or more, such as 2h")
+			}
+			return nil
+		}),
+		RunE: func(command *cobra.Command, arguments []string) error {
+			if err := r.read(command, arguments); err != nil {
+				command.PrintErrln("tailrace:", err)
+				return errBadSettings
+			}
+			return r.run(command)
+		},
 	}
 	flags := command.Flags()
 	path := func(into *string, name, usage string) {
@@ -62,7 +78,10 @@ stopped. That uses the TAILRACE_KAFKA_* settings and TAILRACE_CHECKPOINT_TOPIC.`
 	path(&r.offsetsTopic, "offsets-topic", "import the position from this `TOPIC`, the worker's offset.storage.topic")
 	path(&r.offsetsFile, "offsets-file", "import the position from this `FILE`, a reply to GET /connectors/NAME/offsets")
 	flags.BoolVar(&r.yaml, "yaml", false, "print a file for --config in place of variables")
-	command.MarkFlagsMutuallyExclusive("offsets-topic", "offsets-file")
+	flags.BoolVar(&r.checks, "check", false, "compare recent changes with the connector's records, and print the first difference")
+	flags.DurationVar(&r.since, "since", 15*time.Minute, "how far back --check goes, at most")
+	command.MarkFlagsMutuallyExclusive("check", "offsets-topic", "offsets-file")
+	command.MarkFlagsMutuallyExclusive("check", "import")
 	return command
 }
 
@@ -123,6 +142,9 @@ func (r *migrateRequest) run(command *cobra.Command) error {
 	variables, err := environment()
 	if err != nil {
 		return err
+	}
+	if r.checks {
+		return r.check(command, variables)
 	}
 	printRemarks(command, "The connector ignores these options:", r.migration.Ignored)
 	printRemarks(command, "These options no longer matter:", r.migration.Obsolete)

@@ -177,6 +177,9 @@ func (e *Encoder) Encode(out *Output, event *change.Event) (_ []Record, err erro
 	if err := e.layout(out, event); err != nil {
 		return nil, err
 	}
+	if e.settings.Positions {
+		addPositions(out.records, event)
+	}
 	return out.records, nil
 }
 

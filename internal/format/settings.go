@@ -30,6 +30,8 @@ type Settings struct {
 	Route string
 	// Unasked is the images that events have only for the sake of those fields, and that records leave out.
 	Unasked Images
+	// Positions adds HeaderPosition to the records of a connector's format, for comparing them with the connector's.
+	Positions bool
 
 	Fields fields.Settings `section:"Fields"`
 	// Projection comes from the pipeline.

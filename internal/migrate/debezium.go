@@ -155,13 +155,13 @@ func (t *translation) startAt(option string, moment time.Time) {
 	t.set(option, "START_AT", moment.UTC().Format(time.RFC3339))
 }
 
-var skipped = map[string]string{"c": "insert", "u": "update,replace", "d": "delete", "t": "", "none": ""}
+var skipped = map[string]string{"c": "insert", "u": "update,replace", "d": "delete", "r": "", "t": "", "none": ""}
 
 func (t *translation) debeziumCursor() {
 	var operations []string
 	for _, letter := range items(t.takeKnown("skipped.operations")) {
 		if names, known := skipped[strings.ToLower(letter)]; !known {
-			t.refuse("skipped.operations", "%q is not one of c, u, d, t and none", letter)
+			t.refuse("skipped.operations", "%q is not one of c, u, d, r, t and none", letter)
 		} else if names != "" {
 			operations = append(operations, names)
 		}

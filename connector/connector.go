@@ -171,6 +171,11 @@ func (c *Connector) endedWorkers() (ended []checkpoint.Activity) {
 		return nil
 	}
 	state, _ := c.output.Latest()
+	for _, record := range state.Collections {
+		if record.Parked != nil && record.Parked.Reason == checkpoint.NoRegistry { // it will go on by itself
+			return nil
+		}
+	}
 	for name, worker := range state.Workers {
 		// A parked worker that has stopped is tried again by its next owner.
 		if activity := worker.Report.Activity; held[name] == nil && isEnd(activity) && (!worker.Stopped || activity == checkpoint.Finished) {

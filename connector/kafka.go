@@ -11,6 +11,7 @@ import (
 	"tailrace/internal/broker"
 	"tailrace/internal/group"
 	"tailrace/internal/reconcile"
+	"tailrace/internal/registry"
 	"tailrace/internal/supervise"
 	"tailrace/sink"
 )
@@ -34,6 +35,10 @@ type kafkaOutput struct {
 }
 
 func (kafkaOutput) DryRun() bool { return false }
+
+func (kafkaOutput) SchemaID(ctx context.Context, settings registry.Settings, subject string, schema registry.Schema) (uint32, error) {
+	return settings.ID(ctx, subject, schema)
+}
 
 func (k kafkaOutput) Join(member group.Member, log *slog.Logger) (supervise.Group, error) {
 	return group.New(k.Client, member, log)

@@ -3,6 +3,7 @@ package connector
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"sync"
 
 	"tailrace/checkpoint"
@@ -48,6 +49,17 @@ func (m *Memory) HandOver(_ context.Context, edit func(checkpoint.State) (checkp
 	changes, err := edit(checkpoint.NewState())
 	if err == nil {
 		m.Commit(changes)
+	}
+	return err
+}
+
+// UpdateSchemas has nobody to fence.
+func (m *Memory) UpdateSchemas(_ context.Context, edit checkpoint.EditSchemas) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	changed, err := edit(maps.Clone(m.state.Schemas))
+	if err == nil {
+		maps.Copy(m.state.Schemas, changed)
 	}
 	return err
 }

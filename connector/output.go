@@ -15,6 +15,7 @@ import (
 type Output interface {
 	capture.Topics
 	capture.Checkpoints
+	capture.Registry
 
 	// Prepare, Follow and Load are those of checkpoint.Store, and HandOver that of checkpoint.Admin.
 	Prepare(ctx context.Context) error
@@ -26,7 +27,7 @@ type Output interface {
 	Join(member group.Member, log *slog.Logger) (supervise.Group, error)
 	// Producer takes over a worker's transactional id.
 	Producer(ctx context.Context, worker string) (Producer, error)
-	// DryRun reports whether nothing may be stored, schemas included.
+	// DryRun reports whether nothing is stored, so that no operator could restart what is parked.
 	DryRun() bool
 }
 

@@ -36,6 +36,7 @@ type worker struct {
 
 	ownership   *ownership
 	attempts    capture.Attempts
+	registrar   *capture.Registrar
 	lastFailure string // of a session that had claimed the worker
 }
 
@@ -43,6 +44,7 @@ type worker struct {
 func (w *worker) run(ctx context.Context) error {
 	draining, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
+	w.registrar = capture.NewRegistrar(draining, w.output)
 	defer context.AfterFunc(ctx, func() {
 		supervise.Sleep(draining, drainTime)
 		abandon()
@@ -102,9 +104,9 @@ func (w *worker) session(ctx, draining context.Context) error {
 	queue := publish.NewQueue(sending, producer, w.budget)
 	publisher := publish.New(publish.Config{Worker: w.unit.Name, Stored: state, Delivery: w.plan.Settings.Delivery, Together: w.unit.Class.Transactions,
 		Producer: producer, Queue: queue, Monitor: w.monitor, Stopping: reading.Done(), Latency: w.latency})
-	loop := capture.New(capture.Config{Plan: w.plan, Unit: w.unit, Stored: state, Attempts: &w.attempts,
+	loop := capture.New(capture.Config{Plan: w.plan, Unit: w.unit, Stored: state, Attempts: &w.attempts, Registrar: w.registrar,
 		Source: w.source, Topics: w.output, Checkpoints: w.output, Queue: queue, Publisher: publisher,
-		SnapshotRate: w.snapshotRate, DryRun: w.output.DryRun(), Monitor: w.monitor, Log: w.log})
+		SnapshotRate: w.snapshotRate, Monitor: w.monitor, Log: w.log})
 	w.monitor.Loaded(state)
 
 	published := make(chan error, 1)

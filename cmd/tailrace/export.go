@@ -21,6 +21,7 @@ type export struct {
 	Version     int                                        `json:"version"`
 	Workers     map[string]checkpoint.Worker               `json:"workers"`
 	Collections map[change.Namespace]checkpoint.Collection `json:"collections"`
+	Schemas     checkpoint.Schemas                         `json:"schemas,omitempty"`
 }
 
 func newExport() *cobra.Command {
@@ -44,7 +45,7 @@ func newExport() *cobra.Command {
 				}
 				out := json.NewEncoder(command.OutOrStdout())
 				out.SetIndent("", "  ")
-				return out.Encode(export{checkpoint.Version, state.Workers, state.Collections})
+				return out.Encode(export{checkpoint.Version, state.Workers, state.Collections, state.Schemas})
 			})
 		},
 	}
@@ -126,5 +127,5 @@ func readExport(in io.Reader, arguments []string) (state checkpoint.State, err e
 	if err == nil || exported.Version > checkpoint.Version {
 		err = checkpoint.CheckVersion(exported.Version)
 	}
-	return checkpoint.State{Workers: exported.Workers, Collections: exported.Collections}, err
+	return checkpoint.State{Workers: exported.Workers, Collections: exported.Collections, Schemas: exported.Schemas}, err
 }

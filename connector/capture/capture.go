@@ -41,6 +41,7 @@ type Source interface {
 	Find(ctx context.Context, lookup source.Lookup) (documents []bsoncore.Document, complete bool, err error)
 	Match(ctx context.Context, namespace change.Namespace, query source.Query, documents []bsoncore.Document) ([]bool, error)
 	Rows(ctx context.Context, shape source.Shape, documents []bsoncore.Document) (source.Rows, error)
+	Sample(ctx context.Context, shape source.Shape, filter source.Query, size int) ([]bsoncore.Document, error)
 
 	Count(ctx context.Context, namespace change.Namespace) (int64, error)
 	Indexes(ctx context.Context, namespace change.Namespace) ([]bsoncore.Document, error)
@@ -68,15 +69,18 @@ type Checkpoints interface {
 	Latest() (checkpoint.State, error)
 	// TopicUsers reads to the end first.
 	TopicUsers(ctx context.Context, topics ...string) (checkpoint.TopicUsers, error)
+	// UpdateSchemas is that of checkpoint.Admin. It commits at once, apart from the worker's checkpoints.
+	UpdateSchemas(ctx context.Context, edit checkpoint.EditSchemas) error
 	Signals() (checkpoint.Control, map[string]checkpoint.Request)
 }
 
 // Config is what a Loop works with.
 type Config struct {
-	Plan     *plan.Plan
-	Unit     *plan.Unit
-	Stored   checkpoint.State // where the session begins
-	Attempts *Attempts
+	Plan      *plan.Plan
+	Unit      *plan.Unit
+	Stored    checkpoint.State // where the session begins
+	Attempts  *Attempts
+	Registrar *Registrar
 
 	Source      Source
 	Topics      Topics
@@ -85,7 +89,6 @@ type Config struct {
 	Publisher   publish.Publisher
 
 	SnapshotRate *rate.Limiter // shared by all workers; nil for no cap
-	DryRun       bool          // register no schema
 	Monitor      *monitor.Monitor
 	Log          *slog.Logger
 }
@@ -103,8 +106,10 @@ func New(config Config) *Loop {
 	owners := &owners{topics: config.Topics, checkpoints: config.Checkpoints, writer: writer, parker: parker, reading: reading}
 	router := &router{owners: owners, writer: writer, settings: settings, topics: config.Topics, checkpoints: config.Checkpoints, collections: collections,
 		parker: parker, reading: reading, log: log}
+	inference := &inference{connector: settings.Name, source: config.Source, checkpoints: config.Checkpoints, reading: reading, log: log, stored: config.Stored.Schemas}
+	schemas := &schemas{inference: inference, registrar: config.Registrar, auditor: auditor, writer: writer, log: log}
 	catalog := &catalog{plan: config.Plan, unit: unit, source: config.Source, tracker: tracker, collections: collections,
-		router: router, parker: parker, auditor: auditor, reading: reading, dryRun: config.DryRun, log: log, reported: map[change.Namespace]bool{}}
+		router: router, parker: parker, auditor: auditor, reading: reading, schemas: schemas, log: log, reported: map[change.Namespace]bool{}}
 	history := &history{policy: settings.OnHistoryLost, source: config.Source, tracker: tracker, collections: collections,
 		catalog: catalog, parker: parker, auditor: auditor, log: log}
 
@@ -120,7 +125,7 @@ func New(config Config) *Loop {
 		writer.span.limit = settings.TransactionLimit()
 	}
 	deadLetters := &deadLetters{settings: settings, transactions: transactions, router: router, writer: writer, auditor: auditor, log: log, routes: map[string]*publish.Route{}}
-	emitter := &emitter{deadLetters: deadLetters, transactions: transactions, router: router, purger: purger, writer: writer}
+	emitter := &emitter{schemas: schemas, deadLetters: deadLetters, transactions: transactions, router: router, purger: purger, writer: writer}
 	snapshots := &snapshots{source: config.Source, tracker: tracker, catalog: catalog, emitter: emitter, writer: writer, auditor: auditor,
 		parker: parker, rate: config.SnapshotRate, log: log,
 		pageBytes: max(config.Queue.UsualSize()/len(config.Plan.Units), smallestPage)} // every worker may be taking a snapshot
@@ -141,7 +146,7 @@ func New(config Config) *Loop {
 	}
 
 	first := config.Plan.IsFirst(unit)
-	return &Loop{stored: config.Stored, attempts: config.Attempts, source: config.Source, monitor: config.Monitor, log: log,
+	return &Loop{stored: config.Stored, attempts: config.Attempts, registrar: config.Registrar, source: config.Source, monitor: config.Monitor, log: log,
 		tracker: tracker, writer: writer, auditor: auditor, parker: parker, router: router, catalog: catalog, history: history,
 		events: events, rounds: rounds,
 		cursor: &cursor{lookahead: lookahead, settings: settings, unit: unit, source: config.Source, tracker: tracker, monitor: config.Monitor, wake: make(chan struct{}, 1)},

@@ -2,19 +2,15 @@ package capture
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 
-	"github.com/cenkalti/backoff/v4"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tailrace/checkpoint"
 	"tailrace/connector/plan"
 	"tailrace/connector/progress"
 	"tailrace/internal/change"
-	"tailrace/internal/format"
-	"tailrace/internal/registry"
 	"tailrace/internal/source"
 	"tailrace/internal/supervise"
 )
@@ -33,7 +29,7 @@ type catalog struct {
 	parker      *parker
 	auditor     *auditor
 	reading     *supervise.Activity
-	dryRun      bool
+	schemas     *schemas
 	log         *slog.Logger
 
 	images   bool                      // some collection that would use stored images has them
@@ -155,15 +151,7 @@ func (k *catalog) prepare(ctx context.Context, collections []*collection) error 
 
 func (k *catalog) newEncoder(ctx context.Context, c *collection) error {
 	c.Withhold(k.plan.Settings.HiddenButForCase(c.Namespace))
-	return k.reading.Retry(ctx, func(ctx context.Context) (err error) {
-		c.encoder, err = format.New(ctx, c.Profile.Format, format.Collection{Connector: k.plan.Settings.Name, Namespace: c.Namespace,
-			Topic: c.Record().Topic, Options: c.info.Options, ShardKey: c.info.ShardKey, IDType: c.Record().IDType,
-			Withheld: c.Record().Withheld, DryRun: k.dryRun})
-		if err != nil && !errors.Is(err, registry.ErrUnavailable) {
-			return backoff.Permanent(parkFor(checkpoint.Unencodable, err))
-		}
-		return err
-	})
+	return k.schemas.newEncoder(ctx, c)
 }
 
 // refresh reads a collection's options and shard key again, for an encoder that depends on them.

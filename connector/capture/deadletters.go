@@ -25,7 +25,7 @@ func (r routeError) Unwrap() error { return r.error }
 // eventFault returns the reason if an error would park a collection for a fault of the event alone, and else "".
 func eventFault(err error) checkpoint.Reason {
 	park, found := errors.AsType[*parkError](err)
-	if !found {
+	if !found || isSchemaError(err) {
 		return ""
 	}
 	_, misrouted := errors.AsType[routeError](err)

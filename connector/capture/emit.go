@@ -20,6 +20,7 @@ import (
 
 // emitter encodes events and snapshot rows, routes their records and appends them.
 type emitter struct {
+	schemas      *schemas
 	router       *router
 	purger       *purger
 	deadLetters  *deadLetters
@@ -54,9 +55,9 @@ func (e *emitter) emitRecords(ctx context.Context, c *collection, event *change.
 		return err
 	}
 	e.writer.output.Transaction = e.transactions.place(c)
-	records, err := c.encoder.Encode(&e.writer.output, event)
+	records, err := e.schemas.encode(ctx, c, event)
 	if err != nil {
-		return unencodable(c, event, err)
+		return err
 	}
 	c.SetIDType(c.encoder.IDType())
 	added, err := e.add(ctx, c, event, records)

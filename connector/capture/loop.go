@@ -18,11 +18,12 @@ const tick = checkpoint.Interval / 4
 
 // Loop is one session of a worker. It starts from the stored checkpoint alone.
 type Loop struct {
-	stored   checkpoint.State
-	attempts *Attempts
-	source   Source
-	monitor  *monitor.Monitor
-	log      *slog.Logger
+	stored    checkpoint.State
+	attempts  *Attempts
+	registrar *Registrar
+	source    Source
+	monitor   *monitor.Monitor
+	log       *slog.Logger
 
 	tracker    *progress.Tracker
 	writer     *writer
@@ -154,6 +155,10 @@ func (l *Loop) onTick(ctx context.Context) error {
 		return err
 	}
 	if !l.requests.paused() && l.attempts.retryIfDue(l.catalog.collections) {
+		return errRestart
+	}
+	if !l.requests.paused() && l.registrar.endOutages() { // the stored ids are confirmed too
+		l.attempts.retry = waitsForRegistry
 		return errRestart
 	}
 	l.catalog.forgetDropped()

@@ -47,7 +47,7 @@ func (p *parker) parkOn(c *collection, err error, park checkpoint.Park) error {
 	if taken, found := errors.AsType[*checkpoint.TopicTakenError](err); found {
 		park.Topic = taken.Topic
 	}
-	if park.Event != "" || park.Row != nil {
+	if (park.Event != "" || park.Row != nil) && !isSchemaError(err) {
 		park.Message += fmt.Sprintf("; `tailrace checkpoints skip %s` passes it unpublished", c.Namespace.ShellWord())
 	}
 	p.log.Error("parked: "+park.Message, "ns", c.Namespace.String(), "reason", string(park.Reason))

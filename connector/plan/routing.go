@@ -47,6 +47,8 @@ func (c *CollectionSettings) Unappliable() string {
 		return "TAILRACE_TOPIC=" + format.Route
 	case len(format.KeyFields) > 0:
 		return "TAILRACE_KEY_FIELD"
+	case format.KeyEncoding.IsTyped():
+		return "TAILRACE_KEY_ENCODING=" + string(format.KeyEncoding)
 	case format.Traits().Folds && c.sharesTopic():
 		return "TAILRACE_KEY=namespace-id"
 	case format.Unasked.Document: // a delta that needs its document would come without it

@@ -15,6 +15,8 @@ import (
 	"tailrace/connector/plan"
 	"tailrace/connector/publish"
 	"tailrace/internal/broker"
+	"tailrace/internal/registry"
+	"tailrace/internal/supervise"
 	"tailrace/sink"
 )
 
@@ -40,6 +42,14 @@ type output struct {
 }
 
 func (*output) DryRun() bool { return true }
+
+// SchemaID registers nothing. It is 0 for a schema that the registry does not have, or is slow to find.
+func (*output) SchemaID(ctx context.Context, settings registry.Settings, subject string, schema registry.Schema) (uint32, error) {
+	ctx, cancel := context.WithTimeout(ctx, supervise.Grace*3/4)
+	defer cancel()
+	id, _ := settings.Lookup(ctx, subject, schema)
+	return id, nil
+}
 
 func (*output) Ensure(_ context.Context, specs ...broker.TopicSpec) (topics []broker.Topic, err error) {
 	for _, spec := range specs {

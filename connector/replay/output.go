@@ -3,12 +3,14 @@ package replay
 import (
 	"context"
 	"crypto/rand"
+	"maps"
 
 	"tailrace/checkpoint"
 	"tailrace/connector"
 	"tailrace/connector/capture"
 	"tailrace/connector/publish"
 	"tailrace/internal/change"
+	"tailrace/internal/registry"
 )
 
 // output has the bridge's topics, and checkpoints and a transactional id of its own.
@@ -18,10 +20,35 @@ type output struct {
 	kafka connector.Output
 
 	namespace change.Namespace
+	topic     string
 	guards    checkpoint.Collection // what the collection's record begins with
 }
 
 func (*output) DryRun() bool { return false }
+
+func (o *output) SchemaID(ctx context.Context, settings registry.Settings, subject string, schema registry.Schema) (uint32, error) {
+	return o.kafka.SchemaID(ctx, settings, subject, schema)
+}
+
+// UpdateSchemas stores the topic's schema with the bridge's, since a later replay must find it.
+// A new topic shares the collection's own, so that the same readers serve for both.
+func (o *output) UpdateSchemas(ctx context.Context, edit checkpoint.EditSchemas) error {
+	if err := o.kafka.Prepare(ctx); err != nil { // the bridge need never have run
+		return err
+	}
+	bridge, _ := o.kafka.Latest()
+	return o.kafka.UpdateSchemas(ctx, func(stored checkpoint.Schemas) (checkpoint.Schemas, error) {
+		changed := checkpoint.Schemas{}
+		home, schema := stored.Of(bridge.Collections[o.namespace].Topic)
+		if _, known := stored[o.topic]; !known && schema.Columns != nil {
+			changed[o.topic] = checkpoint.Schema{SameAs: home}
+			maps.Copy(stored, changed)
+		}
+		edited, err := edit(stored)
+		maps.Copy(changed, edited)
+		return changed, err
+	})
+}
 
 func (o *output) HandOver(ctx context.Context, edit func(checkpoint.State) (checkpoint.Changes, error)) error {
 	return o.Memory.HandOver(ctx, func(empty checkpoint.State) (checkpoint.Changes, error) {

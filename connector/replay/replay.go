@@ -59,7 +59,7 @@ func (r *Replay) Run(ctx context.Context) (Result, error) {
 	}
 	r.total.Store(max(1, int64(end.T)-r.From.Unix()))
 	source := func(comment string) connector.Source { return Until(r.Source(comment+" replay"), end) }
-	out := &output{Topics: r.Output, Memory: connector.NewMemory(), kafka: r.Output, namespace: r.Namespace, guards: r.guards(stored)}
+	out := &output{Topics: r.Output, Memory: connector.NewMemory(), kafka: r.Output, namespace: r.Namespace, topic: r.Topic, guards: r.guards(stored)}
 	bridge := connector.New(r.settings(), source, out, r.Log)
 
 	running, stop := context.WithCancel(ctx)
@@ -164,7 +164,7 @@ func (r *Replay) await(ctx context.Context, bridge *connector.Connector, end cha
 			for _, c := range worker.Collections {
 				result = Result{c.Records, c.Stored.DeadLetters}
 				r.done.Store(max(0, worker.Position.Clock().Unix()-r.From.Unix()))
-				if err := obstacle(c); err != nil || worker.Position >= end && c.Stored.Purge == nil {
+				if err := obstacle(c); err != nil || worker.Position >= end && c.Stored.Purge == nil && c.Stored.Parked == nil && c.Stored.Position == "" {
 					return result, err
 				}
 			}
@@ -175,7 +175,7 @@ func (r *Replay) await(ctx context.Context, bridge *connector.Connector, end cha
 
 func obstacle(c monitor.CollectionStatus) error {
 	switch {
-	case c.Stored.Parked != nil:
+	case c.Stored.Parked != nil && c.Stored.Parked.Reason != checkpoint.NoRegistry:
 		return fmt.Errorf("the replay has stopped at %s: %s", c.Stored.Position.Clock().Format(time.RFC3339), c.Stored.Parked.Message)
 	case c.Stored.Copy != nil:
 		return fmt.Errorf("%s was replaced or given new keys in that time, and the oplog does not hold its documents: replay what lies before or after that", c.Namespace)

@@ -67,6 +67,7 @@ func (e *checker) checks() []check {
 		{"mongodb", "cursors", e.withInventory(checkCursors)},
 		{"mongodb", "shard keys", e.withInventory(e.checkShardKeys)},
 		{"mongodb", "idle shards", e.withInventory(e.checkIdleShards)},
+		{"mongodb", "schemas", e.withInventory(e.checkSchemas)},
 		{"kafka", "connection", e.checkKafka},
 		{"kafka", "protocol", e.connected(checkProtocol)},
 		{"kafka", "coordinators", e.connected(e.checkCoordinators)},

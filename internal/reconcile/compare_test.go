@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"hash/maphash"
 	"slices"
 	"strings"
 	"testing"
@@ -163,7 +164,11 @@ func TestDigestsAgreeExactlyWhereDocumentsDo(t *testing.T) {
 			read.Headers = []broker.Header{{Key: format.HeaderRaw, Value: []byte(test.read.raw)}}
 			encoded.Headers = []format.Header{{Key: format.HeaderRaw, Value: []byte(test.encoded.raw)}}
 		}
-		if d := newDigester(test.encoding); (d.read(&read) == d.encoded(&encoded)) != test.equal {
+		encoder, err := Collection{Format: format.Settings{Format: format.Document, Encoding: test.encoding}}.newEncoder(t.Context(), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if d := (digester{seed: maphash.MakeSeed(), encoder: encoder, output: new(format.Output)}); (d.read(&read) == d.encoded(&encoded)) != test.equal {
 			t.Errorf("%+v", test)
 		}
 	}

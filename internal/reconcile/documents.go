@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -33,11 +34,12 @@ type Collection struct {
 	SnapshotFilter source.Query
 }
 
-// visitor takes a document and its record, which are valid during the call.
-type visitor func(document bsoncore.Document, record *format.Record, optional bool) error
+// visitor takes a document, its event and its record, which are valid during the call.
+type visitor func(document bsoncore.Document, row *change.Event, record *format.Record, optional bool) error
 
-func (c Collection) newEncoder(ctx context.Context) (*format.Encoder, error) {
-	return format.New(ctx, c.Format, format.Collection{Connector: c.Connector, Namespace: c.Namespace, Options: c.Info.Options, ShardKey: c.Info.ShardKey, DryRun: true})
+func (c Collection) newEncoder(ctx context.Context, schema json.RawMessage) (*format.Encoder, error) {
+	return format.New(ctx, c.Format, format.Collection{Connector: c.Connector, Namespace: c.Namespace, Options: c.Info.Options, ShardKey: c.Info.ShardKey,
+		Schema: schema, DryRun: true})
 }
 
 // scan encodes every document, of which there are about count. Each page is as
@@ -68,7 +70,7 @@ func (c Collection) scan(ctx context.Context, encoder *format.Encoder, count int
 				if err != nil {
 					return fmt.Errorf("document %.200s in %s cannot be encoded: %w", format.AppendIdentity(nil, source.ID(page.Documents[i])), c.Namespace, err)
 				}
-				return visit(page.Documents[i], &records[0], copied != nil && !copied[i])
+				return visit(page.Documents[i], row, &records[0], copied != nil && !copied[i])
 			})
 			if err != nil {
 				return err

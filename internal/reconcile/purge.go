@@ -67,7 +67,7 @@ func (p *Purge) Step(ctx context.Context) (dead [][]byte, done bool, err error) 
 		}
 	}
 	p.listed, err = p.scan(ctx, p.listed, p.listEnd, 4<<20, func(record *broker.Record) {
-		if offset, live := p.latest.get(record.Key); live && offset == record.Offset && (offset < p.mark || record.Value == nil) {
+		if offset, live := p.latest.get(record.Key); live && offset == record.Offset && (offset < p.mark || deletes(record)) {
 			dead = append(dead, slices.Clone(record.Key))
 		}
 	})
@@ -91,11 +91,11 @@ func (p *Purge) fold(record *broker.Record) {
 		}
 	}
 	switch {
-	case p.duplicates.Removes(namespace, position, record.Value == nil):
+	case p.duplicates.Removes(namespace, position, deletes(record)):
 		p.latest.remove(record.Key)
 	case p.only == nil || p.only[string(record.Key)]:
 		p.latest.put(record.Key, record.Offset)
-		if record.Value == nil {
+		if deletes(record) {
 			p.listEnd = max(p.listEnd, record.Offset+1)
 		}
 	}

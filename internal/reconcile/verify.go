@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"hash/maphash"
 	"sync"
 	"sync/atomic"
 
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tailrace/internal/broker"
+	"tailrace/internal/change"
 	"tailrace/internal/format"
 	"tailrace/internal/source"
 )
@@ -44,12 +46,12 @@ func (v *Verifier) Progress() (done, total int64) {
 // Verify makes as many passes as the keys need.
 func (v *Verifier) Verify(ctx context.Context) (*Report, error) {
 	defer v.total.Store(0)
-	encoder, err := v.Collection.newEncoder(ctx)
-	if err != nil {
+	versions := &versions{collection: v.Collection, bridge: v.Bridge, seed: maphash.MakeSeed()}
+	if err := versions.load(ctx); err != nil {
 		return nil, err
 	}
-	p := &pass{verifier: v, encoder: encoder, places: newPlaces(v.Partitions), report: newReport(v.Collection.Namespace, v.Topic),
-		comparison: newComparison(max(v.Partitions[v.Topic], 1), v.Budget), digests: newDigester(v.Collection.Format.Encoding)}
+	p := &pass{verifier: v, versions: versions, places: newPlaces(v.Partitions), report: newReport(v.Collection.Namespace, v.Topic),
+		comparison: newComparison(max(v.Partitions[v.Topic], 1), v.Budget)}
 	for more := true; more; more = p.comparison.nextSlice() {
 		for _, step := range []func(context.Context) error{p.begin, p.readTopic, p.readCollection, p.dismissInFlight, p.conclude} {
 			if err := step(ctx); err != nil {
@@ -68,8 +70,7 @@ func (v *Verifier) Verify(ctx context.Context) (*Report, error) {
 type pass struct {
 	verifier *Verifier
 	report   *Report
-	digests  digester
-	encoder  *format.Encoder
+	versions *versions
 	places   *places
 	estimate int64 // of the number of documents
 
@@ -96,6 +97,7 @@ func (p *pass) begin(ctx context.Context) (err error) {
 	p.verifier.done.Store(0)
 	p.verifier.total.Store(p.estimate + offsets)
 	p.hopeless = false
+	p.versions.awaited = false
 	p.report.Documents = 0
 	p.report.Unencodable = Keys{}
 	return err
@@ -115,28 +117,28 @@ func (p *pass) spans(ctx context.Context, topic placedTopic) ([]broker.Span, err
 func (p *pass) readTopic(ctx context.Context) error {
 	return p.eachEarlierRecord(ctx, func(partition int, record *broker.Record) error {
 		p.verifier.done.Add(1)
-		if record.Value == nil {
+		if deletes(record) {
 			p.comparison.forget(partition, record.Key)
-		} else {
-			p.comparison.record(partition, record.Key, p.digests.read(record))
+			return nil
 		}
-		return nil
+		version, err := p.versions.of(ctx, record.Value)
+		p.comparison.record(partition, record.Key, p.versions.digester(version).read(record))
+		return err
 	})
 }
 
 func (p *pass) readCollection(ctx context.Context) error {
 	// Compaction and markers leave offsets without records, which are now known.
 	p.verifier.total.Store(p.verifier.done.Load() + p.estimate)
-	return p.verifier.Collection.scan(ctx, p.encoder, p.estimate, func(document bsoncore.Document, record *format.Record, optional bool) error {
-		whole, reference := p.digests.encoded(record), p.digests.reference(len(record.Value))
+	return p.verifier.Collection.scan(ctx, p.versions.latest, p.estimate, func(document bsoncore.Document, row *change.Event, record *format.Record, optional bool) error {
 		p.verifier.done.Add(1)
 		p.report.Documents++
 		place := p.places.ofKey(cmp.Or(record.Topic, p.verifier.Topic), record.Key)
-		if optional {
-			if _, found := p.comparison.held(place, record.Key); !found {
-				return nil
-			}
+		held, found := p.comparison.held(place, record.Key)
+		if optional && !found {
+			return nil
 		}
+		whole, reference := p.versions.digests(versionIn(held), row, record)
 		p.comparison.document(place, record.Key, func() []byte { return source.IDDocument(source.ID(document)) }, whole, reference)
 		if p.hopeless || !p.comparison.crowded() {
 			return nil
@@ -238,11 +240,11 @@ func (p *pass) eachRecord(ctx context.Context, index int, from, to []int64, visi
 	for partition := range to {
 		scans.Go(func() error {
 			return p.verifier.Kafka.Scan(ctx, p.places.topics[index].name, partition, from[partition], to[partition], func(record *broker.Record) error {
-				if record.Key == nil || !p.encoder.OwnsKey(record.Key) {
-					return nil
-				}
 				visiting.Lock()
 				defer visiting.Unlock()
+				if record.Key == nil || !p.versions.latest.OwnsKey(record.Key) {
+					return nil
+				}
 				return visit(p.places.ofPartition(index, partition), record)
 			})
 		})

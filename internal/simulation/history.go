@@ -47,6 +47,7 @@ type history struct {
 	rewound     bool            // a document topic's position was moved back, so its records repeat
 	partitions  int             // that document topics have been grown to, or 0
 	routed      bool            // the document collections have routedSettings
+	typed       bool            // they have typedSettings
 	unmasked    bool            // a collection was renamed to one without masks
 }
 
@@ -54,6 +55,7 @@ type history struct {
 // checks the promises of docs/delivery.md. It must be called inside a synctest bubble.
 func RunHistory(t *testing.T, seed uint64) *Simulation {
 	h := &history{Simulation: New(t, seed), random: rand.New(rand.NewPCG(seed, 0))}
+	h.drawSchemas()
 	for range h.random.IntN(12) {
 		h.write()
 	}
@@ -68,7 +70,7 @@ func RunHistory(t *testing.T, seed uint64) *Simulation {
 	h.since = h.oplog.last().token
 
 	// A history has only some kinds of step, so that each kind also gets runs without the others.
-	steps := slices.DeleteFunc(h.steps(), func(func()) bool { return h.random.IntN(2) == 0 })
+	steps := slices.DeleteFunc(append(h.steps(), h.schemaSteps()...), func(func()) bool { return h.random.IntN(2) == 0 })
 	for range 4 + h.random.IntN(12) {
 		for range h.random.IntN(4) {
 			h.write()
@@ -167,6 +169,7 @@ func (h *history) finish() {
 	h.Thaw()
 	h.FixKafka()
 	h.Throttle(0)
+	h.awaitRegistry()
 	h.Settle()
 	for _, record := range h.State().Collections {
 		if record.Parked != nil {
@@ -184,6 +187,7 @@ func (h *history) finish() {
 
 func (h *history) check() {
 	h.CheckNoLeak()
+	h.checkSchemas()
 	if used := h.Status().BufferBytes; used != 0 {
 		h.t.Errorf("%d bytes of the buffer were not given back", used)
 	}

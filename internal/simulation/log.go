@@ -19,6 +19,7 @@ type cluster struct {
 	limit     int            // the max.message.bytes of a new topic
 	epochs    map[string]int // by transactional id
 	state     checkpoint.State
+	registry  schemaRegistry
 	downUntil time.Time
 	throttle  time.Duration // what each set of records is asked to wait afterwards
 	aborts    bool          // some transactions time out, or end with an unknown outcome

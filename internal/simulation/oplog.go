@@ -24,12 +24,13 @@ type document struct {
 	id, version int32
 	email       string
 	padding     int
+	drifts      bool
 }
 
 func (d document) bson() bsoncore.Document {
-	return bsoncore.NewDocumentBuilder().AppendInt32("_id", d.id).AppendInt32("v", d.version).
+	return d.withDrift(bsoncore.NewDocumentBuilder().AppendInt32("_id", d.id).AppendInt32("v", d.version).
 		AppendInt32("tenant", d.tenant()).AppendInt32("number", d.number()).
-		AppendString("email", d.email).AppendString("padding", strings.Repeat("x", d.padding)).Build()
+		AppendString("email", d.email).AppendString("padding", strings.Repeat("x", d.padding))).Build()
 }
 
 func idDocument(id int32) bsoncore.Document {

@@ -36,6 +36,7 @@ type Simulation struct {
 	started   int
 	startedAt time.Time
 	asked     int
+	drifts    bool
 	story     story
 }
 

@@ -28,7 +28,7 @@ func (s *Simulation) Write(writes ...Write) {
 			s.oplog.create(Namespace(w.Collection))
 		}
 		for i, w := range writes {
-			written := document{id: w.ID, email: "public"}
+			written := document{id: w.ID, email: "public", drifts: s.drifts}
 			if Masked(w.Collection) {
 				written.email = secret
 			}

@@ -8,6 +8,9 @@ import (
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"tailrace/e2e/harness"
+	"tailrace/internal/mongodb"
 )
 
 // onward returns a sync, under another name, from the mirror's target into another database.
@@ -57,4 +60,43 @@ func TestAnOppositeSyncIsRefusedUntilTheFirstHasFinished(t *testing.T) {
 	m.holds(second, "orders", "2 3")
 	second.Until("the write has come back", func() error { return m.differs("orders") })
 	m.apply().AwaitLog("parked", "would echo without end")
+}
+
+func TestAnOppositeSyncIsRefusedWhereNoBridgeReportsTheFirst(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct{ first, second, why string }{
+		"first without audit":  {"AUDIT_TOPIC=off", "AUDIT_TOPIC", "does not know its own sources"},
+		"second without audit": {"AUDIT_TOPIC", "AUDIT_TOPIC=off", "there is no audit topic"},
+		"denied":               {"AUDIT_TOPIC", "AUDIT_TOPIC", "grant its MongoDB user find"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m := newMirror(t)
+			if name == "denied" {
+				m.intercept(func(name string, _ bson.Raw) bson.M {
+					if name == "distinct" {
+						return harness.MongoError(mongodb.CodeUnauthorized, "not authorized")
+					}
+					return nil
+				})
+			}
+			m.put("orders", bson.M{"_id": 1})
+			m.Run(test.first)
+			m.equal(m.apply(), "orders")
+
+			run, apply := m.onward("back", m.DB.Name())
+			m.Run(append(run, test.second)...)
+			second := m.Launch(apply, "apply")
+			second.AwaitLog("parked", "would echo without end", test.why)
+
+			_, apply = m.onward("back", m.Name+"third")
+			third := m
+			third.copy = m.Mongo.Database(m.Name + "third")
+			third.onCopy(`{"create":"orders"}`)
+			third.equal(m.Launch(append(apply, "NAME="+m.Name+"third", "APPLY_AUDIT_TOPIC=off", "APPLY_ONE_WAY=true"), "apply"), "orders")
+			if strings.Contains(second.Log(), "no longer parked") {
+				t.Error("the second sync has run")
+			}
+		})
+	}
 }

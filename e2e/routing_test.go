@@ -90,3 +90,19 @@ func TestApplyRefusesRoutedRecordsByName(t *testing.T) {
 	applier.AwaitLog("parked", m.NS("routed"), "{doc.tenant}")
 	m.hasCollections(applier)
 }
+
+func TestApplyWithoutAnAuditTopicRefusesRecordsThatMayBeIncomplete(t *testing.T) {
+	t.Parallel()
+	m := newMirror(t)
+	m.Set("AUDIT_TOPIC=off", "RULE_LOSSY_MATCH="+m.NS("lossy"), "RULE_LOSSY_DEAD_LETTER_TOPIC={name}.dead",
+		"RULE_ROUTED_MATCH="+m.NS("routed"), "RULE_ROUTED_TOPIC={db}.t-{doc._id}")
+	for _, name := range []string{"lossy", "routed", "plain"} {
+		m.put(name, bson.M{"_id": 1})
+	}
+	m.Run()
+	applier := m.apply()
+	applier.AwaitLog("parked", m.NS("lossy"), "TAILRACE_DEAD_LETTER_TOPIC and TAILRACE_AUDIT_TOPIC=off")
+	applier.AwaitLog("parked", m.NS("t-1"), "{doc._id}")
+	m.equal(applier, "plain")
+	m.hasCollections(applier, "plain")
+}

@@ -81,7 +81,7 @@ func (a *auditor) add(entry change.Audit, details bsoncore.Document) error {
 	}
 	entry.Connector = a.settings.Name
 	entry.Topic = a.topicOf(entry.Namespace)
-	if profile := a.settings.For(entry.Namespace); entry.Topic != "" && appliable(*profile) {
+	if profile := a.settings.For(entry.Namespace); entry.Topic != "" && profile.Appliable() {
 		entry.Unappliable = profile.Unappliable()
 	}
 	if entry.Topic != "" && entry.Position != "" {
@@ -127,7 +127,7 @@ func withoutLargeFields(document bsoncore.Document, limit int) (_ bsoncore.Docum
 
 // warnApply tells apply of records that it could read, and would apply wrongly.
 func (a *auditor) warnApply(c *collection) error {
-	if c.Profile.Unappliable() == "" || !appliable(*c.Profile) {
+	if c.Profile.Unappliable() == "" || !c.Profile.Appliable() {
 		return nil
 	}
 	return a.note(c.Namespace, change.AuditUnappliable, "`tailrace apply` refuses records that are published with "+c.Profile.Unappliable())
@@ -135,7 +135,7 @@ func (a *auditor) warnApply(c *collection) error {
 
 // askAboutDeletes finds out whether the pipeline skips a collection's deletes, for its records to say so.
 func (a *auditor) askAboutDeletes(ctx context.Context, from Source, c *collection) (err error) {
-	if a.route != nil && c.Profile.Pipeline != "" && !c.traits.Folds && appliable(*c.Profile) {
+	if a.route != nil && c.Profile.Pipeline != "" && !c.traits.Folds && c.Profile.Appliable() {
 		c.skipsDeletes, err = from.SkipsDeletes(ctx, c.Profile.Pipeline, c.Namespace)
 	}
 	return err

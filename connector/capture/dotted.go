@@ -19,7 +19,7 @@ import (
 func (c *collection) mayHideDottedName(event *change.Event) bool {
 	p := c.Profile
 	return event.Op == change.Update && event.Document == nil && p.FullDocument == plan.DocumentOff && p.Pipeline == "" &&
-		change.IsVersion1(event.Position) && p.Format.Format == format.Event && appliable(*p) && hasDottedPath(event.Delta)
+		change.IsVersion1(event.Position) && p.Format.Format == format.Event && p.Appliable() && hasDottedPath(event.Delta)
 }
 
 func hasDottedPath(delta bsoncore.Document) bool {

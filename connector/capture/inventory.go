@@ -11,7 +11,6 @@ import (
 
 	"tailrace/connector/plan"
 	"tailrace/internal/change"
-	"tailrace/internal/format"
 	"tailrace/internal/mongodb"
 )
 
@@ -36,14 +35,9 @@ type inventory struct {
 	applied map[change.Namespace][]change.Sync
 }
 
-// appliable reports whether apply can read the topics of a profile.
-func appliable(p plan.Profile) bool {
-	return (p.Format.Format == format.Event || p.Format.Format == format.Document) && (p.Format.Encoding == format.BSON || p.Format.Encoding == format.Canonical)
-}
-
 // report reports all of it.
 func (i *inventory) report(ctx context.Context) error {
-	if !i.first || i.auditor.route == nil || !slices.ContainsFunc(i.settings.Profiles, appliable) {
+	if !i.first || i.auditor.route == nil || !slices.ContainsFunc(i.settings.Profiles, func(p plan.Profile) bool { return p.Appliable() }) {
 		return nil
 	}
 	now, err := i.source.Now(ctx)
@@ -58,7 +52,7 @@ func (i *inventory) report(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	catalog := change.Catalog{ClusterTime: now, Definitions: []string{}, Applied: []string{}}
+	catalog := change.Catalog{ClusterTime: now, Definitions: []string{}, Applied: []string{}, Denied: i.denied}
 	for _, name := range sortedNames(listed) {
 		info := listed[name]
 		if info.Watchable() && !change.Encrypted(name, info.Options) {

@@ -194,7 +194,11 @@ func (c *CollectionSettings) Complete(whole Settings) error {
 		c.FullDocument = DocumentOff
 		c.Before = BeforeOff
 	}
-	return c.completeImages()
+	if err := c.completeImages(); err != nil {
+		return err
+	}
+	c.Format.ApplyHeader = c.applyHeader(whole)
+	return nil
 }
 
 // StartAt is the time from which a first run reads, or zero for now.

@@ -34,6 +34,7 @@ type auditLog struct {
 	listed map[string]bool
 	// unappliable has, for a collection, the bridge's setting under which its records are refused, in whichever topic.
 	unappliable map[change.Namespace]string
+	catalog     entry // the latest
 }
 
 func newAuditLog(kafka *broker.Client, topic string, wanted func(string) bool, log *slog.Logger) *auditLog {
@@ -145,6 +146,9 @@ func (a *auditLog) add(records []broker.Record, next int64) {
 	defer a.mu.Unlock()
 	for _, record := range records {
 		e, err := parseEntry(record)
+		if e.Type == change.AuditCatalog {
+			a.catalog = e
+		}
 		if e.Topic != "" {
 			a.unappliable[e.Namespace] = e.Unappliable
 		}
@@ -203,6 +207,21 @@ func (a *auditLog) checkAppliable(collections []*collection) error {
 		}
 	}
 	return nil
+}
+
+// unreported returns why the bridge does not say which syncs write to its collections, with the remedy, or "" if it does.
+func (a *auditLog) unreported() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case !a.present:
+		return "there is no audit topic: turn the bridge's on, and name it in TAILRACE_APPLY_AUDIT_TOPIC"
+	case time.Since(a.catalog.Time) > 2*time.Hour: // a bridge reports every hour
+		return "no bridge has reported to " + a.topic + " for two hours: start it"
+	case a.catalog.catalog.Denied:
+		return `the bridge may not read them: grant its MongoDB user find on {db: "_tailrace", collection: "targets"}, and restart it`
+	}
+	return ""
 }
 
 // lacks reports whether entries from an offset on may have gone unread.

@@ -15,14 +15,15 @@ import (
 // ddl makes the target's collections what a topic's state says. It saves the
 // state before each step that a replaced instance must not take.
 type ddl struct {
-	settings Settings
-	origin   origin
-	target   target
-	claim    claim
-	state    *topicState
-	isSource func(change.Namespace) bool
-	behind   bool // the topic has records to apply
-	log      *slog.Logger
+	settings   Settings
+	origin     origin
+	target     target
+	claim      claim
+	state      *topicState
+	isSource   func(change.Namespace) bool
+	behind     bool   // the topic has records to apply
+	unreported string // why the syncs that write to the source are not known, or ""
+	log        *slog.Logger
 }
 
 // apply drops, creates or alters what the target has for one name of the source.

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -57,10 +58,10 @@ func (f *recordFilter) take(decoder *decoder, r *record, from *broker.Record) (w
 		return false, nil
 	}
 	c := f.view.collections[r.namespace]
-	if err != nil || r.position <= f.highest[r.namespace] || c != nil && f.discards(c, r) {
+	if err != nil || r.deadLetter || r.position <= f.highest[r.namespace] || c != nil && f.discards(c, r) {
 		return false, err
 	}
-	err = decoder.decode(r)
+	err = cmp.Or(r.checkWarning(f.view.audited), decoder.decode(r))
 	if err == nil && c != nil && r.op == change.Snapshot && c.Snapshot.Encoding == string(format.Plain) { // its dates pass for strings
 		err = r.parkError(badRecord, fmt.Errorf("the collection was copied in the plain encoding, so %w", canonical.ErrLostTypes), useTypedEncoding)
 	}

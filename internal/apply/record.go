@@ -20,13 +20,15 @@ import (
 // A record is one change, from a topic in the event or the document format.
 type record struct {
 	recordID
-	sent      time.Time
-	key       []byte
-	op        change.Op
-	namespace change.Namespace
-	position  change.Position
-	body      []byte // the value or, where that is not exact, its BSON
-	reference bool
+	sent       time.Time
+	key        []byte
+	op         change.Op
+	namespace  change.Namespace
+	position   change.Position
+	body       []byte // the value or, where that is not exact, its BSON
+	reference  bool
+	deadLetter bool
+	warning    []byte // the value of format.HeaderApply
 
 	// What decode finds in the body.
 	id           bsoncore.Value
@@ -68,6 +70,10 @@ func (d *decoder) label(r *record, from *broker.Record) error {
 			r.body = header.Value
 		case format.HeaderOversize:
 			r.reference = true
+		case format.HeaderReason:
+			r.deadLetter = true
+		case format.HeaderApply:
+			r.warning = header.Value
 		case format.HeaderNamespace:
 			if d.header != string(header.Value) {
 				d.header = string(header.Value)
@@ -81,6 +87,20 @@ func (d *decoder) label(r *record, from *broker.Record) error {
 		return r.parkError(badRecord, errForeign, useTypedEncoding)
 	}
 	return nil
+}
+
+// checkWarning refuses a record that the bridge has published under a setting which loses changes or their order.
+func (r *record) checkWarning(audited bool) error {
+	warning := string(r.warning)
+	r.warning = nil
+	switch {
+	case warning == "", warning == format.OnlyDeadLetters && audited:
+		return nil
+	case warning == format.OnlyDeadLetters:
+		return r.parkError(badRecord, errors.New("the bridge has a TAILRACE_DEAD_LETTER_TOPIC, and only its audit topic says which changes are missing"),
+			"set TAILRACE_APPLY_AUDIT_TOPIC to that topic")
+	}
+	return r.parkError(badRecord, fmt.Errorf("the bridge published it with %.300s, under which changes cannot be applied", warning), "change that there")
 }
 
 // decode reads the body of a labelled record.

@@ -26,6 +26,11 @@ func (r reservation) since() time.Time {
 	return r.Applied.From[0].Since
 }
 
+// announces reports whether the sync is at work, and on the collection that now has the source's name.
+func (r reservation) announces(c *collection) bool {
+	return !r.since().IsZero() && r.Applied.From[0].UUID == c.UUID
+}
+
 // reserve gives a target collection to a source collection, unless another has it.
 func (s store) reserve(ctx context.Context, c *collection) (reserved reservation, err error) {
 	err = s.collection(targetsCollection).FindOneAndUpdate(ctx, bson.M{"_id": s.id(c.Target.String())},
@@ -34,13 +39,16 @@ func (s store) reserve(ctx context.Context, c *collection) (reserved reservation
 	return reserved, storeError(err)
 }
 
-// announce stores where the changes of a reserved collection come from.
-func (s store) announce(ctx context.Context, c *collection, since time.Time) error {
+// announce stores where the changes of a reserved collection come from and, with unknown, that there may be more.
+func (s store) announce(ctx context.Context, c *collection, since time.Time, unknown bool) error {
 	own := change.Sync{UUID: c.UUID, Since: since}
 	upstream := c.Upstream
 	// Until the newest sync of a cycle has withdrawn, we hear of ourselves.
 	if at := slices.IndexFunc(upstream, func(s change.Sync) bool { return s.UUID == own.UUID }); at >= 0 {
 		upstream = upstream[:at]
+	}
+	if unknown {
+		upstream = []change.Sync{{Since: since}}
 	}
 	applied := change.Applied{Namespace: c.Target.String(), From: append([]change.Sync{own}, upstream...)}
 	return s.updateReservation(ctx, c, bson.M{"$set": bson.M{change.AppliedField: applied, "ended": false}})

@@ -26,6 +26,7 @@ type Settings struct {
 	Rename     Renames        `env:"APPLY_RENAME" example:"shop.*=copy.*,logs.web=archive.web" help:"Other names for collections on the target, with each * on both sides. A name wins over a pattern, and of two patterns the first wins."`
 	AuditTopic string         `env:"APPLY_AUDIT_TOPIC" help:"The bridge's audit topic, from which collection options and indexes come, or off. Without it the topic is {name}.audit."`
 	Existing   Existing       `env:"APPLY_EXISTING" envDefault:"refuse" help:"What happens when a collection on the target already holds other data."`
+	OneWay     setting.Bool   `env:"APPLY_ONE_WAY" help:"Confirms that no other sync brings the changes of the target back to the source. It is needed to write to an existing collection where no bridge can report that."`
 	Skip       RecordIDs      `env:"APPLY_SKIP" example:"shop.orders:0:1234" help:"Records or gaps to pass over, each as topic:partition:offset."`
 }
 

@@ -50,7 +50,7 @@ func (s setup) run(ctx context.Context, previous error) (*topicView, error) {
 		return nil, err
 	}
 	ddl := ddl{settings: s.settings, origin: s.origin, target: s.clients.target, claim: s.claim, state: s.state, isSource: s.isSource,
-		behind: s.topic.hasMore(s.partitions), log: s.log}
+		behind: s.topic.hasMore(s.partitions), unreported: s.clients.audit.unreported(), log: s.log}
 	if err := ddl.checkCycles(ctx); err != nil {
 		return nil, err
 	}

@@ -56,6 +56,7 @@ type Catalog struct {
 	ClusterTime bson.Timestamp `bson:"clusterTime"`
 	Definitions []string       `bson:"definitions"`
 	Applied     []string       `bson:"applied"`
+	Denied      bool           `bson:"denied,omitempty"` // the bridge may not read which collections apply writes to
 }
 
 // Applied says that `tailrace apply` writes to a collection. From has that
@@ -71,7 +72,7 @@ const AppliedCollection, AppliedField = "targets", "applied"
 
 // A Sync is `tailrace apply` at work on one collection.
 type Sync struct {
-	UUID  string    `bson:"uuid" json:"uuid"` // of its source collection, in hex
+	UUID  string    `bson:"uuid" json:"uuid"` // of its source collection, in hex; "" stands for any that is not known
 	Since time.Time `bson:"since" json:"since"`
 }
 

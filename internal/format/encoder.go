@@ -56,6 +56,7 @@ type Encoder struct {
 	route       *route  // nil when records go to the collection's own topic
 	placing     []field // those that the topic and the key come from
 	headers     fieldHeaders
+	applyHeader []byte
 	unasked     Images
 	showsEvents bool // a value is the whole event
 }
@@ -94,19 +95,20 @@ func newEncoderOf(s Settings, c Collection) (*Encoder, error) {
 		return nil, err
 	}
 	e := &Encoder{
-		settings:   s,
-		collection: c,
-		inclusion:  inclusion,
-		namespace:  []byte(c.Namespace.String()),
-		skip:       s.Skip,
-		filter:     filter,
-		withheld:   fields.NewDetector(c.Withheld),
-		keys:       newKeys(s, c),
-		placing:    s.placing(),
-		headers:    parseHeaders(s.Headers, "HEADERS"),
-		unasked:    s.Unasked,
-		values:     s.Encoding.schemaless(),
-		json:       s.jsonSource(),
+		settings:    s,
+		collection:  c,
+		inclusion:   inclusion,
+		namespace:   []byte(c.Namespace.String()),
+		skip:        s.Skip,
+		filter:      filter,
+		withheld:    fields.NewDetector(c.Withheld),
+		keys:        newKeys(s, c),
+		placing:     s.placing(),
+		headers:     parseHeaders(s.Headers, "HEADERS"),
+		applyHeader: []byte(s.ApplyHeader),
+		unasked:     s.Unasked,
+		values:      s.Encoding.schemaless(),
+		json:        s.jsonSource(),
 	}
 	if s.Route != "" {
 		e.route = documentRoute(routedTopic(s.Route, c.Connector, c.Namespace))

@@ -60,6 +60,9 @@ func (e *Encoder) emit(out *Output, event *change.Event, to address, body bsonco
 	}
 	out.ownHeaders(event.Op, e.namespace, event.Position)
 	e.headers.add(out, to.from, fieldText)
+	if len(e.applyHeader) > 0 {
+		out.header(HeaderApply, e.applyHeader)
+	}
 	if body != nil {
 		record.Value, err = e.values(out, body)
 		if err != nil {

@@ -32,6 +32,8 @@ type Settings struct {
 	Unasked Images
 	// Positions adds HeaderPosition to the records of a connector's format, for comparing them with the connector's.
 	Positions bool
+	// ApplyHeader is the value of HeaderApply in every record, or "" for no such header.
+	ApplyHeader string
 
 	Fields fields.Settings `section:"Fields"`
 	// Projection comes from the pipeline.

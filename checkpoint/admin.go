@@ -28,6 +28,11 @@ func NewAdmin(client *broker.Client, topic, connector string, codec sink.Codec) 
 	return &Admin{Store: NewStore(client, topic, connector), connector: connector, codec: codec, updating: make(chan struct{}, 1)}
 }
 
+// WithCodec returns an Admin of the same Store whose producers have another codec.
+func (a *Admin) WithCodec(codec sink.Codec) *Admin {
+	return &Admin{Store: a.Store, connector: a.connector, codec: codec}
+}
+
 // TransactionalID returns the id of one of a connector's producers. With the role "" it is what
 // all of them start with. The ids must not change, or a new release would not fence the old.
 func TransactionalID(connector, role string) string { return "tailrace." + connector + "/" + role }

@@ -67,6 +67,7 @@ type Report struct {
 	Problem    string                       `json:"problem,omitempty"`   // why it makes no progress
 	Throttled  bool                         `json:"throttled,omitempty"` // it has lately waited for a Kafka quota
 	CatchUp    CatchUp                      `json:"catchUp,omitzero"`
+	Refusal    string                       `json:"refusal,omitempty"` // why Owner has not taken up its latest settings
 	LagSeconds float64                      `json:"lagSeconds"`
 	OplogStart time.Time                    `json:"oplogStart,omitzero"`
 	Rates      map[change.Namespace]float64 `json:"rates,omitempty"` // records a second, where not zero

@@ -35,12 +35,15 @@ type Connector struct {
 	// Acknowledged, if set before Run, hears how long after their reading from
 	// MongoDB each set of records was acknowledged.
 	Acknowledged func(time.Duration)
+	// Process is set before Run if the process reloads its settings.
+	Process *supervise.Process
 
 	settings plan.Settings
 	source   func(comment string) Source
 	output   Output
 	log      *slog.Logger
 
+	checked      *plan.Plan // nil unless Check has passed
 	budget       *budget.Budget
 	snapshotRate *rate.Limiter // nil for no cap
 	oplog        oplogWindow
@@ -72,7 +75,7 @@ func (c *Connector) Run(ctx context.Context) error {
 		return err
 	}
 	membership, err := c.output.Join(group.Member{Name: c.settings.Name, Instance: supervise.Name(), Plan: layout.Hash, Units: layout.UnitNames(),
-		Inputs: group.InputsOf(c.settings.Selector()), Known: known}, c.log)
+		Inputs: group.InputsOf(c.settings.Selector()), Known: known, Membership: c.Process.Membership()}, c.log)
 	if err != nil {
 		return err
 	}
@@ -92,6 +95,9 @@ func (c *Connector) comment(worker string) string {
 
 // prepare waits for both servers, and stores nothing until MongoDB has accepted the settings.
 func (c *Connector) prepare(ctx context.Context, source Source) (layout *plan.Plan, err error) {
+	if c.checked != nil {
+		return c.checked, nil
+	}
 	starting := c.starting.Activity()
 	err = starting.Retry(ctx, func(ctx context.Context) (err error) {
 		layout, err = Preflight(ctx, c.settings, source)
@@ -131,6 +137,7 @@ func (c *Connector) work(ctx context.Context, layout *plan.Plan, membership supe
 	w := &worker{plan: layout, unit: layout.Units[slices.Index(layout.UnitNames(), name)], output: c.output,
 		budget: c.budget, snapshotRate: c.snapshotRate, latency: c.Acknowledged, monitor: monitor.New(name, log, c.oplog.start), log: log}
 	w.source = c.workerSource(name, w.monitor.CatchUp)
+	w.monitor.Process = c.Process
 	w.ownership = &ownership{plan: layout, unit: w.unit, source: c.sourceFor("plan"), output: c.output, group: membership}
 	release := c.instance.Hold(name, w.monitor)
 	defer release()

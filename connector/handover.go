@@ -14,16 +14,25 @@ import (
 
 // handOver lays the stored positions out for a plan.
 func handOver(ctx context.Context, layout *plan.Plan, mongo Source, output Output) error {
+	layOut, err := prepareHandover(ctx, layout, mongo)
+	if err != nil {
+		return err
+	}
+	return output.HandOver(ctx, layOut)
+}
+
+// prepareHandover asks MongoDB what a handover must know, and returns what works out its changes.
+func prepareHandover(ctx context.Context, layout *plan.Plan, mongo Source) (func(checkpoint.State) (checkpoint.Changes, error), error) {
 	// Before the listing, which may be empty for want of the same privilege.
 	forbidden, err := forbiddenPatterns(ctx, layout, mongo)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	present, err := readPresent(ctx, layout.Settings, mongo)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return output.HandOver(ctx, func(old checkpoint.State) (checkpoint.Changes, error) {
+	return func(old checkpoint.State) (checkpoint.Changes, error) {
 		for _, unit := range forbidden {
 			// With a position stored for it, what a grant brings to light would pass for new collections, and get no snapshot.
 			if _, stored := old.Workers[unit.Name]; !stored {
@@ -32,7 +41,7 @@ func handOver(ctx context.Context, layout *plan.Plan, mongo Source, output Outpu
 			}
 		}
 		return layout.HandOver(old, present)
-	})
+	}, nil
 }
 
 // forbiddenPatterns returns the units that follow a pattern in a scope which the user may not watch.

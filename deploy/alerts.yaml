@@ -56,6 +56,13 @@ groups:
         annotations:
           summary: "Consumers of {{ $labels.collection }} lack a change, and `tailrace dead-letters` says why."
 
+      - alert: TailraceSettingsRefused
+        expr: max by (connector) (tailrace_settings_refused) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.connector }} has refused its new settings, and would not start with them. `tailrace status` says why."
+
       - alert: TailraceOplogShort
         # Longer than the threshold, so that a new replica set outgrows it in silence.
         expr: min by (connector) (tailrace_oplog_headroom_seconds + tailrace_lag_seconds) < 2 * 3600

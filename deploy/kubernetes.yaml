@@ -1,5 +1,5 @@
 # Two instances that share the work. Build the image from the Dockerfile, change
-# the image and the settings below, and create the secret:
+# the image's name and the settings in the ConfigMap at the end, and create the secret:
 #
 #   kubectl create secret generic tailrace \
 #     --from-literal=TAILRACE_MONGO_URI='mongodb://…' --from-literal=TAILRACE_HTTP_TOKEN='…'
@@ -22,15 +22,17 @@ spec:
       terminationGracePeriodSeconds: 40
       automountServiceAccountToken: false
       enableServiceLinks: false
+      volumes:
+        - {name: settings, configMap: {name: tailrace}}
       containers:
         - name: tailrace
           image: registry.example.com/tailrace:VERSION
           args: [run]
           env:
-            - {name: TAILRACE_NAME, value: shop}
-            - {name: TAILRACE_WATCH, value: "shop.*"}
-            - {name: TAILRACE_KAFKA_BROKERS, value: "kafka:9092"}
-            - {name: TAILRACE_HTTP, value: ":8383"}
+            - {name: TAILRACE_CONFIG, value: /etc/tailrace/tailrace.yaml}
+          # Without subPath, so that a change to the ConfigMap reaches the file and is reloaded.
+          volumeMounts:
+            - {name: settings, mountPath: /etc/tailrace, readOnly: true}
           envFrom:
             - secretRef: {name: tailrace}
           ports:
@@ -63,3 +65,14 @@ spec:
   publishNotReadyAddresses: true
   ports:
     - {name: http, port: 8383, targetPort: http}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: tailrace
+data:
+  tailrace.yaml: |
+    name: shop
+    watch: [shop.*]
+    kafka_brokers: [kafka:9092]
+    http: ":8383"

@@ -34,6 +34,7 @@ var (
 //	sh               assignments and tailrace commands, one a line; "run" stays up until the next one,
 //	                 or until "# Press Ctrl-C"; "go run ./examples/NAME" starts a consumer
 //	sh setup         not run: what the scenario does itself, such as starting servers
+//	yaml file=NAME   saves a file, which commands can name; a "run" with another file leaves the last one up
 //	js               mongosh calls with arguments in JSON, one a line
 //	text output      lines that the last command prints
 //	text consumer    the next lines that the consumer prints
@@ -49,7 +50,7 @@ func TestGuidesWorkAsWritten(t *testing.T) {
 			t.Parallel()
 			text, err := os.ReadFile(page)
 			harness.Must(t, err)
-			g := &guideReader{s: newScene(t)}
+			g := &guideReader{s: newScene(t), folder: t.TempDir() + "/"}
 			g.variables = []string{"PATH=" + os.Getenv("PATH"), "TAILRACE_KAFKA_BROKERS=" + g.s.Brokers[0]}
 			g.s.Set("TOPIC_PARTITIONS=1")
 			g.follow(exampleName.ReplaceAllString(string(text), g.s.Name))
@@ -62,6 +63,8 @@ type guideReader struct {
 	s         scene
 	variables []string // of the shell
 	bridge    *harness.Bridge
+	folder    string   // of the files that the page has saved
+	runsWith  string   // the arguments of the bridge
 	command   []string // the arguments of the last one
 	printed   string
 	consumer  *stack.Process
@@ -77,6 +80,8 @@ func (g *guideReader) follow(page string) {
 			for _, line := range lines {
 				g.shell(line)
 			}
+		case strings.HasPrefix(kind, "yaml file="):
+			g.save(strings.TrimPrefix(kind, "yaml file="), block[2])
 		case kind == "js":
 			g.mongosh(g.s.t.Context(), lines)
 		case kind == "text output":
@@ -93,6 +98,11 @@ func (g *guideReader) follow(page string) {
 	if checks == 0 {
 		g.s.t.Error("the guide shows no output and no topic")
 	}
+}
+
+func (g *guideReader) save(name, text string) {
+	g.s.Set("NAME", "WATCH") // the scenario's would override the file's
+	harness.Must(g.s.t, os.WriteFile(g.folder+name, []byte(text), 0o600))
 }
 
 // bash runs a script that prints words, each followed by a zero byte.
@@ -124,11 +134,17 @@ func (g *guideReader) shell(line string) {
 		return
 	}
 	g.command = g.bash(`printf '%s\0' ` + arguments)
+	for i, word := range g.command {
+		if _, err := os.Stat(g.folder + word); err == nil && word != "" {
+			g.command[i] = g.folder + word
+		}
+	}
 	if g.command[0] == "run" {
-		if g.bridge != nil {
+		if g.bridge != nil && g.runsWith == fmt.Sprint(g.command) {
 			g.bridge.Stop()
 		}
-		g.bridge = g.s.Run(g.settings()...)
+		g.bridge, g.runsWith = g.s.Launch(g.settings(), g.command...), fmt.Sprint(g.command)
+		g.bridge.AwaitReady()
 		return
 	}
 	status := 0
@@ -149,7 +165,7 @@ func (g *guideReader) settings() (settings []string) {
 
 func (g *guideReader) runCommand() harness.Result {
 	result := g.s.Launch(g.settings(), g.command...).Wait()
-	g.printed = result.Stdout + result.Stderr
+	g.printed = strings.ReplaceAll(result.Stdout+result.Stderr, g.folder, "")
 	return result
 }
 

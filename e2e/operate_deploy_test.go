@@ -124,6 +124,9 @@ func TestKubernetesManifestHasSoundSettingsAndProbes(t *testing.T) {
 			Name   string
 			Number int `yaml:"containerPort"`
 		}
+		Mounts []struct {
+			Path string `yaml:"mountPath"`
+		} `yaml:"volumeMounts"`
 		Liveness  probe `yaml:"livenessProbe"`
 		Readiness probe `yaml:"readinessProbe"`
 	}
@@ -140,7 +143,16 @@ func TestKubernetesManifestHasSoundSettingsAndProbes(t *testing.T) {
 	for _, variable := range pod.Env {
 		environment = append(environment, variable.Name+"="+variable.Value)
 	}
-	settings, err := config.Load(environment)
+	var configMap struct{ Data map[string]string }
+	_, last, _ := strings.CutLast(fileText(t, "../deploy/kubernetes.yaml"), "\n---\n")
+	harness.Must(t, yaml.Unmarshal([]byte(last), &configMap))
+	folder, name := filepath.Split(config.Path(environment))
+	if folder != pod.Mounts[0].Path+"/" {
+		t.Errorf("nothing is mounted at %s", folder)
+	}
+	values, err := config.Read(name, []byte(configMap.Data[name]), environment)
+	harness.Must(t, err)
+	settings, err := values.Load()
 	harness.Must(t, err)
 	harness.Must(t, settings.ForRun())
 	if port := pod.Ports[0]; settings.Admin.Address != fmt.Sprint(":", port.Number) || pod.Liveness.Get.Port != port.Name || pod.Readiness.Get.Port != port.Name {

@@ -50,6 +50,7 @@ func TestDebianPackageInstallsAndRunsTheBridge(t *testing.T) {
 		"--install", "tailrace_1.2.3+4.gabcdef0_"+runtime.GOARCH+".deb")
 	for file, text := range map[string]string{
 		"usr/lib/systemd/system/tailrace.service":           "EnvironmentFile=/etc/tailrace/tailrace.env\nExecStart=/usr/bin/tailrace run",
+		"usr/lib/systemd/system/tailrace@.service":          "TAILRACE_CONFIG=/etc/tailrace/%i.yaml",
 		"etc/tailrace/tailrace.env":                         "TAILRACE_WATCH",
 		"usr/share/bash-completion/completions/tailrace":    "__start_tailrace",
 		"usr/share/zsh/vendor-completions/_tailrace":        "#compdef tailrace",

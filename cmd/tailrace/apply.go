@@ -3,14 +3,17 @@ package main
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"tailrace/internal/admin"
 	"tailrace/internal/apply"
+	"tailrace/internal/broker"
 	"tailrace/internal/config"
 	"tailrace/internal/mongodb"
+	"tailrace/internal/supervise"
 )
 
 func init() { commands = append(commands, newApply) }
@@ -24,6 +27,8 @@ func newApply() *cobra.Command {
 with TAILRACE_ENCODING=bson or canonical. The least that runs is:
 
   TAILRACE_NAME=shop TAILRACE_APPLY_TOPICS='shop.*' TAILRACE_APPLY_URI=mongodb://target tailrace apply
+
+SIGHUP, or a change to the file that --config names, reloads the settings.
 
 It exits 0 after SIGTERM or a finish, 2 for bad settings, and 1 when a finish
 fails or every topic is named and refused. docs/sync.md has the cut-over steps.`,
@@ -47,48 +52,95 @@ func connectTarget(settings config.Config) (*mongodb.Client, error) {
 }
 
 func runApply(ctx context.Context, finish bool) error {
-	settings, err := load(config.Config.ForApply)
+	first, err := load(config.Config.ForApply)
 	if err != nil {
 		return err
 	}
-	to, err := connectTarget(settings)
-	if err != nil {
-		return err
-	}
-	defer to.Close()
-	var from *mongodb.Client
-	if settings.Mongo != (mongodb.Settings{}) {
-		from, err = connectMongo(settings)
-		if err != nil {
-			return err
-		}
-		defer from.Close()
-	}
-	kafka, err := connectKafka(settings)
+	kafka, err := connectKafka(first)
 	if err != nil {
 		return err
 	}
 	defer kafka.Close()
-
-	applier := apply.New(settings.Apply, settings.Connector, kafka, to, from, slog.Default())
-	ctx, done := context.WithCancel(ctx)
-	defer done()
-	go showProgress(ctx, "applying", func() (done, total int64) {
-		for _, report := range applier.Status().Local {
-			done += report.Done
-			total += report.Total
-		}
-		return done, total
-	})
 	if finish { // it serves nothing, so that it can run beside an instance with the same settings
-		return applier.Finish(ctx)
+		applier, err := newApplier(first, kafka)
+		if err != nil {
+			return err
+		}
+		defer applier.Close()
+		return applier.withProgress(ctx, applier.Finish)
 	}
-	server := admin.New(settings.Admin, buildVersion(), func() admin.View { return admin.LiveApplyView(settings.Connector, applier.Status(), time.Now()) })
-	applier.Acknowledged = server.Acknowledged
+
+	var process supervise.Process
+	var server *admin.Server
+	runner, err := newRunner(&process, func(settings config.Config) (*runningApplier, error) {
+		applier, err := newApplier(settings, kafka)
+		if err == nil {
+			applier.Process = &process
+			applier.Acknowledged = func(latency time.Duration) { server.Acknowledged(latency) }
+		}
+		return applier, err
+	})
+	if err != nil {
+		return err
+	}
+	server = admin.New(first.Admin, buildVersion(), func() admin.View {
+		current := runner.Current()
+		return admin.LiveApplyView(current.Settings.Connector, current.Service.Status(), time.Now())
+	})
 	stop, err := server.Start(ctx)
 	if err != nil {
 		return err
 	}
 	defer stop()
-	return applier.Run(ctx)
+	return runVersions(ctx, runner, func(settings config.Config) slog.Attr {
+		return slog.String("topics", strings.Join(settings.Apply.Topics, ","))
+	})
+}
+
+// runningApplier is apply under one version of the settings.
+type runningApplier struct {
+	*apply.Applier
+	to, from *mongodb.Client // from may be nil
+}
+
+func newApplier(settings config.Config, kafka *broker.Client) (_ *runningApplier, err error) {
+	if err := settings.ForApply(); err != nil {
+		return nil, err
+	}
+	a := new(runningApplier)
+	a.to, err = connectTarget(settings)
+	if err != nil {
+		return nil, err
+	}
+	if settings.Mongo != (mongodb.Settings{}) {
+		a.from, err = connectMongo(settings)
+		if err != nil {
+			a.to.Close()
+			return nil, err
+		}
+	}
+	a.Applier = apply.New(settings.Apply, settings.Connector, kafka, a.to, a.from, newLogger(settings.Log))
+	return a, nil
+}
+
+func (a *runningApplier) Run(ctx context.Context) error { return a.withProgress(ctx, a.Applier.Run) }
+
+func (a *runningApplier) withProgress(ctx context.Context, work func(context.Context) error) error {
+	ctx, done := context.WithCancel(ctx)
+	defer done()
+	go showProgress(ctx, "applying", func() (done, total int64) {
+		for _, report := range a.Status().Local {
+			done += report.Done
+			total += report.Total
+		}
+		return done, total
+	})
+	return work(ctx)
+}
+
+func (a *runningApplier) Close() {
+	a.to.Close()
+	if a.from != nil {
+		a.from.Close()
+	}
 }

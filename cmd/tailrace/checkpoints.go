@@ -59,25 +59,30 @@ func newList() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return withCheckpoints(command.Context(), func(ctx context.Context, settings config.Config, checkpoints *checkpoint.Admin) error {
+				asked := time.Now()
 				state, err := checkpoints.Read(ctx)
 				if err == nil && len(state.Workers)+len(state.Collections) == 0 {
 					command.Printf("No checkpoint is stored under the name %s.\n", settings.Connector.Name)
 					return nil
 				}
-				return errors.Join(list(command.OutOrStdout(), state), err)
+				return errors.Join(list(command.OutOrStdout(), state, asked), err)
 			})
 		},
 	}
 }
 
-func list(out io.Writer, state checkpoint.State) error {
+func list(out io.Writer, state checkpoint.State, now time.Time) error {
+	workers := map[string]admin.State{}
+	for _, worker := range admin.StoredView("", state, now).Workers {
+		workers[worker.Name] = worker.State
+	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row := func(name, worker, condition string, position change.Position) {
 		when := "-"
 		if position != "" {
 			when = position.Clock().Format(time.RFC3339)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", admin.Printable(name), admin.Printable(cmp.Or(worker, "-")), condition, when, position)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", admin.Printable(name), admin.Printable(cmp.Or(worker, "-")), listedState(condition, workers[worker]), when, position)
 	}
 	if state.Workers != nil {
 		fmt.Fprintln(table, "COLLECTION\tWORKER\tSTATE\tTIME\tPOSITION")
@@ -102,6 +107,19 @@ func list(out io.Writer, state checkpoint.State) error {
 		fmt.Fprintf(table, "\n%s\n", admin.Printable(note))
 	}
 	return table.Flush()
+}
+
+// listedState returns a collection's condition, unless that holds only while its worker runs, and the worker does not.
+func listedState(condition string, worker admin.State) string {
+	switch {
+	case condition == string(admin.Parked) || worker == "":
+		return condition
+	case worker == admin.Down:
+		return string(admin.Stopped)
+	case worker == admin.Stopped || worker == admin.Paused || worker == admin.Finished || worker == admin.Stalled:
+		return string(worker)
+	}
+	return condition
 }
 
 func newReset() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 // layers is the order of docs/architecture.md. A package may import those after
 // it. One that is not listed counts as its parent.
 var layers = []string{
-	"cmd/tailrace", "internal/migrate", "internal/config", "internal/admin", "internal/doctor", "internal/apply",
+	"cmd/tailrace", "internal/migrate", "internal/reload", "internal/config", "internal/admin", "internal/doctor", "internal/apply",
 	"connector/preview", "connector/replay", "connector", "connector/capture", "connector/publish", "connector/monitor", "connector/progress", "connector/plan",
 	"internal/reconcile", "checkpoint", "internal/supervise", "internal/group", "sink", "internal/broker",
 	"internal/oplog", "internal/source", "internal/mongodb", "internal/format", "internal/registry", "internal/extjson", "internal/change", "internal/setting", "internal/budget",

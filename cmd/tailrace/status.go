@@ -22,6 +22,7 @@ func init() { commands = append(commands, newStatus) }
 
 func newStatus() *cobra.Command {
 	var printer statusPrinter
+	var all bool
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Show whether events flow, and how far behind they are",
@@ -30,27 +31,37 @@ progress, and why it is held up. It reads Kafka alone, so it also works while
 the bridge is down.
 
 With TAILRACE_APPLY_URI it shows tailrace apply, from the target.`,
-		Example: `  tailrace status --watch --config tailrace.yaml`,
-		Args:    cobra.NoArgs,
+		Example: `  tailrace status --watch --config tailrace.yaml
+  TAILRACE_KAFKA_BROKERS=kafka:9092 tailrace status --all`,
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			printer.out = command.OutOrStdout()
+			if all {
+				return allStatus(command.Context(), printer.show)
+			}
 			if applying() {
 				return applyStatus(command.Context(), printer.show)
 			}
 			return bridgeStatus(command.Context(), printer.show)
 		},
 	}
+	command.Flags().BoolVar(&all, "all", false, "show one row for each connector in the checkpoint topic; needs no name")
 	command.Flags().BoolVarP(&printer.watch, "watch", "w", false, "show it again every second")
 	command.Flags().BoolVar(&printer.json, "json", false, "print JSON, one line each time")
 	return command
 }
 
+// tabular is the view of one connector, or of all.
+type tabular interface {
+	WriteTable(out io.Writer, limit int) error
+}
+
 // viewReader reads a view from stored state.
-type viewReader func(context.Context) (admin.View, error)
+type viewReader func(context.Context) (tabular, error)
 
 func bridgeStatus(ctx context.Context, show func(context.Context, viewReader) error) error {
 	return withCheckpoints(ctx, func(ctx context.Context, settings config.Config, checkpoints *checkpoint.Admin) error {
-		return show(ctx, func(ctx context.Context) (admin.View, error) {
+		return show(ctx, func(ctx context.Context) (tabular, error) {
 			asked := time.Now() // reading can wait for a dead owner's transaction, which must not age the others' reports
 			state, err := checkpoints.Read(ctx)
 			return admin.StoredView(settings.Connector.Name, state, asked), err
@@ -88,7 +99,7 @@ func (p statusPrinter) show(ctx context.Context, read viewReader) error {
 	}
 }
 
-func (p statusPrinter) print(view admin.View) error {
+func (p statusPrinter) print(view tabular) error {
 	if p.json {
 		return json.NewEncoder(p.out).Encode(view)
 	}
@@ -99,7 +110,7 @@ func (p statusPrinter) print(view admin.View) error {
 		frame.WriteString(home)
 		limit = max(5, height-forNotes)
 	} else if p.watch {
-		frame.WriteString("\n" + view.Time.Format(time.RFC3339) + "\n")
+		frame.WriteString("\n" + time.Now().UTC().Format(time.RFC3339) + "\n")
 	}
 	if err := view.WriteTable(&frame, limit); err != nil {
 		return err

@@ -20,7 +20,7 @@ func applyStatus(ctx context.Context, show func(context.Context, viewReader) err
 		return err
 	}
 	defer to.Close()
-	return show(ctx, func(ctx context.Context) (admin.View, error) {
+	return show(ctx, func(ctx context.Context) (tabular, error) {
 		reports, err := apply.Reports(ctx, to, settings.Connector.Name)
 		if topics := settings.Apply.Topics; len(topics) > 0 {
 			reports = slices.DeleteFunc(reports, func(r apply.Report) bool { return !topics.Match(r.Topic) })

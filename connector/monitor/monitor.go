@@ -57,6 +57,8 @@ type Monitor struct {
 	Session, Stream, Reading, Snapshot, Sending, Committing *supervise.Activity
 	// Relapse fails when sessions begin well, and then end with the same error as the one before.
 	Relapse *supervise.Activity
+	// Process, if it is set before the first report, tells of refused settings.
+	Process *supervise.Process
 	CatchUp *CatchUp
 
 	name       string
@@ -207,6 +209,7 @@ func (m *Monitor) Report(activity checkpoint.Activity) checkpoint.Report {
 	report := checkpoint.Report{Owner: supervise.Name(), Time: time.Now().UTC(), Activity: activity,
 		LagSeconds: m.lag().Round(time.Millisecond).Seconds(), OplogStart: m.oplogStart(), Rates: m.rates, Throttled: m.throttled(),
 		CatchUp: m.CatchUp.Status().CatchUp}
+	report.Refusal = m.Process.Refusal()
 	if problem := m.problem(); problem != supervise.Starting && activity == checkpoint.Running {
 		report.Problem = problem
 	}

@@ -77,3 +77,13 @@ tests:
       - expr: *firing
         eval_time: 190m
         exp_samples: [{labels: '{alertname="TailraceOplogShort"}', value: 1}]
+
+  - name: settings that stay refused
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_ready{connector="shop",instance="a"}', values: 1+0x20}
+      - {series: 'tailrace_settings_refused{connector="shop",instance="a"}', values: 0 1+0x10 0+0x8}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 3m, exp_samples: []}
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="TailraceSettingsRefused"}', value: 1}]}
+      - {expr: *firing, eval_time: 15m, exp_samples: []}

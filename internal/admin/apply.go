@@ -16,6 +16,7 @@ func LiveApplyView(settings plan.Settings, status apply.Status, now time.Time) V
 	view := ApplyView(settings.Name, status, now)
 	view.Instance = &Instance{ID: supervise.Name(), NotReady: status.NotReady, Standby: status.Standby,
 		BufferBytes: status.BufferBytes, BufferLimit: int64(settings.Buffer)}
+	view.setRefusal(view.Instance.ID, status.Refusal)
 	return view
 }
 
@@ -28,6 +29,11 @@ func ApplyView(name string, status apply.Status, now time.Time) View {
 		workers[report.Topic] = worker
 	}
 	view := View{Name: name, Applying: true, Time: now.UTC(), Workers: []Worker{}}
+	for _, report := range status.Stored {
+		if report.Refusal != "" && now.Sub(report.Time) <= StaleAfter {
+			view.setRefusal(report.Owner, report.Refusal)
+		}
+	}
 	for _, topic := range slices.Sorted(maps.Keys(workers)) {
 		view.Workers = append(view.Workers, workers[topic])
 	}

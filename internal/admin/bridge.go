@@ -34,7 +34,7 @@ type reading struct {
 
 // StoredView returns what the checkpoints say of a bridge.
 func StoredView(name string, state checkpoint.State, now time.Time) View {
-	return assemble(name, storedReadings(state, now), now)
+	return assemble(name, storedReadings(state, now), now).withStoredRefusals(state, now)
 }
 
 // LiveView is StoredView with what an instance knows better of its own workers.
@@ -54,8 +54,9 @@ func LiveView(settings plan.Settings, state checkpoint.State, status connector.S
 		}
 		readings[held.Name] = reading{WorkerStatus: held, owner: instance.ID, rates: stored.rates, local: true}
 	}
-	view := assemble(settings.Name, readings, now)
+	view := assemble(settings.Name, readings, now).withStoredRefusals(state, now)
 	view.Instance = instance
+	view.setRefusal(instance.ID, status.Refusal)
 	return view
 }
 

@@ -27,14 +27,14 @@ const connectorClass = "tailrace"
 type connect struct {
 	*Server
 	name        string
-	variables   map[string]string
+	variables   func() map[string]string
 	checkpoints *checkpoint.Admin
 	kafka       *broker.Client
 	clusterID   atomic.Pointer[string] // nil until Kafka has told it
 }
 
 // AddConnect adds Kafka Connect's routes. It shows variables, which must hold no secret, as the configuration.
-func (s *Server) AddConnect(checkpoints *checkpoint.Admin, kafka *broker.Client, variables map[string]string) {
+func (s *Server) AddConnect(checkpoints *checkpoint.Admin, kafka *broker.Client, variables func() map[string]string) {
 	c := &connect{Server: s, name: s.view().Name, variables: variables, checkpoints: checkpoints, kafka: kafka}
 	const notFound = "Connector %s not found"
 	s.root = c.serveRoot
@@ -158,7 +158,7 @@ func (c *connect) info() connectInfo {
 
 func (c *connect) config() map[string]string {
 	config := map[string]string{"name": c.name, "connector.class": connectorClass}
-	maps.Copy(config, c.variables)
+	maps.Copy(config, c.variables())
 	return config
 }
 

@@ -2,8 +2,6 @@ package admin
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"net/http"
 	"strings"
@@ -32,8 +30,8 @@ func (c *connect) addControls() {
 	for _, pattern := range []string{"POST /connectors", "PUT /connectors/{name}/config", "PATCH /connectors/{name}/config", "DELETE /connectors/{name}"} {
 		c.mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Allow", http.MethodGet)
-			refuse(w, http.StatusMethodNotAllowed, "Tailrace takes its settings from the environment, so a connector cannot be created, edited or deleted here. "+
-				"Change the TAILRACE_ variables and restart; `tailrace migrate` translates a connector's configuration.")
+			refuse(w, http.StatusMethodNotAllowed, "Tailrace takes its settings from a file or the environment, so a connector cannot be created, edited or deleted here. "+
+				"Edit the file, or change the TAILRACE_ variables and restart; `tailrace migrate` translates a connector's configuration.")
 		})
 	}
 	for _, pattern := range []string{"DELETE /connectors/{name}/offsets", "PATCH /connectors/{name}/offsets"} {
@@ -41,32 +39,6 @@ func (c *connect) addControls() {
 			refuse(w, http.StatusBadRequest, "Offsets cannot be modified while an instance runs. Stop every instance, and use `tailrace checkpoints reset` or `tailrace checkpoints import`.")
 		}))
 	}
-}
-
-func (c *connect) authorized(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		token, err := c.settings.token()
-		wanted, given := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(presented(r)))
-		switch {
-		case err != nil:
-			refuse(w, http.StatusInternalServerError, "The file that TAILRACE_HTTP_TOKEN_FILE names cannot be read.")
-		case token == "":
-			refuse(w, http.StatusForbidden, "Routes that change anything are off until TAILRACE_HTTP_TOKEN is set.")
-		case subtle.ConstantTimeCompare(wanted[:], given[:]) != 1:
-			w.Header().Set("WWW-Authenticate", `Basic realm="tailrace"`)
-			refuse(w, http.StatusUnauthorized, "Send TAILRACE_HTTP_TOKEN as a Bearer token or as the Basic password.")
-		default:
-			next(w, r)
-		}
-	}
-}
-
-func presented(r *http.Request) string {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(token)
-	}
-	_, password, _ := r.BasicAuth()
-	return password
 }
 
 // store writes to the checkpoint topic, and reports whether it did; if not, it has answered.

@@ -26,6 +26,7 @@ func counter(name, help string, labels ...string) metric {
 var (
 	buildMetric       = gauge("build_info", "Always 1; the label has the version.", "version")
 	readyMetric       = gauge("ready", "1 if /readyz passes.")
+	refusedMetric     = gauge("settings_refused", "1 while this instance has refused its latest settings, and runs with earlier ones.")
 	bufferMetric      = gauge("buffer_bytes", "Bytes of records that await their acknowledgement.")
 	bufferLimitMetric = gauge("buffer_limit_bytes", "TAILRACE_BUFFER.")
 	parkedCountMetric = gauge("parked_collections", "Collections of this instance that wait for an operator.")
@@ -75,6 +76,7 @@ func (c collector) Collect(into chan<- prometheus.Metric) {
 	view, out := c.view(), samples(into)
 	out.add(buildMetric, 1, c.version)
 	out.add(readyMetric, oneIf(len(view.Instance.NotReady) == 0))
+	out.add(refusedMetric, oneIf(view.refusedHere()))
 	out.add(bufferMetric, float64(view.Instance.BufferBytes))
 	out.add(bufferLimitMetric, float64(view.Instance.BufferLimit))
 	var parked float64

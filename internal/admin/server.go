@@ -47,6 +47,7 @@ func New(settings Settings, version string, view func() View) *Server {
 	s.mux.HandleFunc("/", s.serveUnknown)
 	s.addMetrics()
 	s.addPage()
+	s.addProfiles()
 	return s
 }
 

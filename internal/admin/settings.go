@@ -11,7 +11,7 @@ import (
 // Settings say where the server listens, and who may change anything.
 type Settings struct {
 	Address   string         `env:"HTTP" envDefault:"127.0.0.1:8383" help:"The address for health checks, metrics, the status page and the REST API, or off."`
-	Token     setting.Secret `env:"HTTP_TOKEN" help:"The bearer token that HTTP requests need in order to change anything."`
+	Token     setting.Secret `env:"HTTP_TOKEN" help:"The bearer token that HTTP requests need in order to change anything, or to take a Go profile."`
 	TokenFile string         `env:"HTTP_TOKEN_FILE" help:"A file that holds HTTP_TOKEN."`
 }
 

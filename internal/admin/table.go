@@ -80,23 +80,30 @@ func (r tableRow) cells(applying bool) []string {
 }
 
 func summary(rows []tableRow) string {
+	counts, rate, lag := totals(rows)
+	return fmt.Sprintf("%s; %s; greatest lag %s", strings.Join(counts, ", "), perSecond(rate), Span(lag))
+}
+
+// totals returns how many rows are in each state, the sum of their rates and their greatest lag.
+func totals(rows []tableRow) (parts []string, rate, lag float64) {
 	counts := map[State]int{}
-	var rate, lag float64
 	for _, row := range rows {
 		counts[row.State]++
 		rate += row.Rate
 		lag = max(lag, row.Lag)
 	}
-	var parts []string
 	for _, state := range states {
 		if counts[state] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 		}
 	}
-	return fmt.Sprintf("%s; %s; greatest lag %s", strings.Join(parts, ", "), perSecond(rate), Span(lag))
+	return parts, rate, lag
 }
 
 func (v View) notes(rows []tableRow) (notes []string) {
+	for _, refusal := range v.Refusals {
+		notes = append(notes, refusal.String())
+	}
 	for _, row := range rows {
 		if row.Problem != "" {
 			notes = append(notes, fmt.Sprintf("%s is %s: %s", row.Name, strings.TrimSuffix(fmt.Sprintf("%s (%s)", row.State, row.Reason), " ()"), row.Problem))

@@ -15,6 +15,8 @@ type View struct {
 	Time     time.Time `json:"time"`
 	Instance *Instance `json:"instance,omitempty"` // nil in a view read from stored state alone
 	Workers  []Worker  `json:"workers"`            // by name
+
+	Refusals []Refusal `json:"refusedSettings,omitempty"` // by instance
 }
 
 // Instance is the process that made a view.

@@ -37,6 +37,8 @@ const pollInterval = 500 * time.Millisecond
 type Applier struct {
 	// Acknowledged is told how long each batch took from its fetch to its commit.
 	Acknowledged func(time.Duration)
+	// Process is set before Run if the process reloads its settings.
+	Process *supervise.Process
 
 	name     string
 	settings Settings
@@ -78,13 +80,21 @@ func New(settings Settings, common plan.Settings, kafka *broker.Client, to, from
 // and when every topic is named and refused.
 func (a *Applier) Run(ctx context.Context) error { return a.run(ctx) }
 
+// Check makes the checks with which Run begins. It writes nothing.
+func (a *Applier) Check(ctx context.Context) error {
+	_, err := a.start(ctx)
+	return err
+}
+
 // run also ends with any of the tasks that returns an error.
 func (a *Applier) run(ctx context.Context, tasks ...func(context.Context) error) error {
 	origin, err := a.start(ctx)
 	if err != nil {
 		return supervise.UnlessStopped(ctx, err)
 	}
-	membership, err := group.New(a.clients.kafka, a.settings.member(a.name), a.log)
+	member := a.settings.member(a.name)
+	member.Membership = a.Process.Membership()
+	membership, err := group.New(a.clients.kafka, member, a.log)
 	if err != nil {
 		return err
 	}

@@ -23,8 +23,9 @@ type Report struct {
 	Reason   string    `bson:"reason"` // why it is parked, if it is
 	Problem  string    `bson:"problem"`
 	Advice   string    `bson:"advice"`
-	Lag      float64   `bson:"lag"`  // in seconds
-	Rate     float64   `bson:"rate"` // in records a second
+	Refusal  string    `bson:"refusal,omitempty"` // why Owner has not taken up its latest settings
+	Lag      float64   `bson:"lag"`               // in seconds
+	Rate     float64   `bson:"rate"`              // in records a second
 
 	// Done of Total offsets of a large backlog have been applied. Both are 0 without one.
 	Done  int64 `bson:"done"`

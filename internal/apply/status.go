@@ -15,6 +15,7 @@ import (
 type Status struct {
 	NotReady    []string // reasons; none when it is ready
 	Standby     string   // why it holds no topic, if it holds none
+	Refusal     string   // of the latest settings
 	BufferBytes int64
 	Local       []Report // of the topics that it holds
 	Stored      []Report // of all topics, as their owners last said
@@ -23,7 +24,7 @@ type Status struct {
 // Status does no I/O, and is safe to call at any time.
 func (a *Applier) Status() Status {
 	monitors, topics := a.instance.Monitors(), a.clients.topics.list().names
-	status := Status{BufferBytes: a.clients.budget.Used()}
+	status := Status{BufferBytes: a.clients.budget.Used(), Refusal: a.Process.Refusal()}
 	if stored := a.stored.Load(); stored != nil {
 		status.Stored = *stored
 	}
@@ -41,6 +42,7 @@ func (a *Applier) Status() Status {
 	}
 	for _, topic := range slices.Sorted(maps.Keys(monitors)) {
 		report := monitors[topic].status()
+		report.Refusal = status.Refusal
 		status.Local = append(status.Local, report)
 		switch {
 		case report.Reason != "":

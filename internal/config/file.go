@@ -22,15 +22,15 @@ const LargestFile = 1 << 20
 func ReadFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, faultAt(path, 0, errors.Unwrap(err))
+		return nil, FileError(path, errors.Unwrap(err))
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, LargestFile+1))
 	if err != nil {
-		return nil, faultAt(path, 0, errors.Unwrap(err))
+		return nil, FileError(path, errors.Unwrap(err))
 	}
 	if len(text) > LargestFile {
-		return nil, faultAt(path, 0, errors.New("a settings file may have up to 1 MiB"))
+		return nil, FileError(path, errors.New("a settings file may have up to 1 MiB"))
 	}
 	return text, nil
 }
@@ -50,7 +50,7 @@ func (f fileReader) read(text []byte, environment []string, into *Values) error 
 	if at, ok := errors.AsType[*lineError](err); ok {
 		return faultAt(f.path, at.line, err)
 	} else if err != nil {
-		return faultAt(f.path, 0, err)
+		return FileError(f.path, err)
 	}
 	return nil
 }

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"tailrace/internal/setting"
 )
 
 // takes says which values a setting takes. code marks one.
@@ -24,6 +27,16 @@ func (s Setting) takes(code func(string) string) string {
 		return "a list out of " + strings.Join(choices, ", ")
 	}
 	return strings.Join(choices, ", ")
+}
+
+// meaning returns the help, and what the setting needs in order to have an effect.
+func (s Setting) meaning() string {
+	for _, p := range slices.Backward(prerequisites) { // the later of two is the narrower
+		if p.concerns(s.Name) {
+			return s.Help + " It needs " + strings.ReplaceAll(p.needs, setting.Prefix, "") + "."
+		}
+	}
+	return s.Help
 }
 
 // defaultText is "" where the help says what happens without the setting.
@@ -64,7 +77,7 @@ func WriteHelp(out io.Writer, settings []Setting) error {
 		if s.NeedsRestart {
 			facts += " A change needs a restart."
 		}
-		fmt.Fprintf(&text, "\n  %s\n%s%s", s.Name, wrap(s.Help), wrap(facts))
+		fmt.Fprintf(&text, "\n  %s\n%s%s", s.Name, wrap(s.meaning()), wrap(facts))
 		if s.Example != "" {
 			fmt.Fprintf(&text, "%sExample: %s\n", indent, s.exampleLine())
 		}
@@ -80,7 +93,7 @@ var upToALine = regexp.MustCompile(`(\S.{0,73}|\S+)(?: |$)`)
 func wrap(text string) string { return upToALine.ReplaceAllString(text, indent+"$1\n") }
 
 // markedInHelp matches what the manual shows as code: a setting's name, a flag, or a word with a sign that Markdown could act on.
-var markedInHelp = regexp.MustCompile(`\b[A-Z][A-Z_]+\b|--[a-z-]+|[^\s(]*[{*$<_=][^\s,)]*[^\s,.):;]|\*`)
+var markedInHelp = regexp.MustCompile(`[^\s(]*[{*$<_=][^\s,)]*[^\s,.):;]|\b[A-Z][A-Z_]+\b|--[a-z-]+|\*`)
 
 // WriteMarkdown writes the manual's page of all settings.
 func WriteMarkdown(out io.Writer) error {
@@ -98,7 +111,7 @@ A name such as ` + "`MONGO_URI` is the variable `TAILRACE_MONGO_URI`, and the ke
 		if i == 0 || s.Section != Settings()[i-1].Section {
 			fmt.Fprintf(&page, "\n## %s\n\n| Name | Takes | Default | Meaning | Changes |\n|---|---|---|---|---|\n", s.Section)
 		}
-		meaning := markedInHelp.ReplaceAllStringFunc(s.Help, func(found string) string {
+		meaning := markedInHelp.ReplaceAllStringFunc(s.meaning(), func(found string) string {
 			if !strings.ContainsAny(found, "-{*$<_=") && lookUp(found).Name == "" { // an abbreviation, such as TLS
 				return found
 			}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -72,7 +73,7 @@ var subject = regexp.MustCompile(`(?m)(^|: )` + setting.Prefix + `(\S+): `)
 
 // Locate returns an error that gives the line and the key of a setting which comes from the file, in place of its variable.
 func (v Values) Locate(err error) error {
-	if v.path == "" || !setting.IsError(err) {
+	if _, located := errors.AsType[*fileError](err); located || v.path == "" || !setting.IsError(err) {
 		return err
 	}
 	return &fileError{cause: err, text: subject.ReplaceAllStringFunc(err.Error(), func(found string) string {
@@ -108,6 +109,9 @@ type fileError struct {
 
 func (e *fileError) Error() string { return e.text }
 func (e *fileError) Unwrap() error { return e.cause }
+
+// FileError returns a *setting.Error about a file as a whole.
+func FileError(path string, err error) error { return faultAt(path, 0, err) }
 
 // faultAt returns the error for a line of a file or, with 0, for all of it.
 func faultAt(path string, line int, err error) error {

@@ -30,6 +30,8 @@ type Member struct {
 	Inputs   Inputs
 	// Known has the plans that are known to have run, oldest first. None of them displaces a live member.
 	Known []string
+	// Membership, if set, is shared with the members that this process has before and after this one.
+	Membership *Membership
 }
 
 // Status is a member's state in its group.
@@ -98,6 +100,7 @@ func (g *Group) Run(ctx context.Context, work func(ctx context.Context, unit str
 		start: func(unit string) { g.startTask(ctx, &units, unit, work) },
 		stop:  stop,
 	}
+	g.member.Membership.resume(s)
 	membership, stopHeartbeats := context.WithCancel(context.WithoutCancel(ctx))
 	var heartbeats sync.WaitGroup
 	heartbeats.Go(func() { s.run(broker.WithObserver(membership, g.onFailure)) })
@@ -106,7 +109,7 @@ func (g *Group) Run(ctx context.Context, work func(ctx context.Context, unit str
 	units.Wait()
 	stopHeartbeats()
 	heartbeats.Wait()
-	s.leave(context.WithoutCancel(ctx))
+	g.member.Membership.end(context.WithoutCancel(ctx), s)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.status = Status{Problem: errors.New("left the Kafka group")}
@@ -203,7 +206,9 @@ func (g *Group) onAssignment(given assignment, answers subscription, generation 
 	}
 	g.status = Status{Joined: true, Superseded: given.Superseded}
 	g.generation = generation
-	g.running = given.Running
+	if given.Conflict == "" {
+		g.running = given.Running
+	}
 	g.known = remember(slices.Clone(g.known), given.Known...)
 	g.answered = answers.Serial
 	close(g.rebalanced)

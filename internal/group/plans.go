@@ -78,7 +78,8 @@ func choosePlan(members []subscription, known []string) (chosen subscription, co
 	conflicts = map[string]string{}
 	var admitted []subscription
 	for _, member := range members {
-		if member.Plan != running.Plan && member.Inputs.disjoint(running.Inputs) {
+		// One that has been admitted before is of this connector, however far a reload has taken its inputs or the others'.
+		if member.Running == "" && member.Plan != running.Plan && member.Inputs.disjoint(running.Inputs) {
 			conflicts[member.ID] = conflict(running)
 		} else {
 			admitted = append(admitted, member)

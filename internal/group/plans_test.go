@@ -74,3 +74,16 @@ func TestMemberIsRefusedOnlyIfItSharesNoInput(t *testing.T) {
 		}
 	}
 }
+
+func TestMemberThatReloadsIsNeverTakenForAnotherConnector(t *testing.T) {
+	before, after := Inputs{Include: []string{"shop.*"}}, Inputs{Include: []string{"crm.*"}}
+	members := []subscription{{ID: "a", Started: 1, Plan: "before", Inputs: before}, {ID: "b", Started: 2, Plan: "before", Inputs: before}}
+	rebalance(members, 1)
+	members[0].Plan, members[0].Inputs = "after", after
+	for generation := range int32(2) {
+		if got := assign(members); got["a"].Conflict != "" || got["b"].Conflict != "" || !got["b"].Superseded {
+			t.Fatalf("%+v", got)
+		}
+		rebalance(members, 2+generation)
+	}
+}

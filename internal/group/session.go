@@ -24,7 +24,11 @@ const (
 	longestSession    = 5 * time.Minute
 	heartbeatInterval = 400 * time.Millisecond // a rebalance is noticed no sooner
 	rebalanceTimeout  = 10 * time.Second       // members join again at once; units drain meanwhile
-	leaveTimeout      = time.Second
+	// Rebalances come in runs, each of which waits for every member: a change of plan takes three.
+	// So heartbeats are quick for a while after one.
+	quickInterval = 40 * time.Millisecond
+	quickFor      = time.Second
+	leaveTimeout  = time.Second
 )
 
 // A session speaks Kafka's classic group protocol for one member. kafka-go's
@@ -149,8 +153,9 @@ func performAssignment(members []joingroup.ResponseMember) ([]syncgroup.RequestA
 
 // keepAlive returns when the member has to join again or ctx ends.
 func (s *session) keepAlive(ctx context.Context) {
-	ticker := time.NewTicker(heartbeatInterval)
+	ticker := time.NewTicker(quickInterval)
 	defer ticker.Stop()
+	defer time.AfterFunc(quickFor, func() { ticker.Reset(heartbeatInterval) }).Stop()
 	for current := true; current; {
 		select {
 		case <-ctx.Done():

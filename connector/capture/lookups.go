@@ -47,16 +47,24 @@ type foundKey struct {
 type query struct {
 	collection *collection
 	lookup     source.Lookup
+	documents  []bsoncore.Document
 }
 
 // fetch gets what the first of some events need from the server, and returns for how many events it has.
 func (l *lookups) fetch(ctx context.Context, events []classified) (ready int, err error) {
-	ready, err = l.find(ctx, events)
+	queries, ready, err := l.find(ctx, events)
 	if err != nil {
 		return 0, err
 	}
 	for i := range ready {
 		l.expectMatches(events[i].collection, &events[i].event)
+	}
+	for _, query := range queries {
+		if query.collection.Profile.Filter != "" && !query.lookup.OnlyIDs {
+			for _, document := range query.documents {
+				l.matches.expect(query.collection, document)
+			}
+		}
 	}
 	err = l.matches.fetch(ctx)
 	if errors.Is(err, source.ErrQueryFailed) { // each document is now judged alone, which finds the one at fault
@@ -65,7 +73,7 @@ func (l *lookups) fetch(ctx context.Context, events []classified) (ready int, er
 	return ready, err
 }
 
-// expectMatches notes the documents of an event that FILTER will ask about.
+// expectMatches notes the images of an event that FILTER will ask about.
 func (l *lookups) expectMatches(c *collection, event *change.Event) {
 	if !event.Op.OnDocument() { // a name may pass to a collection with another collation
 		l.matches.forget()
@@ -75,21 +83,15 @@ func (l *lookups) expectMatches(c *collection, event *change.Event) {
 	}
 	l.matches.expect(c, event.Before)
 	l.matches.expect(c, event.Document)
-	if c.needsDocument(event) {
-		found, _ := l.documents(c, event) // the event meets the error in its turn
-		for _, document := range found {
-			l.matches.expect(c, document)
-		}
-	}
 }
 
 // find finds the documents that the first of some events need, with one query
 // for each collection, and returns for how many events it has.
-func (l *lookups) find(ctx context.Context, events []classified) (ready int, err error) {
+func (l *lookups) find(ctx context.Context, events []classified) (_ []*query, ready int, err error) {
 	for {
 		queries, ready := l.plan(events)
 		if len(queries) == 0 {
-			return ready, nil
+			return nil, ready, nil
 		}
 		var fits bool
 		err := l.reading.Retry(ctx, func(ctx context.Context) (err error) {
@@ -98,7 +100,7 @@ func (l *lookups) find(ctx context.Context, events []classified) (ready int, err
 		})
 		// The documents of one id are read whole, however large.
 		if oneID := len(queries) == 1 && len(queries[0].lookup.IDs) == 1; err != nil || fits || oneID {
-			return ready, err
+			return queries, ready, err
 		}
 		l.window = max(1, ready/4)
 	}
@@ -121,7 +123,7 @@ func (l *lookups) plan(events []classified) (queries []*query, count int) {
 			l.found = make(map[foundKey][]bsoncore.Document, min(l.window, len(events)-count))
 		}
 		if byCollection[c] == nil {
-			byCollection[c] = &query{c, source.Lookup{Namespace: c.Namespace, UUID: change.UUID(event.Position), OnlyIDs: true, Check: l.check}}
+			byCollection[c] = &query{collection: c, lookup: source.Lookup{Namespace: c.Namespace, UUID: change.UUID(event.Position), OnlyIDs: true, Check: l.check}}
 			queries = append(queries, byCollection[c])
 		}
 		lookup := &byCollection[c].lookup
@@ -159,6 +161,7 @@ func (l *lookups) run(ctx context.Context, queries []*query) (fits bool, err err
 			if !complete {
 				bytes += lookupBytes + 1
 			}
+			query.documents = documents
 			bytes += l.keep(query.collection, documents)
 			return err
 		})

@@ -27,9 +27,11 @@ type matches struct {
 	source  Source
 	reading *supervise.Activity
 
-	verdicts map[matchKey]bool
+	numbers  map[matchKey]int // indexes into verdicts
+	verdicts []bool
 	bytes    int
 	unjudged []unjudged
+	asked    []byte // holds their excerpts
 	excerpt  []byte
 }
 
@@ -42,6 +44,7 @@ type matchKey struct {
 type unjudged struct {
 	collection *collection
 	excerpts   []bsoncore.Document
+	numbers    []int
 }
 
 // expect notes a document, if there is one, for the next call of fetch.
@@ -50,20 +53,25 @@ func (m *matches) expect(c *collection, document bsoncore.Document) {
 		return
 	}
 	excerpt := m.excerptOf(c, document)
-	if _, known := m.verdicts[matchKey{c, string(excerpt)}]; known {
+	if _, known := m.numbers[matchKey{c, string(excerpt)}]; known {
 		return
 	}
-	if m.verdicts == nil {
-		m.verdicts = map[matchKey]bool{}
+	if m.numbers == nil {
+		m.numbers = map[matchKey]int{}
 	}
-	m.verdicts[matchKey{c, string(excerpt)}] = false // fetch corrects or removes it
+	number := len(m.verdicts)
+	m.numbers[matchKey{c, string(excerpt)}] = number
+	m.verdicts = append(m.verdicts, false) // fetch corrects or removes it
 	m.bytes += len(excerpt) + matchOverhead
 	at := slices.IndexFunc(m.unjudged, func(u unjudged) bool { return u.collection == c })
 	if at < 0 {
 		at = len(m.unjudged)
 		m.unjudged = append(m.unjudged, unjudged{collection: c})
 	}
-	m.unjudged[at].excerpts = append(m.unjudged[at].excerpts, slices.Clone(excerpt))
+	u := &m.unjudged[at]
+	m.asked = append(m.asked, excerpt...)
+	u.excerpts = append(u.excerpts, m.asked[len(m.asked)-len(excerpt):])
+	u.numbers = append(u.numbers, number)
 }
 
 // fetch has the expected documents judged, with one query for each collection.
@@ -82,11 +90,12 @@ func (m *matches) fetch(ctx context.Context) error {
 			m.forget()
 			return err
 		}
-		for i, excerpt := range u.excerpts {
-			m.verdicts[matchKey{u.collection, string(excerpt)}] = verdicts[i]
+		for i, number := range u.numbers {
+			m.verdicts[number] = verdicts[i]
 		}
 	}
 	m.unjudged = nil
+	m.asked = nil
 	return nil
 }
 
@@ -95,20 +104,21 @@ func (m *matches) match(ctx context.Context, c *collection, document bsoncore.Do
 	if document == nil {
 		return false, nil
 	}
-	if verdict, known := m.verdicts[matchKey{c, string(m.excerptOf(c, document))}]; known {
-		return verdict, nil
+	if number, known := m.numbers[matchKey{c, string(m.excerptOf(c, document))}]; known {
+		return m.verdicts[number], nil
 	}
 	m.expect(c, document)
 	err := m.fetch(ctx)
 	if errors.Is(err, source.ErrQueryFailed) {
 		err = parkFor(checkpoint.Unreadable, fmt.Errorf("%w for a document in %s: make TAILRACE_FILTER tolerate its values, and restart", err, c.Namespace))
 	}
-	return m.verdicts[matchKey{c, string(m.excerptOf(c, document))}], err
+	return m.knownToMatch(c, document), err
 }
 
 // knownToMatch is match without a query.
 func (m *matches) knownToMatch(c *collection, document bsoncore.Document) bool {
-	return m.verdicts[matchKey{c, string(m.excerptOf(c, document))}]
+	number, known := m.numbers[matchKey{c, string(m.excerptOf(c, document))}]
+	return known && m.verdicts[number]
 }
 
 // excerptOf returns what a collection's filter reads of a document. It is valid until the next call.
@@ -117,9 +127,12 @@ func (m *matches) excerptOf(c *collection, document bsoncore.Document) []byte {
 		return document
 	}
 	start, dst := bsoncore.AppendDocumentStart(m.excerpt[:0])
-	for name, value := range rawbson.Fields(document) {
-		if slices.Contains(c.filterFields, string(name)) {
-			dst = rawbson.AppendField(dst, name, value)
+	for _, wanted := range c.filterFields {
+		for name, value := range rawbson.Fields(document) {
+			if string(name) == wanted { // of fields with one name, a query sees the first
+				dst = rawbson.AppendField(dst, name, value)
+				break
+			}
 		}
 	}
 	m.excerpt = rawbson.End(dst, start)
@@ -133,4 +146,7 @@ func (m *matches) release() {
 	}
 }
 
-func (m *matches) forget() { *m = matches{source: m.source, reading: m.reading} }
+func (m *matches) forget() {
+	clear(m.numbers)
+	*m = matches{source: m.source, reading: m.reading, numbers: m.numbers, verdicts: m.verdicts[:0]}
+}

@@ -20,7 +20,7 @@ const givenSchema = `{"type":"record","name":"Row","namespace":"shop","fields":[
 	{"name":"price","type":["null","double"]}, {"name":"name","type":["null","bytes"]}, {"name":"note","type":"string","default":"none"},
 	{"name":"home.geo.lat","type":"float","default":1.1}, {"name":"ok","type":"boolean","default":true},
 	{"name":"home","type":["null",{"type":"record","name":"Home","fields":[{"name":"city","type":"string"},{"name":"geo","type":"string"}]}]},
-	{"name":"other","type":"Home","default":{"city":"a","geo":"b"}},
+	{"name":"other","type":["null","Home"]},
 	{"name":"lines","type":["null",{"type":"array","items":{"type":"map","values":"string"}}]}]}`
 
 // MongoDB's connector is not on Maven Central, so this runs where MONGO_KAFKA names a folder with its jars.

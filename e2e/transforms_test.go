@@ -177,7 +177,7 @@ var rowChains = []liveChain{
 	chain("logical", "unwrap", "ByLogicalTableRouter topic.regex=(.*)\\.logical topic.replacement=all.logical key.field.name=from key.field.regex=.*\\.(.*) key.field.replacement=$1"),
 	chain("emptied", "unwrap", "MaskField$Value fields=name,count,big,ratio,ok,at,tags,note,_id"),
 	chain("replaced", "unwrap", "MaskField$Value fields=name,count,big,ratio replacement=-4000000000.7"),
-	chain("nonemasked", "unwrap", "MaskField$Value fields=home"),
+	chain("struct", "unwrap", "MaskField$Value fields=home"),
 	chain("narrowed", "unwrap", "Cast$Value spec=count:int8,big:int32,ratio:int16,ok:int64,at:int32,numeral:int16", "Cast$Key spec=id:string"),
 	chain("floats", "unwrap", "Cast$Value spec=count:float32,big:float32,ratio:float32,ok:float64,at:float64,numeral:float32"),
 	chain("longs", "unwrap", "Cast$Value spec=ratio:int64,count:boolean,numeral:float64,name:boolean,big:float64"),
@@ -191,7 +191,7 @@ var rowChains = []liveChain{
 		"TimestampConverter$Value field=at target.type=unix unix.precision=seconds"),
 	chain("reparsed", "unwrap", "ExtractField$Value field=at", "TimestampConverter$Value target.type=string format=EEE,␣d␣MMM␣yy␣hhmmss␣a␣Z",
 		"TimestampConverter$Value target.type=Timestamp format=EEE,␣d␣MMM␣yy␣hhmmss␣a␣Z"),
-	chain("headers", "unwrap", "HeaderFrom$Value fields=name,ratio,at,tags,home,blob,note,lines headers=a,b,c,d,e,f,g,a operation=move",
+	chain("headers", "unwrap", "HeaderFrom$Value fields=name,ratio,at,tags,home,blob,note,lines headers=a,b,c,d,e,h,g,a operation=move",
 		"InsertHeader header=n value.literal=007", "InsertHeader header=f value.literal=1.50", "InsertHeader header=v value.literal=1.2.3",
 		"InsertHeader header=day value.literal=2024-02-29", "InsertHeader header=none value.literal=null", "InsertHeader header=port value.literal=80:tcp",
 		"DropHeaders headers=b,__debezium.context.taskId", "HeaderToValue headers=n,f,day,v,c fields=n,f,day,v,c operation=move"),
@@ -226,7 +226,8 @@ func TestTransformsEqualThoseOfLiveConnect(t *testing.T) {
 		debezium("schemas", jsonConverter, "change_streams", slices.Concat(envelopeChains, rowChains)...),
 		debezium("text", stringConverter, "change_streams", chain("keyed", "unwrap", "ValueToKey fields=name,at,tags,home,ratio", "ReplaceField$Value exclude=blob"),
 			chain("hoisted", "HoistField$Value field=all", "ExtractField$Value field=all.after field.syntax.version=V2", "HoistField$Value field=a", "InsertField$Value static.field=s static.value=v"),
-			chain("plain", "Filter if=tombstone", "ReplaceField$Value exclude=ts_ms,source")),
+			chain("plain", "Filter if=tombstone", "ReplaceField$Value exclude=ts_ms,source"),
+			chain("after", "ExtractField$Value field=source.snapshot field.syntax.version=V2 replace.null.with.default=false", "HoistField$Value field=mark")),
 	}, func(collections []string) {
 		insertInto(s, collections, typedDocuments())
 		for _, name := range collections {

@@ -22,7 +22,7 @@ func (s Settings) DeadLetterTopicOf(namespace change.Namespace) string {
 	if !profile.HasDeadLetters() {
 		return ""
 	}
-	name, _ := profile.Format.Topic(profile.DeadLetterTopic, s.Name, namespace)
+	name, _ := profile.Format.UntransformedTopic(profile.DeadLetterTopic, s.Name, namespace)
 	return name
 }
 

@@ -74,6 +74,8 @@ var workloads = []workload{
 // wide holds the workloads that the default run leaves out, for their length.
 var wide = []workload{
 	{"debezium-format", "1 KB inserts in Debezium's format", inserts, []contender{variant("as-debezium", "FORMAT=debezium"), debezium}, nil},
+	{"unwrap", "1 KB inserts, unwrapped, with schemas", inserts, []contender{unwrapped, debeziumUnwrapped}, nil},
+	{"mongo-kafka-schemas", "1 KB inserts with mongo-kafka's inferred schemas", inserts, []contender{asInferred, mongoKafkaInferred}, nil},
 	{"mongo-kafka-format", "1 KB inserts in mongo-kafka's format", inserts, []contender{variant("as-mongo-kafka", "FORMAT=mongo-kafka"), mongoKafka}, nil},
 	{"bson", "1 KB inserts as raw BSON", inserts, []contender{variant("bson", "ENCODING=bson"), mongoKafkaBSON}, nil},
 	{"variants", "1 KB inserts, other settings", inserts, variants, nil},

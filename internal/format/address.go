@@ -154,7 +154,13 @@ func (e *Encoder) leave(out *Output, event *change.Event, was address) error {
 
 // Leave returns the delete from the topic and key that a write's document had
 // before, for a write that is not published and left the document with another or none.
+// Of Debezium's delete and tombstone it returns the one that passes the transforms, as Connect publishes it.
 func (e *Encoder) Leave(out *Output, event *change.Event) (_ []Record, err error) {
+	if event.Op == change.Delete {
+		if _, err := e.Encode(out, event); errors.As(err, new(partlyFailed)) {
+			return out.records, nil
+		}
+	}
 	out.reset()
 	if len(e.placing) == 0 || event.Op != change.Update && event.Op != change.Replace {
 		return nil, nil

@@ -50,7 +50,7 @@ func (s Settings) connectPath() *connectPath {
 
 func (s Settings) connectPathOf(c Collection) *connectPath {
 	p := s.connectPath()
-	p.topic, _ = s.untransformedTopic(s.Untransformed.Topic, c.Connector, c.Namespace)
+	p.topic, _ = s.UntransformedTopic(s.Untransformed.Topic, c.Connector, c.Namespace)
 	if !s.Traits().Routed {
 		p.routed = s.Transforms.Route(p.topic)
 		p.published = cmp.Or(c.Topic, p.routed)

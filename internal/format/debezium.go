@@ -75,7 +75,7 @@ type debezium struct {
 func newDebezium(s Settings, c Collection) layout {
 	d := &debezium{DebeziumSettings: s.Debezium, java: s.Java.dialects(), prefix: s.Debezium.prefix(c.Connector), source: c.Namespace, connect: s.connectPathOf(c)}
 	d.key, d.value = s.converters()
-	name, _ := s.untransformedTopic("", c.Connector, c.Namespace)
+	name, _ := s.UntransformedTopic("", c.Connector, c.Namespace)
 	d.schemas = newDebeziumSchemas(name, d.java)
 	if d.Headers {
 		d.headers = []Header{
@@ -90,7 +90,7 @@ func newDebezium(s Settings, c Collection) layout {
 	case d.Transform == OutboxRouter:
 		d.outbox = parseOutbox(s.Outbox)
 		encode = d.routed
-	case !d.transforms() && s.Transforms.OnlyRoutes() && d.key.takesText() && d.value.isJSON():
+	case !d.transforms() && s.Transforms.OnlyRoutes() && d.key.takesText() && d.value.isJSON() && len(s.ValueOptions) == 0:
 		d.describe()
 		encode = d.envelope
 	}

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -75,11 +76,16 @@ func (d *debezium) transformed(out *Output, event *change.Event) error {
 	tombstone := out.newConnectRecord(1, d.connect.topic, d.headers...)
 	tombstone.Key = record.Key
 	record.Tombstone = tombstone
-	if err := d.connect.emit(out, record); err != nil {
-		return err
+	if err := cmp.Or(d.connect.emit(out, record), d.connect.emit(out, tombstone)); err != nil {
+		return partlyFailed{err}
 	}
-	return d.connect.emit(out, tombstone)
+	return nil
 }
+
+// partlyFailed is the failure of a delete or of its tombstone. The output has the other, if that has passed.
+type partlyFailed struct{ error }
+
+func (p partlyFailed) Unwrap() error { return p.error }
 
 func jsonOf(s *connectdata.Scratch, document []byte) connectdata.Value {
 	if document == nil {
@@ -123,8 +129,12 @@ func numberOf(s *connectdata.Scratch, value bsoncore.Value) connectdata.Value {
 func (d *debezium) sourceOf(s *connectdata.Scratch, event *change.Event, now time.Time) connectdata.Value {
 	var server eventFacts
 	at, ordinal := sourceTime(event, &server, now)
+	var snapshot connectdata.Value // null in the stream, for which a converter writes the default
+	if event.Op == change.Snapshot {
+		snapshot = s.String(nil, snapshotMark(event))
+	}
 	return s.Struct(d.schemas.source, s.String(nil, debeziumVersion), s.String(nil, "mongodb"), s.String(nil, d.prefix), s.Int(nil, at.UnixMilli()),
-		s.String(nil, snapshotMark(event)), s.String(nil, d.source.Database), connectdata.Value{}, s.Int(nil, at.UnixMicro()), s.Int(nil, at.UnixNano()),
+		snapshot, s.String(nil, d.source.Database), connectdata.Value{}, s.Int(nil, at.UnixMicro()), s.Int(nil, at.UnixNano()),
 		s.String(nil, d.source.Collection), s.Int(nil, ordinal), jsonOf(s, server.session), numberOf(s, server.transaction), numberOf(s, server.wallTime))
 }
 

@@ -17,14 +17,15 @@ const maxTopicLength = 249
 // Fields of the document, as in {doc.tenant}, stay as they are. The routers
 // among the transforms have been applied.
 func (s Settings) Topic(template, connector string, namespace change.Namespace) (name, fallback string) {
-	name, fallback = s.untransformedTopic(template, connector, namespace)
+	name, fallback = s.UntransformedTopic(template, connector, namespace)
 	if routed := s.Transforms.Route(name); routed != name {
 		return topicNames(routed, false)
 	}
 	return name, fallback
 }
 
-func (s Settings) untransformedTopic(template, connector string, namespace change.Namespace) (name, fallback string) {
+// UntransformedTopic is Topic without the transforms.
+func (s Settings) UntransformedTopic(template, connector string, namespace change.Namespace) (name, fallback string) {
 	template = strings.TrimSpace(template)
 	if template == "" {
 		template = s.defaultTopic(connector)

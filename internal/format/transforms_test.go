@@ -60,13 +60,13 @@ func TestChainGivesItsRecords(t *testing.T) {
 
 func TestFailingTransformNamesTheCauseAndNoValue(t *testing.T) {
 	for steps, want := range map[string]string{
-		`{"type":"Cast$Value","spec":"card:int32"}`:                                        `transform 2 (Cast$Value) fails: the field "card": the string is not a number of type int32`,
+		`{"type":"Cast$Value","spec":"card:int32"}`:                                              `transform 2 (Cast$Value) fails: the field "card": the string is not a number of type int32`,
 		`{"type":"TimestampConverter$Value","field":"card","target.type":"unix","format":"y/M"}`: `the field "card": the string does not match the format`,
-		`{"type":"ValueToKey","fields":"other"}`:                                           `there is no field "other"`,
-		`{"type":"MaskField$Value","fields":"home"}`:                                       "a value of type struct cannot be masked",
-		`{"type":"ReplaceField$Value","renames":"card:n"}`:                                 `two fields would be named "n"`,
-		`{"type":"InsertField$Value","timestamp.field":"sent!"}`:                           `the field "sent" is required`,
-		`{"type":"ExtractField$Value","field":"card"},{"type":"Flatten$Value"}`:            "it needs a struct, and this is a string",
+		`{"type":"ValueToKey","fields":"other"}`:                                                 `there is no field "other"`,
+		`{"type":"MaskField$Value","fields":"home"}`:                                             "a value of type struct cannot be masked",
+		`{"type":"ReplaceField$Value","renames":"card:n"}`:                                       `two fields would be named "n"`,
+		`{"type":"InsertField$Value","timestamp.field":"sent!"}`:                                 `the field "sent" is required`,
+		`{"type":"ExtractField$Value","field":"card"},{"type":"Flatten$Value"}`:                  "it needs a struct, and this is a string",
 	} {
 		if got := shown(transformed(t, unwrapStep+","+steps).Encode(new(Output), write(t, "insert", secretRow))); !strings.Contains(got, want) || strings.Contains(got, "4111") {
 			t.Errorf("%s gives %s, want %s", steps, got, want)
@@ -254,4 +254,14 @@ func FuzzTransforms(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestDeleteThatPassesIsPublishedThoughItsTombstoneFails(t *testing.T) {
+	e, remove := transformed(t, `{"type":"ValueToKey","fields":"op"},{"type":"ExtractField$Value","field":"op"}`), write(t, "delete", "")
+	if _, err := e.Encode(new(Output), remove); err == nil {
+		t.Error("the tombstone passes")
+	}
+	if got := shown(e.Leave(new(Output), remove)); got != ` {"op":"d"} "d" []` {
+		t.Error(got)
+	}
 }

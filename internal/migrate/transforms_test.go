@@ -67,3 +67,10 @@ func TestRefusedClassIsToldTheNearestSetting(t *testing.T) {
 		}
 	}
 }
+
+func TestRouterLeavesTheDeadLetterTopicAlone(t *testing.T) {
+	settings := loaded(t, mustTranslate(t, dz+routed+"errors.tolerance=all\ntransforms.r.regex=.*\ntransforms.r.replacement=all")).Connector
+	if got := settings.DeadLetterTopicOf(change.Namespace{Database: "a", Collection: "b"}); got != "app.dead-letters" {
+		t.Error(got)
+	}
+}

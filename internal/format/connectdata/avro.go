@@ -9,8 +9,6 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
-
-	"tailrace/internal/format/rawbson"
 )
 
 // ParseAvro reads an Avro record as MongoDB's connector does. Unlike Avro's
@@ -127,7 +125,7 @@ func (p avroParser) record(object avroObject, namespace string) (*Schema, error)
 	namespace = schema.Name[:max(0, strings.LastIndex(schema.Name, "."))]
 	for _, field := range object.Fields {
 		inner, err := p.parse(field.Type, namespace)
-		if err == nil && field.Default != nil && !inner.Optional { // the connector drops the default of a union
+		if err == nil && field.Default != nil && !inner.Optional && inner.Type != Struct { // the connector drops a union's default, and cannot use a record's
 			inner, err = withDefault(*inner, field.Default)
 		}
 		if field.Name == "" || strings.Contains(field.Name, "\x00") || schema.Index(field.Name) >= 0 {
@@ -159,11 +157,6 @@ func withDefault(schema Schema, text json.RawMessage) (*Schema, error) {
 // takesDefault holds a default to the JSON of its type. The connector fails on one for an array or a map.
 func takesDefault(schema *Schema, value bsoncore.Value) bool {
 	switch {
-	case schema.Type == Struct:
-		return value.Type == bsoncore.TypeEmbeddedDocument && !slices.ContainsFunc(schema.Fields, func(f Field) bool {
-			inner := Lookup(value.Data, f.Name)
-			return !rawbson.IsAbsent(inner) && (f.Schema.Type == Struct || !takesDefault(f.Schema, inner)) || inner.Type == bsoncore.TypeNull && !f.Schema.Optional
-		})
 	case schema.Type == String || schema.Type == Bytes:
 		text, isText := value.StringValueOK()
 		return isText && (schema.Type == String || !strings.ContainsFunc(text, func(r rune) bool { return r > 0x7f }))

@@ -82,9 +82,9 @@ func (m moment) number(p datePart) int64 {
 	hour, saturday := m.millis/3_600_000, m.sinceEpoch+int64(time.Saturday-weekday(m.sinceEpoch))
 	switch p.letter {
 	case 'y':
-		return yearOfEra(m.year, p.count)
+		return shortened(max(m.year, 1-m.year), p.count)
 	case 'Y':
-		return yearOfEra(dateOf(saturday).year, p.count)
+		return shortened(dateOf(saturday).year, p.count)
 	case 'w':
 		return (dayOfYear(saturday) + 6) / 7
 	case 'M', 'L':
@@ -112,8 +112,7 @@ func (m moment) number(p datePart) int64 {
 	}
 }
 
-func yearOfEra(year int64, digits int) int64 {
-	year = max(year, 1-year)
+func shortened(year int64, digits int) int64 {
 	if digits == 2 {
 		return year % 100
 	}
@@ -149,6 +148,9 @@ func (m moment) text(p datePart) string {
 }
 
 func appendPadded(dst []byte, n int64, width int) []byte {
+	if n < 0 {
+		return appendPadded(append(dst, '-'), -n, width)
+	}
 	for rest := n; rest >= 10; rest /= 10 {
 		width--
 	}

@@ -18,7 +18,7 @@ func flatten(delimiter string) partFunc {
 			return plan{}, notAStruct(in)
 		}
 		f := flattening{delimiter: delimiter}
-		if err := f.add("", value{Schema: in}.OrDefault(), in.Optional); err != nil {
+		if err := f.add("", in, in.Optional); err != nil {
 			return plan{}, err
 		}
 		return newPlan(in.Basics(), f.columns)
@@ -42,15 +42,11 @@ type flattening struct {
 	names     int // their bytes
 }
 
-// add takes a struct's schema with its default, from which its fields inherit theirs.
-func (f *flattening) add(prefix string, parent value, optional bool) error {
-	for _, field := range parent.Schema.Fields {
-		name, inner := field.Name, value{Schema: field.Schema}.OrDefault()
+func (f *flattening) add(prefix string, parent *schema, optional bool) error {
+	for _, field := range parent.Fields {
+		name := field.Name
 		if prefix != "" {
 			name = prefix + f.delimiter + name
-		}
-		if inner.IsNull() && !parent.IsNull() {
-			inner = parent.Field(field.Name)
 		}
 		f.names += len(name)
 		switch {
@@ -59,16 +55,14 @@ func (f *flattening) add(prefix string, parent value, optional bool) error {
 		case field.Schema.Type == connectdata.Map:
 			return fmt.Errorf("the field %.200q is a map, which cannot be flattened", name)
 		case field.Schema.Type == connectdata.Struct:
-			if err := f.add(name, inner, optional || field.Schema.Optional); err != nil {
+			if err := f.add(name, field.Schema, optional || field.Schema.Optional); err != nil {
 				return err
 			}
 			continue
 		}
 		leaf := field.Schema.Basics()
 		leaf.Optional = optional || field.Schema.Optional
-		if !inner.IsNull() {
-			leaf.Default = inner.BSON
-		}
+		leaf.Default = field.Schema.Default
 		f.columns = append(f.columns, column{Field: connectdata.Field{Name: name, Schema: leaf}, from: len(f.columns)})
 	}
 	return nil

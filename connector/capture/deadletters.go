@@ -61,7 +61,8 @@ func (d *deadLetters) add(ctx context.Context, c *collection, event *change.Even
 	topic, reason := d.settings.DeadLetterTopicOf(c.Namespace), eventFault(failure)
 	to, refusal, err := d.open(ctx, topic)
 	if refusal == nil && err == nil {
-		refusal, err = d.write(c, event, to, format.Failure{Reason: string(reason), Cause: failure.Error(), Transaction: d.transactions.current.Name})
+		refusal, err = d.write(c, event, to, format.Failure{Reason: string(reason), Cause: failure.Error(),
+			Transaction: d.transactions.current.Name, Transforms: c.Profile.Format.Transforms})
 	}
 	switch {
 	case err != nil:

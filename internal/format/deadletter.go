@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tailrace/internal/change"
+	"tailrace/internal/format/transform"
 )
 
 // The headers that only dead letters have.
@@ -17,7 +18,10 @@ const (
 const longestCause = 2000
 
 // Failure is why an event is a dead letter, and the id of the transaction that lacks it, if any.
-type Failure struct{ Reason, Cause, Transaction string }
+type Failure struct {
+	Reason, Cause, Transaction string
+	Transforms                 transform.Chain // that its record would have gone through
+}
 
 // DeadLetter returns the record for a document event that cannot be published: the
 // event as BSON, without what is hidden. An event that cannot be masked has none.
@@ -38,6 +42,8 @@ func (e *Encoder) DeadLetter(out *Output, event *change.Event, why Failure, whol
 	switch written, _ := event.Raw.Lookup("operationType").StringValueOK(); {
 	case !whole:
 		out.header(HeaderOversize, strconv.AppendInt(nil, int64(len(event.Raw)), 10))
+		record.Value = summary(out, event, "ns", "documentKey")
+	case why.Transforms.Hides(): // they work on a record, and cannot be applied to the event
 		record.Value = summary(out, event, "ns", "documentKey")
 	case event.Op == change.Delete && written != string(change.Delete): // it stands for a write whose document is not to be shown
 		record.Value = summary(out, event, "ns", "documentKey")

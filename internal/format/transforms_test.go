@@ -90,7 +90,8 @@ func TestDeadLetterLacksWhatATransformHides(t *testing.T) {
 	for step, hides := range map[string]bool{
 		`{"type":"MaskField$Value","fields":"card"}`: true, `{"type":"ReplaceField$Value","include":"n"}`: true, `{"type":"ReplaceField$Value","renames":"n:m"}`: false,
 	} {
-		record, err := transformed(t, unwrapStep+","+step).DeadLetter(new(Output), write(t, "insert", secretRow), Failure{}, true)
+		why := Failure{Transforms: mustSettings(t, "FORMAT=debezium", "TRANSFORMS=["+unwrapStep+","+step+"]").Transforms}
+		record, err := transformed(t, unwrapStep+","+step).DeadLetter(new(Output), write(t, "insert", secretRow), why, true)
 		if err != nil || bytes.Contains(record.Value, []byte("4111")) == hides || bsoncore.Document(record.Value).Lookup("documentKey").Type == 0 {
 			t.Errorf("%s: %s, %v", step, bsoncore.Document(record.Value), err)
 		}

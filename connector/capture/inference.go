@@ -41,11 +41,7 @@ func (i *inference) schemaOf(c *collection) (home string, _ checkpoint.Schema) {
 
 func (i *inference) encoderOf(ctx context.Context, c *collection, columns json.RawMessage) (*format.Encoder, error) {
 	encoder, err := format.New(ctx, c.Profile.Format, format.Collection{Connector: i.connector, Namespace: c.Namespace, Topic: c.Record().Topic,
-		Options: c.info.Options, ShardKey: c.info.ShardKey, IDType: c.Record().IDType, Withheld: c.Record().Withheld, Schema: columns,
-		DryRun: !c.Profile.Format.Infers()})
-	if err == nil && !c.Profile.Format.Infers() { // format.New would register a given schema
-		encoder, err = encoder.At(0)
-	}
+		Options: c.info.Options, ShardKey: c.info.ShardKey, IDType: c.Record().IDType, Withheld: c.Record().Withheld, Schema: columns})
 	if err != nil {
 		return nil, parkFor(checkpoint.Unencodable, schemaError{err})
 	}

@@ -11,7 +11,6 @@ import (
 
 	"tailrace/internal/change"
 	"tailrace/internal/format/fields"
-	"tailrace/internal/registry"
 )
 
 // Collection is what an Encoder knows about its collection.
@@ -65,25 +64,7 @@ type Encoder struct {
 type layout func(out *Output, event *change.Event) error
 
 // New returns an Encoder for validated settings.
-func New(ctx context.Context, s Settings, c Collection) (*Encoder, error) {
-	e, err := newEncoderOf(s, c)
-	if err != nil || e.Pending() == nil || s.Infers() {
-		return e, err
-	}
-	var id uint32
-	if given := e.Pending().Value; given != nil {
-		topic := c.Topic
-		if e.route != nil { // the schema is the collection's, whatever topics its documents name
-			topic = legalPart(c.Namespace.String())
-		}
-		id, err = s.Registry.ID(ctx, s.Registry.Subject(topic, registry.Value, *given), *given)
-	}
-	if err != nil {
-		return nil, err
-	}
-	e.Accept(id, 0)
-	return e, nil
-}
+func New(_ context.Context, s Settings, c Collection) (*Encoder, error) { return newEncoderOf(s, c) }
 
 func newEncoderOf(s Settings, c Collection) (*Encoder, error) {
 	filter, err := newFilter(s.Fields, c.ShardKey)

@@ -77,3 +77,17 @@ func (s *Stage) Command(settings []string, args ...string) *stack.Process {
 
 // Step says what happens next.
 func Step(format string, args ...any) { fmt.Printf("\n==> "+format+"\n", args...) }
+
+// Show runs a command to its end, prints what it says, and returns its standard output.
+func Show(process *stack.Process) (string, error) {
+	if err := process.Launch(); err != nil {
+		return "", err
+	}
+	state := process.State()
+	printed, err := os.ReadFile(process.OutFile)
+	fmt.Print(process.Log(), string(printed))
+	if !state.Success() {
+		return "", fmt.Errorf("it ended with %s", state)
+	}
+	return string(printed), err
+}

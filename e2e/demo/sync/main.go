@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -114,15 +113,6 @@ func (d *demo) await(ctx context.Context, applier *stack.Process) error {
 // show runs a command, and prints what it says.
 func (d *demo) show(args ...string) error {
 	stage.Step("tailrace %s", strings.Join(args, " "))
-	process := d.onTarget(args...)
-	if err := process.Launch(); err != nil {
-		return err
-	}
-	state := process.State()
-	printed, err := os.ReadFile(process.OutFile)
-	fmt.Print(process.Log(), string(printed))
-	if !state.Success() {
-		return fmt.Errorf("it ended with %s", state)
-	}
+	_, err := stage.Show(d.onTarget(args...))
 	return err
 }

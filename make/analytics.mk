@@ -1,0 +1,4 @@
+.PHONY: demo-analytics
+
+demo-analytics:
+	@go run ./e2e/demo/analytics

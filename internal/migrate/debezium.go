@@ -60,7 +60,7 @@ func (t *translation) debeziumURI() {
 		t.set("mongodb.user", "MONGO_USERNAME", user)
 		t.set("mongodb.password", "MONGO_PASSWORD", password)
 	}
-	t.set(option, "MONGO_URI", text)
+	t.set(option, "MONGO_URI", forOurDriver(text))
 }
 
 func (t *translation) debeziumTopics(schemas bool) {
@@ -172,7 +172,7 @@ func (t *translation) debeziumCursor() {
 		t.obsolete("cursor.oversize.handling.mode", "large events are always split and joined")
 	}
 	t.choose("cursor.pipeline.order", "internal_first", "user_first")
-	if stages := t.pipeline("cursor.pipeline", false); len(stages) > 0 && t.options.takesSnapshot() {
+	if stages := t.pipeline("cursor.pipeline", "documentKey"); len(stages) > 0 && t.options.takesSnapshot() {
 		t.check("cursor.pipeline", "Debezium's snapshot ignores it, but Tailrace passes each snapshot row through it as an insert")
 	}
 }

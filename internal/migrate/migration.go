@@ -196,6 +196,7 @@ func (t *translation) validate() {
 		err = errors.Join(settings.Connector.Validate(), settings.ForCollections())
 	}
 	if err == nil && !t.hides(string(settings.Mongo.URI)) {
+		settings.Mongo.URI = setting.Secret(withoutFiles(string(settings.Mongo.URI)))
 		err = settings.Mongo.Validate()
 	}
 	if bad, ok := errors.AsType[*setting.Error](err); ok && t.variable(bad.Variable).option != "" {

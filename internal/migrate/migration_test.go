@@ -104,6 +104,9 @@ var translations = []expectation{
 
 	{mk + "errors.tolerance=ALL\nerrors.deadletterqueue.topic.name=theirs", []string{"DEAD_LETTER_TOPIC={name}.dead-letters", "?errors.tolerance"}},
 	{copying + "pipeline=[{$match: {a: 1}}, {$match: {b: 'x'}}]", []string{`SNAPSHOT_FILTER={"$and":[{"a":1},{"b":"x"}]}`}},
+	{mk + "publish.full.document.only=true\npipeline=[{$project: {ns: 1, fullDocument: 1}}]", []string{"MONGO_KAFKA_TOKEN_KEY=true"}},
+	{mk + "publish.full.document.only=true\npipeline=[{$project: {ns: 1, documentKey: 1, fullDocument: 1}}]", []string{"MONGO_KAFKA_TOKEN_KEY="}},
+	{mk + "connection.uri=mongodb://db:1?tls=true&tlsCAFile=/nowhere.pem", []string{"MONGO_URI=mongodb://db:1/?tls=true&tlsCAFile=/nowhere.pem"}},
 	{copying + "pipeline=[]", []string{"SNAPSHOT=initial", "SNAPSHOT_FILTER="}},
 	{mk, []string{"WATCH=shop.*", "SNAPSHOT=never", "FULL_DOCUMENT=", "SKIP_OPERATIONS="}},
 	{mk + "database=${env:DB}\ncollection=a\ntopic.prefix=${env:STAGE}", []string{"WATCH=${env:DB}.a", "TOPIC=${env:STAGE}.{db}.{collection}"}},

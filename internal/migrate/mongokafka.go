@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,7 +22,7 @@ const (
 )
 
 func (t *translation) mongoKafka() {
-	t.set("connection.uri", "MONGO_URI", cmp.Or(t.take("connection.uri"), mongoKafkaURI))
+	t.set("connection.uri", "MONGO_URI", forOurDriver(cmp.Or(t.take("connection.uri"), mongoKafkaURI)))
 	t.set("connector.class", "FORMAT", string(format.MongoKafka))
 	t.mongoKafkaCollections(t.mongoKafkaOutput())
 	t.mongoKafkaTopics()
@@ -43,7 +44,15 @@ func (t *translation) mongoKafkaCollections(publish format.Publish) {
 	default:
 		t.watch = t.named("collection", database+"."+collection, wholeName)
 	}
-	stages := t.pipeline("pipeline", publish == format.PublishEvent)
+	needed := []string{"ns"} // without which the connector publishes nothing
+	if publish == format.PublishEvent {
+		needed = []string{"documentKey", "ns", "operationType", "clusterTime", "wallTime"} // Tailrace keeps these whatever is listed
+	}
+	stages := t.pipeline("pipeline", needed...)
+	if slices.ContainsFunc(stages, func(stage bson.Raw) bool { return len(leftOut(stage.Index(0), "documentKey")) > 0 }) &&
+		t.variable("MONGO_KAFKA_KEY_SCHEMA").Value == "" { // the connector then falls back on the event's _id
+		t.set("pipeline", "MONGO_KAFKA_TOKEN_KEY", "true")
+	}
 	if len(stages) > 0 && t.take("collation") != "" {
 		t.refuse("collation", "the pipeline always runs under the simple collation")
 	}

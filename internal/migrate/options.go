@@ -21,7 +21,7 @@ var connectTable = table{
 	fixed: []fixed{
 		{"producer.override.partitioner.class", "org.apache.kafka.clients.producer.internals.DefaultPartitioner", "records are always placed by the murmur2 hash of their keys"},
 		{"producer.override.partitioner.ignore.keys", "false", "records are always placed by the murmur2 hash of their keys"},
-		{"producer.override.interceptor.classes", "", whyJava + "; remove the option if the interceptors leave records as they are"},
+		{"producer.override.interceptor.classes", "io.confluent.monitoring.clients.interceptor.MonitoringProducerInterceptor", whyJava + "; remove the option if the interceptors leave records as they are"},
 	},
 	checked: []remarked{
 		{"producer.override.sasl.* producer.override.ssl.*", "set the TAILRACE_KAFKA_* variables to match; certificates and keys are PEM files"},

@@ -12,8 +12,8 @@ import (
 // longestVariable is Linux's limit for one entry of a process's environment.
 const longestVariable = 128 << 10
 
-// pipeline translates a user's stages. asEvents says that the records are the events themselves.
-func (t *translation) pipeline(option string, asEvents bool) []bson.Raw {
+// pipeline translates a user's stages. A $project must keep the needed fields of an event.
+func (t *translation) pipeline(option string, needed ...string) []bson.Raw {
 	const opening = `{"stages":`
 	text := t.take(option)
 	if text == "" {
@@ -34,7 +34,7 @@ func (t *translation) pipeline(option string, asEvents bool) []bson.Raw {
 		return nil
 	}
 	for i, stage := range read.Stages {
-		if fault := stageFault(stage.Index(0), asEvents); fault != "" {
+		if fault := stageFault(stage.Index(0), needed); fault != "" {
 			t.refuse(option, "stage %d %s", i+1, fault)
 		}
 	}
@@ -46,7 +46,7 @@ func (t *translation) pipeline(option string, asEvents bool) []bson.Raw {
 
 // stageFault says why a stage would give other records here, where topic, key
 // and operation must come through every stage as they are.
-func stageFault(stage bson.RawElement, asEvents bool) string {
+func stageFault(stage bson.RawElement, needed []string) string {
 	body, _ := stage.Value().DocumentOK()
 	var touched []string
 	switch stage.Key() {
@@ -61,7 +61,10 @@ func stageFault(stage bson.RawElement, asEvents bool) string {
 		}
 	case "$project":
 		if source.Includes(body) {
-			return projectionFault(body, asEvents)
+			if missing := leftOut(stage, needed...); len(missing) > 0 {
+				return "leaves out " + strings.Join(missing, ", ") + ", which Tailrace's events always have: add them if your consumers allow it"
+			}
+			return ""
 		}
 		fallthrough
 	case "$set", "$addFields":
@@ -83,20 +86,17 @@ func isFalse(value bson.RawValue) bool {
 	return isBool && !truth || isNumber && number == 0
 }
 
-func projectionFault(projection bson.Raw, asEvents bool) string {
-	needed := []string{"documentKey"}
-	if asEvents { // Tailrace keeps these whatever is listed
-		needed = append(needed, "ns", "operationType", "clusterTime", "wallTime")
+// leftOut returns those of an event's fields that a stage drops by listing others.
+func leftOut(stage bson.RawElement, names ...string) []string {
+	projection, _ := stage.Value().DocumentOK()
+	if stage.Key() != "$project" || !source.Includes(projection) {
+		return nil
 	}
-	missing := slices.DeleteFunc(needed, func(name string) bool {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		value := projection.Lookup(name)
 		same, _ := value.StringValueOK()
 		return (value.IsNumber() || value.Type == bson.TypeBoolean) && !isFalse(value) || same == "$"+name
 	})
-	if len(missing) > 0 {
-		return "leaves out " + strings.Join(missing, ", ") + ", which Tailrace's events always have: add them if your consumers allow it"
-	}
-	return ""
 }
 
 func fieldsOf(document bson.Raw) []bson.RawElement {

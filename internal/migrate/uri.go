@@ -43,3 +43,22 @@ func (u uri) String() string {
 }
 
 func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+// forOurDriver adds the slash before a URI's options, which only the Java driver does without.
+func forOurDriver(text string) string {
+	if parts, readable := parseURI(text); readable && strings.Contains(text, parts.hosts+"?") {
+		return parts.String()
+	}
+	return text
+}
+
+// withoutFiles returns a URI that can be validated on a machine which lacks its certificates.
+func withoutFiles(text string) string {
+	parts, readable := parseURI(text)
+	if !readable {
+		return text
+	}
+	parts.remove("tlsCAFile")
+	parts.remove("tlsCertificateKeyFile")
+	return parts.String()
+}

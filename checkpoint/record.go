@@ -95,6 +95,8 @@ type Collection struct {
 	// Settings is a digest of those by which its records are made.
 	Settings string `json:"settings,omitempty"`
 	Advice   string `json:"advice,omitempty"`
+	// Missing says that no collection has the name. It is only for people.
+	Missing bool `json:"missing,omitempty"`
 	// Gap says that changes may have gone unpublished since a copy last began.
 	Gap         bool        `json:"gap,omitempty"`
 	DeadLetters DeadLetters `json:"deadLetters,omitzero"`

@@ -22,7 +22,7 @@ func verifyTarget(ctx context.Context, request verifyRequest, out io.Writer) err
 			return setting.Invalid("MONGO_URI", errors.New("required: the source with which to compare the target"))
 		}
 		if request.repair {
-			return setting.Invalid("APPLY_URI", fmt.Errorf("--repair fixes a topic, not a target: run `tailrace snapshot %s` at the source", request.namespace))
+			return setting.Invalid("APPLY_URI", fmt.Errorf("--repair fixes a topic, not a target: run `tailrace snapshot %s` at the source", request.namespace.ShellWord()))
 		}
 		return nil
 	})

@@ -92,6 +92,9 @@ func (k *catalog) track(tracked *progress.Collection, info source.Info) *collect
 	c := &collection{Collection: tracked, traits: tracked.Profile.Format.Traits(), info: info,
 		filterFields: tracked.Profile.Filter.Fields(), decidingFields: tracked.Profile.DecidingFields(),
 		looksUp: tracked.Profile.FullDocument.LooksUp() && k.unit.Class.FullDocument != plan.DocumentLookup}
+	if info.Kind != "" {
+		c.SetMissing(false)
+	}
 	k.collections[c.Namespace] = c
 	k.images = k.images || k.usesImages(c)
 	return c
@@ -99,6 +102,7 @@ func (k *catalog) track(tracked *progress.Collection, info source.Info) *collect
 
 // noteAbsent takes a cluster time at which a collection did not exist. One that WATCH names is waited for.
 func (k *catalog) noteAbsent(c *collection, at bson.Timestamp) {
+	c.SetMissing(true)
 	if !slices.Contains(k.plan.Settings.Watch, change.Pattern(c.Namespace)) {
 		k.tracker.Dropped().Note(c.Collection, at)
 	}
@@ -190,6 +194,7 @@ func (k *catalog) describeOnce(ctx context.Context, c *collection) error {
 	}
 	changed := info.HasImages() != c.info.HasImages()
 	c.info = info
+	c.SetMissing(info.Kind == "")
 	if changed {
 		k.images = slices.ContainsFunc(k.collections.sorted(), k.usesImages)
 	}

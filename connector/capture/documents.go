@@ -164,7 +164,7 @@ func (d *documents) republish(ctx context.Context, c *collection, event *change.
 func duplicateID(c *collection, id bsoncore.Value) error {
 	remedy := "delete one and restart"
 	if !c.traits.OwnKey {
-		remedy += fmt.Sprintf(", or set TAILRACE_KEY=document-key, restart and run `tailrace snapshot %s`", c.Namespace)
+		remedy += fmt.Sprintf(", or set TAILRACE_KEY=document-key, restart and run `tailrace snapshot %s`", c.Namespace.ShellWord())
 	}
 	return parkFor(checkpoint.DuplicateID, fmt.Errorf("two documents in %s have the _id %.200s, and would share a key: %s", c.Namespace, format.AppendIdentity(nil, id), remedy))
 }

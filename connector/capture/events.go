@@ -211,6 +211,7 @@ func (e *events) publishDocument(ctx context.Context, c *collection, event *chan
 	if ours, err := e.history.recognise(ctx, c, event); !ours {
 		return err
 	}
+	c.SetMissing(false)
 	var err error
 	if transaction == "" {
 		err = e.documents.publish(ctx, c, event)

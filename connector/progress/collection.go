@@ -97,6 +97,14 @@ func (c *Collection) SetIDType(name string) {
 	}
 }
 
+// SetMissing stores whether no collection has the name.
+func (c *Collection) SetMissing(missing bool) {
+	if missing != c.record.Missing {
+		c.record.Missing = missing
+		c.changes.hurry(c)
+	}
+}
+
 // SetAdvice stores a remark for operators, and reports whether it is another than before.
 func (c *Collection) SetAdvice(advice string) bool {
 	if advice == c.record.Advice {

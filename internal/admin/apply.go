@@ -26,6 +26,8 @@ func ApplyView(name string, status apply.Status, now time.Time) View {
 	for i, report := range slices.Concat(status.Stored, status.Local) {
 		worker := applyWorker(report, now)
 		worker.Local = i >= len(status.Stored)
+		// A report is written, and then read, once in each interval.
+		worker.Silent = worker.State == Streaming && now.Sub(report.Time) > 2*apply.ReportInterval(len(status.Stored))+time.Second
 		workers[report.Topic] = worker
 	}
 	view := View{Name: name, Applying: true, Time: now.UTC(), Workers: []Worker{}}

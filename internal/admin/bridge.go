@@ -21,15 +21,17 @@ import (
 const StaleAfter = 10 * time.Second
 
 // rateLasts is how long a reported rate passes for the present one.
-const rateLasts = 4 * time.Second
+const rateLasts = 3 * time.Second
 
 // reading is what is known of one worker, from its own process or from Kafka.
 type reading struct {
 	monitor.WorkerStatus
-	owner string
-	rates map[change.Namespace]float64
-	local bool
-	down  bool
+	owner     string
+	rates     map[change.Namespace]float64
+	local     bool
+	down      bool
+	silent    bool
+	unmatched []string
 }
 
 // StoredView returns what the checkpoints say of a bridge.
@@ -39,7 +41,7 @@ func StoredView(name string, state checkpoint.State, now time.Time) View {
 
 // LiveView is StoredView with what an instance knows better of its own workers.
 func LiveView(settings plan.Settings, state checkpoint.State, status connector.Status, now time.Time) View {
-	instance := &Instance{ID: supervise.Name(), NotReady: status.NotReady, Standby: status.Standby,
+	instance := &Instance{ID: supervise.Name(), NotReady: status.NotReady, Standby: status.Standby, NoHeadroom: status.NoOplogStart,
 		BufferBytes: status.BufferBytes, BufferLimit: int64(settings.Buffer)}
 	readings := storedReadings(state, now)
 	for _, held := range status.Workers {
@@ -52,7 +54,7 @@ func LiveView(settings plan.Settings, state checkpoint.State, status connector.S
 		if len(held.Collections) == 0 {
 			held.Collections = stored.Collections
 		}
-		readings[held.Name] = reading{WorkerStatus: held, owner: instance.ID, rates: stored.rates, local: true}
+		readings[held.Name] = reading{WorkerStatus: held, owner: instance.ID, rates: stored.rates, unmatched: stored.unmatched, local: true}
 	}
 	view := assemble(settings.Name, readings, now).withStoredRefusals(state, now)
 	view.Instance = instance
@@ -71,9 +73,28 @@ func storedReadings(state checkpoint.State, now time.Time) map[string]reading {
 		r := storedReading(worker, now)
 		r.Name = name
 		r.Collections = members[name]
+		r.unmatched = unmatched(worker.Selector, state)
 		readings[name] = r
 	}
 	return readings
+}
+
+// unmatched returns the patterns of a worker for which no worker has a collection.
+func unmatched(selector change.Selector, state checkpoint.State) (patterns []string) {
+	matched := func(pattern change.Pattern) bool {
+		for namespace, record := range state.Collections {
+			if record.Worker != "" && pattern.Match(namespace) {
+				return true
+			}
+		}
+		return false
+	}
+	for _, pattern := range selector.Include {
+		if !pattern.Exact() && !matched(pattern) {
+			patterns = append(patterns, pattern.String())
+		}
+	}
+	return patterns
 }
 
 func storedReading(worker checkpoint.Worker, now time.Time) reading {
@@ -98,6 +119,7 @@ func storedReading(worker checkpoint.Worker, now time.Time) reading {
 			r.Problem = fmt.Sprintf("the clock of %s is %s ahead of this one, so its report proves nothing: synchronize them", r.owner, Span(-silence.Seconds()))
 		}
 	case silence > rateLasts: // too soon to call it down, but nothing shows that it delivers
+		r.silent = true
 		r.rates = nil
 		r.Lag += silence
 		return r
@@ -125,7 +147,7 @@ func (r reading) worker(now time.Time) Worker {
 	w := Worker{Name: r.Name, Owner: r.owner, Committed: r.Committed.UTC(), Local: r.local, Retries: r.Retries, Reopens: r.Reopens, ThrottleTime: r.ThrottleTime,
 		State: r.state(), Lag: seconds(r.Lag), Headroom: r.headroom(r.Position),
 		Advice: r.CatchUp.Advice(), CatchUpEvents: r.CatchUp.Events, CatchUpOff: r.CatchUp.Off,
-		Collections: make([]Collection, len(r.Collections))}
+		Unmatched: r.unmatched, Silent: r.silent, Collections: make([]Collection, len(r.Collections))}
 	if w.State == Stalled || w.State == Down { // a parked worker's problems are its collections'
 		w.Problem = r.Problem
 	}
@@ -166,6 +188,8 @@ func (r reading) collection(status monitor.CollectionStatus, now time.Time) Coll
 		c.Reason = string(record.Parked.Reason)
 		c.Problem = record.Parked.Message
 		c.Lag = seconds(now.Sub(cmp.Or(record.Position, r.Position).Clock()))
+	case c.State == Streaming && record.Missing && record.Purge == nil:
+		c.State = Missing
 	case c.State == Throttled:
 		c.Rate = r.rates[status.Namespace]
 	case c.State == Streaming:

@@ -21,6 +21,7 @@ const (
 )
 
 var connectStates = map[State]connectState{
+	Missing:   running,
 	Streaming: running, Copying: running, Reconciling: running, Throttled: running,
 	Paused: paused, Stopped: stopped, Finished: stopped,
 	Parked: failed, Stalled: failed,

@@ -119,6 +119,12 @@ func (v View) notes(rows []tableRow) (notes []string) {
 		if worker.Problem != "" {
 			notes = append(notes, fmt.Sprintf("Worker %s is %s: %s", worker.Name, worker.State, worker.Problem))
 		}
+		if worker.Silent {
+			notes = append(notes, fmt.Sprintf("Worker %s: the report of %s is overdue", worker.Name, worker.Owner))
+		}
+		for _, pattern := range worker.Unmatched {
+			notes = append(notes, "No collection matches "+pattern)
+		}
 		if worker.Advice != "" {
 			notes = append(notes, fmt.Sprintf("Worker %s: %s", worker.Name, worker.Advice))
 		}

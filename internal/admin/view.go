@@ -22,8 +22,9 @@ type View struct {
 // Instance is the process that made a view.
 type Instance struct {
 	ID          string   `json:"id"`
-	NotReady    []string `json:"notReady,omitempty"` // reasons; none when it is ready
-	Standby     string   `json:"standby,omitempty"`  // why it holds no worker, if it holds none
+	NotReady    []string `json:"notReady,omitempty"`   // reasons; none when it is ready
+	Standby     string   `json:"standby,omitempty"`    // why it holds no worker, if it holds none
+	NoHeadroom  string   `json:"noHeadroom,omitempty"` // why the oplog's start is unknown
 	BufferBytes int64    `json:"bufferBytes"`
 	BufferLimit int64    `json:"bufferLimitBytes"`
 }
@@ -36,6 +37,10 @@ type Worker struct {
 	Advice      string       `json:"advice,omitempty"`
 	Committed   time.Time    `json:"committed,omitzero"`
 	Collections []Collection `json:"collections"` // by name
+	// Unmatched has its patterns that match no collection.
+	Unmatched []string `json:"unmatched,omitempty"`
+	// Silent says that its owner's report is overdue, though not yet by enough to call it Down.
+	Silent bool `json:"silent,omitempty"`
 
 	// Local says that this process holds the worker. Only then does it have
 	// counters, and appear in the metrics.
@@ -89,6 +94,7 @@ const (
 	Starting    State = "starting"
 	Stopped     State = "stopped" // by Kafka Connect's stop call
 	Paused      State = "paused"
+	Missing     State = "missing"   // it is watched, and no collection has the name
 	Throttled   State = "throttled" // it delivers as fast as a Kafka quota lets it
 	Copying     State = "copying"
 	Reconciling State = "reconciling"
@@ -97,7 +103,7 @@ const (
 )
 
 // states lists them all, the most urgent first.
-var states = []State{Parked, Stalled, Down, Starting, Stopped, Paused, Throttled, Copying, Reconciling, Streaming, Finished}
+var states = []State{Parked, Stalled, Down, Starting, Stopped, Paused, Missing, Throttled, Copying, Reconciling, Streaming, Finished}
 
 func (s State) rank() int { return slices.Index(states, s) }
 
@@ -109,5 +115,8 @@ func (w Worker) rows() []Collection {
 	}
 	health := w.Health
 	health.Problem = ""
+	if health.State == Streaming && len(w.Unmatched) > 0 {
+		health.State = Missing
+	}
 	return []Collection{{Name: w.Name, Health: health}}
 }

@@ -184,7 +184,7 @@ func (d ddl) define(ctx context.Context, c *collection, info source.Info) (err e
 	case c.Owned && (c.TargetLost || d.target.replaced(c, info)):
 		c.TargetLost = true
 		return cmp.Or(d.claim.saveState(ctx, d.state), error(&parkError{reason: gap, message: fmt.Sprintf(
-			"topic %s: %s has been dropped on the target; `tailrace snapshot %s` at the source has it copied again", d.claim.topic, c.Target, c.Source)}))
+			"topic %s: %s has been dropped on the target; `tailrace snapshot %s` at the source has it copied again", d.claim.topic, c.Target, c.Source.ShellWord())}))
 	case info.Kind != "" && c.Definition.Options != nil && fixedOptions(c.Definition.Options) != fixedOptions(bsoncore.Document(info.Options)):
 		return refusal("%s on the target differs from %s in its collation or clustering, which cannot be changed: drop it", c.Target, c.Source)
 	}

@@ -49,7 +49,7 @@ func (r *record) parkError(why reason, cause error, remedy string) *parkError {
 	}
 	// An archive has no cutoff that would get a snapshot past a rejected write.
 	if r.position != "" && (why != rejected || !r.collection.Archive) {
-		remedies = append(remedies, fmt.Sprintf("`tailrace snapshot %s` at the source has the collection copied again", r.namespace))
+		remedies = append(remedies, fmt.Sprintf("`tailrace snapshot %s` at the source has the collection copied again", r.namespace.ShellWord()))
 	}
 	remedies = append(remedies, fmt.Sprintf("TAILRACE_APPLY_SKIP=%s passes over this record", r.recordID))
 	return &parkError{reason: why, at: new(r.recordID), sent: r.sent, namespace: r.namespace, position: r.position,

@@ -48,7 +48,7 @@ func (s setup) checkGaps(ctx context.Context) error {
 	for _, c := range s.state.Collections {
 		staysDropped := !c.Exists && c.Cutoff != "" && s.audited && !s.state.AuditLost
 		if c.kind() == plainKind && !staysDropped && !c.survivesGap(bound, s.state.Gap.Audit) {
-			return gapError(at, s.topic.spans[first], c.Source.String())
+			return gapError(at, s.topic.spans[first], c.Source.ShellWord())
 		}
 	}
 	for _, c := range s.state.Collections {

@@ -59,9 +59,13 @@ func (a *Applier) Status() Status {
 	return status
 }
 
-// reportInterval keeps the reports of many topics from being a load.
+// ReportInterval keeps the reports of many topics from being a load.
+func ReportInterval(topics int) time.Duration {
+	return time.Second + min(time.Duration(topics)*4*time.Millisecond, 3*time.Second)
+}
+
 func (a *Applier) reportInterval() time.Duration {
-	return time.Second + min(time.Duration(len(a.clients.topics.list().names))*4*time.Millisecond, 3*time.Second)
+	return ReportInterval(len(a.clients.topics.list().names))
 }
 
 func (a *Applier) report(ctx context.Context) error {

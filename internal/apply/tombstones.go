@@ -57,7 +57,7 @@ func (s *topicState) checkTombstones(topic topicLog, partitions []progress) erro
 			if c.Owned && c.kind() == plainKind && !c.NeedsDrop && !c.snapshotSince(*s.Expired) {
 				return &parkError{reason: gap, message: fmt.Sprintf("topic %s was last applied to its end at %s, and its delete.retention.ms is %s%s, "+
 					"so compaction may have removed deletes; `tailrace snapshot %s` at the source has the collection copied again; "+
-					"raising that setting accepts the risk", topic.name, s.CaughtUp.UTC().Format(time.RFC3339), topic.deleteRetention, assumed, c.Source)}
+					"raising that setting accepts the risk", topic.name, s.CaughtUp.UTC().Format(time.RFC3339), topic.deleteRetention, assumed, c.Source.ShellWord())}
 			}
 			c.truncate(c.Snapshot.Began)
 		}

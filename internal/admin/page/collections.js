@@ -1,11 +1,15 @@
 // The list of collections: legend, tiles and table.
-import { lateAfter, states, tally, tones } from "./model.js";
+import { behindFrom, lateAfter, states, tally, tones } from "./model.js";
 import { compact, count, fill, setText, span } from "./text.js";
 
 const firstRows = 50, tilesFrom = 12, sparkPoints = 30;
 const byId = (id) => document.getElementById(id);
 const byName = new Intl.Collator("en", { numeric: true }).compare;
+// Lag counts in whole seconds, or rows that are caught up would change places all the time.
+const secondsBehind = (row) => (row.lagSeconds < behindFrom ? 0 : Math.floor(row.lagSeconds));
+const isFaulty = (row) => tones[row.state] === "bad";
 const orders = {
+  urgency: (a, b) => isFaulty(b) - isFaulty(a) || secondsBehind(b) - secondsBehind(a) || orders.state(a, b),
   name: (a, b) => byName(a.name, b.name),
   state: (a, b) => states.indexOf(a.state) - states.indexOf(b.state),
   rate: (a, b) => a.rate - b.rate,
@@ -14,11 +18,12 @@ const orders = {
   owner: (a, b) => byName(a.owner, b.owner),
 };
 
-const choice = { state: "", order: "state", direction: 1, limit: firstRows };
-let rows = [];
+const choice = { state: "", order: "urgency", direction: 1, limit: firstRows };
+let rows = [], progressLabel;
 let recentRates = new Map(); // by name, since the page was opened
 
-export function showCollections(next) {
+export function showCollections(next, label) {
+  progressLabel = label;
   rows = next.toSorted(orders.name);
   recentRates = new Map(rows.map((row) => [row.name, [...(recentRates.get(row.name) ?? []), row.rate].slice(-sparkPoints)]));
   draw();
@@ -37,6 +42,7 @@ function draw() {
   for (const heading of document.querySelectorAll("th")) {
     heading.ariaSort = heading.dataset.key !== choice.order ? null : choice.direction > 0 ? "ascending" : "descending";
   }
+  byId("order").value = choice.order;
   byId("tiles").hidden = rows.length < tilesFrom;
   byId("empty").hidden = matching.length > 0;
   byId("more").hidden = matching.length <= choice.limit;
@@ -70,6 +76,7 @@ function drawRow(element, row) {
   part("polyline").setAttribute("points", spark(recentRates.get(row.name)));
   part(".copy").hidden = !row.copy;
   if (row.copy) {
+    part("progress").ariaLabel = progressLabel;
     part("progress").value = row.copy.rows / Math.max(1, row.copy.total);
     setText(part(".copied"), `${compact(row.copy.rows)} of ${compact(row.copy.total)}`);
   }
@@ -89,11 +96,17 @@ function onClick(within, selector, act) {
   });
 }
 
+function sortBy(key) {
+  const first = key === "rate" || key === "lag" ? -1 : 1; // the busiest, or the worst, on top
+  [choice.direction, choice.order] = [choice.order === key ? -choice.direction : first, key];
+}
+
 byId("filter").addEventListener("input", draw);
 onClick(byId("legend"), "button", ({ state }) => (choice.state = choice.state === state ? "" : state));
 onClick(byId("tiles"), "i", ({ name }) => ([byId("filter").value, choice.state] = [name, ""]));
 onClick(byId("more"), "button", () => (choice.limit = Infinity));
-onClick(document.querySelector("thead"), "th", ({ key }) => {
-  const first = key === "rate" || key === "lag" ? -1 : 1; // the busiest, or the worst, on top
-  [choice.direction, choice.order] = [choice.order === key ? -choice.direction : first, key];
+onClick(document.querySelector("thead"), "th", ({ key }) => sortBy(key));
+byId("order").addEventListener("change", ({ target }) => {
+  sortBy(target.value);
+  draw();
 });

@@ -1,7 +1,7 @@
 // Asks the instance how it is doing, and shows the answer or its absence.
 import { Chart, roundUp } from "./chart.js";
 import { showCollections } from "./collections.js";
-import { greatest, nounOf, problemsOf, rowsOf, tones, verdict } from "./model.js";
+import { behindFrom, greatest, nounOf, problemsOf, rowsOf, tones, verdict } from "./model.js";
 import { compact, count, fill, mebibytes, plural, setMessage, setText, span } from "./text.js";
 
 const refreshEvery = 2000, timeout = 4000; // milliseconds
@@ -43,9 +43,9 @@ function show([view, history]) {
   setText(find("#collections h2"), view.applying ? "Topics" : "Collections");
   showVerdict(verdict(view, rows));
   showFigures(view, rows, history);
-  showHeadroom(rows);
+  showHeadroom(view, rows);
   showProblems(problemsOf(view, rows));
-  showCollections(rows);
+  showCollections(rows, view.applying ? "Backlog" : "Snapshot");
 }
 
 // What was true at the last answer must not pass for the present.
@@ -53,7 +53,7 @@ function showSilence() {
   document.body.classList.add("silent");
   showVerdict({ tone: "bad", headline: "This instance does not answer",
     detail: `${last ? `The figures below are from ${last.at.toLocaleTimeString()}. ` : ""}\`tailrace status\` works without it.` });
-  if (last) showCollections(rowsOf(last.view).map((row) => ({ ...row, state: "unknown", rate: 0 })));
+  if (last) showCollections(rowsOf(last.view).map((row) => ({ ...row, state: "unknown", rate: 0, copy: undefined })));
 }
 
 function showVerdict({ tone, headline, detail }) {
@@ -74,13 +74,13 @@ function showFigures(view, rows, history) {
   setText(find("#rate .note"), `from ${count(active)} of ${plural(rows.length, nounOf(view))}`);
   rateChart.show(points("rate", rate));
   setText(find("#lag .figure"), slowest ? span(slowest.lagSeconds) : "unknown");
-  setText(find("#lag .note"), [slowest && (slowest.lagSeconds < 1 ? "caught up" : slowest.name),
+  setText(find("#lag .note"), [slowest && (slowest.lagSeconds < behindFrom ? "caught up" : slowest.name),
     moving.length < rows.length && `leaves out ${count(rows.length - moving.length)} parked`].filter(Boolean).join(" · ") || "nothing has started");
   lagChart.show(points("lagSeconds", slowest?.lagSeconds ?? 0));
 }
 
 // The gauge is the oplog, full when the position is at its newest end.
-function showHeadroom(rows) {
+function showHeadroom(view, rows) {
   const tightest = greatest(rows.filter((row) => row.headroomSeconds !== undefined), (row) => -row.headroomSeconds);
   const headroom = tightest?.headroomSeconds ?? 0, share = Math.round((100 * headroom) / Math.max(1, headroom + (tightest?.lagSeconds ?? 0)));
   const gauge = find(".gauge");
@@ -88,9 +88,9 @@ function showHeadroom(rows) {
   gauge.ariaValueNow = share;
   gauge.style.setProperty("--share", share);
   setText(find("#headroom .figure"), tightest ? span(headroom) : "unknown");
-  let note = "It needs find on local.oplog.rs, and cannot be read through mongos.";
+  let note = view.instance.noHeadroom ?? "The oplog has not been read yet.";
   if (tightest) note = headroom ? `of oplog left before ${share < 99 ? `the position of ${tightest.name}` : "the stored position"}` : `The oplog has reached ${tightest.name}.`;
-  setText(find("#headroom .note"), rows.length ? note : "");
+  setText(find("#headroom .note"), note);
 }
 
 function showProblems(problems) {
@@ -99,11 +99,11 @@ function showProblems(problems) {
     shown.push({ state: "more", names: [plural(problems.length - shown.length, "further problem")], message: "`tailrace status` lists them all." });
   }
   fill(find("#problems"), shown, () => find("#problem").content.firstElementChild.cloneNode(true), (item, { state, names, reason, message }) => {
-    item.dataset.tone = tones[state] ?? { "not ready": "bad", advice: "warn", "dead letters": "warn" }[state] ?? "idle";
+    item.dataset.tone = tones[state] ?? { "not ready": "bad", "settings refused": "warn", advice: "warn", "dead letters": "warn" }[state] ?? "idle";
     setText(item.querySelector(".badge"), state);
     setText(item.querySelector("strong"), names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${count(names.length - 3)} more` : ""));
     setText(item.querySelector(".reason"), reason ?? "");
-    setMessage(item.querySelector(".message"), message);
+    setMessage(item.querySelector(".message"), message, names);
   });
 }
 

@@ -25,12 +25,23 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-// setMessage shows what stands between backticks as code.
-export function setMessage(element, message) {
+// A command's arguments are quoted as for a shell, and a backtick inside quotes does not end it.
+const command = /`(tailrace (?:'[^']*'|\\'|[^`'])*)`/;
+
+// setMessage shows the commands in a message as code. Any other backtick is text, and so are the names.
+export function setMessage(element, message, names = []) {
   if (element.dataset.message === message) return;
   element.dataset.message = message;
-  element.replaceChildren(...message.split("`").map((part, i) =>
-    i % 2 ? Object.assign(document.createElement("code"), { textContent: part }) : part));
+  const literal = (name) => name.replace(/[^\w\s]/gu, (sign) => `\\u{${sign.codePointAt(0).toString(16)}}`);
+  const marks = new RegExp([...names.filter((name) => name.includes("`")).map(literal), command.source].join("|"), "gu");
+  const parts = [];
+  let shown = 0;
+  for (const { 0: whole, 1: code, index } of message.matchAll(marks)) {
+    if (!code) continue;
+    parts.push(message.slice(shown, index), Object.assign(document.createElement("code"), { textContent: code }));
+    shown = index + whole.length;
+  }
+  element.replaceChildren(...parts, message.slice(shown));
 }
 
 // fill gives a parent one child for each item, and reuses those that it has.

@@ -79,6 +79,9 @@ func TestReplayRefusesWhatWouldLeakOrMislead(t *testing.T) {
 		"FIELDS_UNMASK": func(t *testing.T, _ *simulation.Simulation, r *replay.Replay) {
 			r.Settings = simulation.Settings(t, "WATCH=db.*")
 		},
+		"differ only in tenant": func(t *testing.T, _ *simulation.Simulation, r *replay.Replay) {
+			r.Settings = simulation.Settings(t, "WATCH=db.*", "FORMAT=document", "TOPIC=t.{doc.tenant}", "KEY_FIELD=number")
+		},
 		"may have been hidden": func(*testing.T, *simulation.Simulation, *replay.Replay) {},
 	} {
 		simulate(t, func(t *testing.T, s *simulation.Simulation, _ string) {

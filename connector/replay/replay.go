@@ -85,6 +85,9 @@ func (r *Replay) checkBridge(ctx context.Context) (checkpoint.State, error) {
 	if !r.Settings.Selector().Match(r.Namespace) {
 		return checkpoint.State{}, setting.Invalid("WATCH", fmt.Errorf("%s is not watched, so it has no settings to be replayed with", r.Namespace))
 	}
+	if err := checkKeys(r.Settings.For(r.Namespace)); err != nil {
+		return checkpoint.State{}, err
+	}
 	stored, err := r.Output.Load(ctx)
 	if err != nil {
 		return stored, err
@@ -102,6 +105,21 @@ func (r *Replay) checkBridge(ctx context.Context) (checkpoint.State, error) {
 		return stored, fmt.Errorf("a bridge publishes to %s, where old changes would follow newer ones: choose another topic", r.Topic)
 	}
 	return stored, r.Settings.CheckHidden(stored.Plan)
+}
+
+// checkKeys refuses keys that may tell documents apart only within each of the topics which they name.
+func checkKeys(profile *plan.Profile) error {
+	keys := profile.Format.KeyFields
+	if !profile.Folds() || len(keys) == 0 || slices.Contains(keys, "_id") {
+		return nil
+	}
+	for _, path := range profile.Format.PlacingPaths() {
+		if !slices.Contains(keys, path) {
+			return setting.Invalid("KEY_FIELD", fmt.Errorf("in one topic, documents that differ only in %s would replace each other: "+
+				"for the replay, add that field here or, if the key is unique without it, take it out of TAILRACE_TOPIC", path))
+		}
+	}
+	return nil
 }
 
 // findEnd returns the last cluster time to read. Where the user may not see the oplog, the cursor tells if it is too short.

@@ -30,7 +30,7 @@ func NewAdmin(client *broker.Client, topic, connector string, codec sink.Codec) 
 
 // WithCodec returns an Admin of the same Store whose producers have another codec.
 func (a *Admin) WithCodec(codec sink.Codec) *Admin {
-	return &Admin{Store: a.Store, connector: a.connector, codec: codec}
+	return &Admin{Store: a.Store, connector: a.connector, codec: codec, updating: a.updating}
 }
 
 // TransactionalID returns the id of one of a connector's producers. With the role "" it is what

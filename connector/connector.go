@@ -157,6 +157,10 @@ func (c *Connector) awaitEnd(ctx context.Context, layout *plan.Plan) error {
 			continue
 		}
 		if slices.Contains(activities, checkpoint.Parked) {
+			_, _ = c.output.Load(ctx) // Latest, which has the reasons, may trail the commit that parked
+			if len(c.endedWorkers()) < len(layout.Units) {
+				continue
+			}
 			return ErrAllParked
 		}
 		c.log.Info("the copy is complete")
@@ -179,7 +183,7 @@ func (c *Connector) endedWorkers() (ended []checkpoint.Activity) {
 	}
 	state, _ := c.output.Latest()
 	for _, record := range state.Collections {
-		if record.Parked != nil && record.Parked.Reason == checkpoint.NoRegistry { // it will go on by itself
+		if record.Worker != "" && record.Parked != nil && record.Parked.Reason == checkpoint.NoRegistry { // it will go on by itself
 			return nil
 		}
 	}

@@ -82,6 +82,8 @@ func (g *guideReader) follow(page string) {
 			}
 		case strings.HasPrefix(kind, "yaml file="):
 			g.save(strings.TrimPrefix(kind, "yaml file="), block[2])
+		case kind == "sh setup" && strings.Contains(block[2], "SCHEMA_REGISTRY_URL"):
+			g.s.withRegistry()
 		case kind == "js":
 			g.mongosh(g.s.t.Context(), lines)
 		case kind == "text output":

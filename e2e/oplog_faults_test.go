@@ -242,3 +242,24 @@ func TestCatchUpSurvivesAnElectionAndReadsNoWriteThatIsRolledBack(t *testing.T) 
 		t.Error(*problem)
 	}
 }
+
+func TestOplogIsSuggestedWhenTheChangeStreamHoldsAWorkerBack(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.needsOplog()
+	var slow atomic.Int32 // replies
+	s.intercept(func(name string, _ bson.Raw) bson.M {
+		if name == "getMore" && slow.Add(-1) >= 0 {
+			time.Sleep(5 * time.Second)
+		}
+		return nil
+	})
+	s.backlog(600)
+	slow.Store(2)
+	s.Set("CATCH_UP=stream")
+	s.Start()
+	harness.Eventually(t, "the status", func() error {
+		return lacks(s.Command("status").Stdout, "TAILRACE_CATCH_UP=oplog would catch up faster")
+	})
+	s.doctorFinds("mongodb catch-up", "warning", s.NS("orders"), "set TAILRACE_CATCH_UP=oplog")
+}

@@ -54,6 +54,7 @@ func compareWithOplog(t *testing.T, seed uint64) {
 	}
 	everything := change.Selector{Include: matching("*")}
 	entries := b.entries(source.Spec{Scope: database})
+	var observer countingObserver
 	for name, spec := range map[string]source.Spec{
 		"collection": {Scope: plain1, Selector: everything},
 		"database":   {Scope: database, Selector: everything},
@@ -69,16 +70,17 @@ func compareWithOplog(t *testing.T, seed uint64) {
 			given := b.read(t, b.stream.Watch, spec, change.At(b.start))
 			b.checkEntries(t, spec, entries, given)
 			// Each start puts the changes between the two ways in other places.
-			var observer countingObserver
 			catchingUp := oplog.Source{Stream: b.stream, Comment: s.Name, Observer: &observer, Off: new(atomic.Bool)}
 			for _, skipped := range []int{0, w.random.IntN(len(given) / 4), w.random.IntN(len(given))} {
 				sameEvents(t, b.read(t, catchingUp.Watch, spec, tokenOf(given[skipped])), given[skipped+1:])
 			}
-			t.Logf("%d events; %d were built in three readings", len(given), observer.built.Load())
-			if problem := observer.problem.Load(); problem != nil {
-				t.Error(*problem)
-			}
 		})
+	}
+	if problem := observer.problem.Load(); problem != nil {
+		t.Error(*problem)
+	}
+	if observer.built.Load() == 0 {
+		t.Error("no reading turned to the oplog")
 	}
 }
 

@@ -53,6 +53,9 @@ func TestSoakKeepsEveryPromiseUnderRandomFaults(t *testing.T) {
 						s.settle(rules)
 					}
 					s.summarise()
+					if length > 0 { // otherwise it has a test of its own
+						t.Run("oplog", func(t *testing.T) { compareWithOplog(t, seed) })
+					}
 				})
 			}
 		})
@@ -106,6 +109,7 @@ func newSoak(t *testing.T, seed uint64, mode string, cluster *stack.Kafka) *soak
 	}
 	// Small record sets and a slow snapshot leave more to interrupt.
 	s.Set(mode, "BUFFER=1MiB", "SNAPSHOT_RATE=500", "ENCODING=canonical", "RULE_FOLDED_MATCH="+s.NS("documents*"), "RULE_FOLDED_FORMAT=document")
+	s.Set([]string{"CATCH_UP=stream", "CATCH_UP=oplog"}[seed%2])
 	s.Set(s.maskSettings()...)
 	s.Set(s.deadLetterSettings()...)
 	s.Set(s.ledgerSettings()...)

@@ -91,6 +91,14 @@ func orderByUUID(r *rand.Rand) bson.D {
 	return append(bson.D{{Key: "_id", Value: bson.Binary{Subtype: bson.TypeBinaryUUID, Data: noise(r, 16)}}}, order(r)...)
 }
 
+// orderByRareID gives one order in a thousand an _id that only the change stream can deliver.
+func orderByRareID(r *rand.Rand) bson.D {
+	if r.IntN(1000) > 0 {
+		return order(r)
+	}
+	return append(bson.D{{Key: "_id", Value: r.Float64()}}, order(r)...)
+}
+
 func orderByCompoundID(r *rand.Rand) bson.D {
 	id := bson.D{{Key: "tenant", Value: prose(r, 10)}, {Key: "day", Value: bson.DateTime(r.Int64N(2e12))}, {Key: "number", Value: r.Int64()}}
 	return append(bson.D{{Key: "_id", Value: id}}, order(r)...)

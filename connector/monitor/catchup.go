@@ -84,7 +84,7 @@ func (c *CatchUp) Differed(cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.status.Off = true
-	c.status.Problem = "TAILRACE_CATCH_UP=oplog has turned itself off until this instance restarts, and the change stream's events were published: " + cause.Error()
+	c.status.Problem = "TAILRACE_CATCH_UP=oplog has turned itself off until the next start or reload, and the change stream's events were published: " + cause.Error()
 	c.log.Error(c.status.Problem)
 }
 

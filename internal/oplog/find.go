@@ -48,6 +48,12 @@ type stretch struct {
 	blocked bool
 }
 
+// release gives back the memory that only a backlog needs.
+func (q *query) release() {
+	q.sizes.Release()
+	q.builder = nil
+}
+
 // read returns the first stretch of the entries from one cluster time through another.
 // Both are those of real entries. The first one's events are left out unless inclusive is set.
 func (q *query) read(ctx, term context.Context, from, through bson.Timestamp, inclusive bool) (stretch, error) {

@@ -16,6 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"tailrace/internal/change"
+	"tailrace/internal/mongodb"
 	"tailrace/internal/source"
 )
 
@@ -75,6 +76,7 @@ type watch struct {
 	// compared has the kinds of event that have come out the same in this term. No other is built.
 	compared kinds
 	term     context.Context
+	server   mongodb.Server // as of that term
 }
 
 // backlog is what a catch-up is to read. Both times are those of real entries.
@@ -121,26 +123,27 @@ func (w *watch) consider(ctx context.Context, batch source.Batch) *backlog {
 }
 
 func (w *watch) compare(ctx context.Context, batch source.Batch) error {
-	defer w.query.sizes.Release()
+	defer w.query.release()
 	if term := w.Stream.Term(); term != w.term { // another member may be of another release
 		server, err := inspect(ctx, term, w.Stream.Client)
 		if err != nil {
 			return err
 		}
-		w.query.builder = NewBuilder(server, w.spec)
+		w.server = server
 		w.compared = 0
 		w.term = term
 	}
-	w.query.builder.allowed = allKinds
+	w.query.builder = NewBuilder(w.server, w.spec)
 	same, err := w.query.compare(ctx, w.term, batch.Events)
 	w.compared |= same
-	w.query.builder.allowed = w.compared
 	return err
 }
 
 // catchUp reads the oplog until the change stream must take over.
 func (w *watch) catchUp(ctx context.Context, left backlog) {
-	defer w.query.sizes.Release()
+	defer w.query.release()
+	w.query.builder = NewBuilder(w.server, w.spec)
+	w.query.builder.allowed = w.compared
 	bytes := 0
 	defer func() { w.pace.tried(bytes) }()
 	for began, first := time.Now(), true; left.from != left.head && !w.Off.Load() && w.term.Err() == nil && time.Since(began) < compareInterval; first = false {

@@ -46,6 +46,9 @@ type Result struct {
 // mostUnmatched bounds the memory for the connector's records of other changes than those replayed.
 const mostUnmatched = 1_000_000
 
+// patience is how long a connector gets to reach the first of the replayed changes.
+const patience = 30 * time.Second
+
 // Run makes the comparison.
 func (c *Check) Run(ctx context.Context) (Result, error) {
 	clock := clock{from: time.Now()}
@@ -68,27 +71,41 @@ func (c *Check) Run(ctx context.Context) (Result, error) {
 		delete(unseen, record.position)
 		topics[record.topic] = nil
 	}
-	began, err := c.measure(ctx, topics)
-	if err != nil {
-		return Result{}, err
-	}
-	for _, record := range ours {
-		record.partition = -1
-		if count := len(topics[record.topic]); count > 0 && record.Key != nil && record.position.IsToken() {
-			record.partition = sink.Partition(record.Key, count)
+	// While nothing is equal and the topics grow, the connector may only be behind.
+	for deadline := time.Now().Add(patience); ; {
+		began, err := c.measure(ctx, topics)
+		if err != nil {
+			return Result{}, err
 		}
+		topics.assignPartitions(ours)
+		matcher := newMatcher(ours, clock, began, len(unseen))
+		if err := c.read(ctx, topics, from.Add(-skew), matcher); err != nil {
+			return Result{}, err
+		}
+		unsure := matcher.extent().start == "" && matcher.growing
+		if unsure && len(ours) > 0 && time.Now().Before(deadline) {
+			continue
+		}
+		verdict := matcher.judge()
+		difference, err := c.describe(ctx, verdict, clock)
+		if unsure && difference != "" {
+			difference += "\nNo record is equal. If the connector is behind, let it catch up and check again."
+		}
+		return Result{verdict.Counts, from, difference}, err
 	}
-	matcher := newMatcher(ours, clock, began, len(unseen))
-	if err := c.read(ctx, topics, from.Add(-skew), matcher); err != nil {
-		return Result{}, err
-	}
-	verdict := matcher.judge()
-	difference, err := c.describe(ctx, verdict, clock)
-	return Result{verdict.Counts, from, difference}, err
 }
 
 // topics has each topic's partitions as they were a moment before they are read, and none for one that is missing.
 type topics map[string][]broker.Span
+
+func (all topics) assignPartitions(ours []*replayed) {
+	for _, record := range ours {
+		record.partition = -1
+		if count := len(all[record.topic]); count > 0 && record.Key != nil {
+			record.partition = sink.Partition(record.Key, count)
+		}
+	}
+}
 
 // survey returns where to start, and the topics of the watched collections.
 func (c *Check) survey(ctx context.Context) (from time.Time, all topics, err error) {

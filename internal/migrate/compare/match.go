@@ -53,11 +53,13 @@ type matcher struct {
 	ours      []*replayed // in order
 	keys      map[recordKey]*history
 	unmatched []*place
+	growing   bool // the connector has published while its records were read
 }
 
 func newMatcher(ours []*replayed, clock clock, began time.Time, unseen int) *matcher {
 	m := &matcher{clock: clock, began: began, unseen: unseen, ours: ours, keys: map[recordKey]*history{}}
 	for _, record := range ours {
+		record.match = nil
 		if m.historyOf(record) == nil {
 			m.keys[recordKey{record.topic, string(record.Key)}] = new(history)
 		}
@@ -74,6 +76,7 @@ func (m *matcher) historyOf(record *replayed) *history {
 
 // see takes one of the connector's records. Those of a partition come in order.
 func (m *matcher) see(at *place, theirs Content) {
+	m.growing = m.growing || !at.settled
 	h := m.keys[recordKey{at.topic, string(theirs.Key)}]
 	if h == nil {
 		m.unmatched = append(m.unmatched, at)

@@ -50,6 +50,15 @@ func TestTheManualCitesOnlyTestsThatExist(t *testing.T) {
 	}
 }
 
+func TestOnlyContributorsPagesNameTests(t *testing.T) {
+	forContributors := []string{"CONTRIBUTING.md", "docs/architecture.md", "docs/testing.md"}
+	for page, text := range readAll(t, ".md") {
+		if cited := captures(`\b(Test[A-Z]\w+)`, text); len(cited) > 0 && !slices.Contains(forContributors, page) {
+			t.Errorf("%s names %s, which belong in docs/testing.md", page, cited)
+		}
+	}
+}
+
 func TestTheManualHasNoBrokenLink(t *testing.T) {
 	pages, punctuation := readAll(t, ".md"), regexp.MustCompile(`[^\w -]`)
 	for page, text := range pages {

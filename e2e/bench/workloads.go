@@ -66,6 +66,8 @@ var workloads = []workload{
 	{"snapshot-delay", "Live writes during a snapshot", existing, ours, delayDuringSnapshot},
 	{"latency", "Write to consumer", &dataset{shape: order, count: 1_500, arrival: oneByOne, rounds: 6}, []contender{tailrace, exactlyOnce, debezium, mongoKafka}, latency},
 	{"ready", "Time to ready", &dataset{shape: order, arrival: oneByOne}, ours, timeToReady},
+	{"reload", "Adding a collection by a reload", &dataset{shape: order, arrival: oneByOne}, []contender{tailrace, exactlyOnce}, delayAtReload(1)},
+	{"reload-two", "Adding a collection by a reload, two instances", &dataset{shape: order, arrival: oneByOne}, []contender{tailrace, exactlyOnce}, delayAtReload(2)},
 	{"stalled", "2 MB documents behind a stalled broker", &dataset{shape: article(2_000_000), count: 300, arrival: oneByOne}, ours, memoryWhenStalled},
 	{"idle", "1,000 collections", thousand, ours, idleCost},
 	{"answers", "1,000 collections, operators' questions", thousand, ours, answerTimes},

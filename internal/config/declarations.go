@@ -36,7 +36,8 @@ type Setting struct {
 	ByRule       bool // it can differ by collection
 	NeedsRestart bool
 
-	index []int // of the field, in Config unless ByRule
+	parsed bool  // its type refuses some texts, and would say so of JSON that it does not take
+	index  []int // of the field, in Config unless ByRule
 }
 
 // Kind is a kind of value, in the words of the reference.
@@ -82,7 +83,7 @@ func declaredBy(settings reflect.Type, outer Setting) (all []Setting) {
 		case s.Name == "" && field.IsExported() && field.Type.Kind() == reflect.Struct:
 			all = append(all, declaredBy(field.Type, s)...)
 		case s.Name != "" && s.Name != "-":
-			s.Kind, s.Choices = describe(field.Type)
+			s.describe(field.Type)
 			all = append(all, s)
 		}
 	}
@@ -90,35 +91,41 @@ func declaredBy(settings reflect.Type, outer Setting) (all []Setting) {
 }
 
 // describe finds out which values a type takes by asking it to read some, so that its parser is the only account of them.
-func describe(t reflect.Type) (Kind, []string) {
+func (s *Setting) describe(t reflect.Type) {
 	read := func(text string) error {
 		if value, ok := reflect.New(t).Interface().(encoding.TextUnmarshaler); ok {
 			return value.UnmarshalText([]byte(text))
 		}
 		return nil
 	}
-	var choices []string
 	nonsense := read("?")
 	if refusal, ok := errors.AsType[*setting.ChoiceError](nonsense); ok {
-		choices = refusal.Choices
+		s.Choices = refusal.Choices
 	}
+	s.parsed = nonsense != nil
 	switch {
 	case t.Kind() == reflect.Bool:
-		return Switch, nil
+		s.Kind, s.Choices = Switch, nil
 	case t == reflect.TypeFor[setting.Bytes]():
-		return Size, nil
+		s.Kind = Size
 	case t == reflect.TypeFor[setting.Duration]():
-		return Duration, nil
+		s.Kind = Duration
 	case t.Kind() == reflect.Int:
-		return Number, nil
+		s.Kind = Number
 	case t.Kind() == reflect.Map:
-		return Map, nil
-	case nonsense != nil && (read("{}") == nil || read("[]") == nil):
-		return Document, nil
+		s.Kind = Map
+	case s.parsed && (read("{}") == nil || read("[]") == nil):
+		s.Kind = Document
 	case t.Kind() == reflect.Slice:
-		return List, choices
+		s.Kind = List
+	default:
+		s.Kind = Text
 	}
-	return Text, choices
+}
+
+// mayBeYAML reports whether a file can give the setting as a map or a list, which it then gets as JSON.
+func (s Setting) mayBeYAML() bool {
+	return s.Kind == Document || s.Kind == Text && s.parsed && len(s.Choices) == 0
 }
 
 // ruleMatch describes a rule's MATCH as if it were a setting.

@@ -1,6 +1,9 @@
 package config
 
 import (
+	"errors"
+	"io"
+	"os"
 	"strings"
 	"testing"
 
@@ -26,6 +29,16 @@ func TestKindsAndChoicesComeFromTheTypes(t *testing.T) {
 		"BUFFER": "a size", "AVRO_SCHEMA": "text", "KAFKA_PASSWORD": "a secret", "ON_OVERSIZE": "stop, reference", "SKIP_OPERATIONS": "a list out of insert, "} {
 		if got := lookUp(name).takes(func(choice string) string { return choice }); !strings.HasPrefix(got, want) {
 			t.Errorf("%s takes %s", name, got)
+		}
+	}
+}
+
+func TestGeneratedReferenceIsUpToDate(t *testing.T) {
+	for path, write := range map[string]func(io.Writer) error{"docs/all-settings.md": WriteMarkdown, "deploy/tailrace.schema.json": WriteSchema} {
+		var want strings.Builder
+		stored, err := os.ReadFile("../../" + path)
+		if err := errors.Join(err, write(&want)); err != nil || string(stored) != want.String() {
+			t.Errorf("%s is out of date (%v): run go generate ./cmd/tailrace", path, err)
 		}
 	}
 }

@@ -167,7 +167,7 @@ func (f fileReader) text(declared Setting, value *yaml.Node) (string, error) {
 		return "", nil
 	case declared.Kind == Document && value.Kind == yaml.ScalarNode:
 		return f.references.json(value)
-	case declared.Kind == Document:
+	case declared.mayBeYAML() && value.Kind != yaml.ScalarNode:
 		var document extendedJSON
 		err := document.write(value, f.references)
 		return document.String(), err

@@ -116,6 +116,12 @@ func TestRulesOfAFileStayApartWhereTheirVariablesWouldNot(t *testing.T) {
 	}
 }
 
+func TestAnySettingThatTakesJSONTakesYAML(t *testing.T) {
+	mustLoadFile(t, `{name: a, watch: a.b, format: mongo-kafka, value_converter: json,
+  mongo_kafka_value_schema: {type: record, name: r, fields: [{name: operationType, type: string}]},
+  transforms: [{type: RegexRouter, regex: "(?<topic>.*)", replacement: "$${topic}"}]}`)
+}
+
 func filterOf(text string, environment ...string) (string, error) {
 	config, err := loadFile("name: a\nwatch: a.b\nfilter: "+text, environment...)
 	if err != nil {
@@ -168,6 +174,7 @@ func TestEachFaultInAFileGivesItsLineAndNoSecret(t *testing.T) {
 		"audit_topic: {name}.audit":             "put quotes around",
 		"exclude: [*.users]":                    "put quotes around",
 		"exclude:\n\t- a.c":                     ":4: not valid YAML",
+		"format:\u00a0key\nkey: id":             "non-breaking space",
 		"topic: ${NONE}":                        ":3: topic: the variable NONE is not set",
 		"topic: ${ NONE }":                      ":3: topic: ${…} takes the name",
 		"filter: {state:paid}":                  ":3: filter: this field has no value",

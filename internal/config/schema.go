@@ -64,7 +64,7 @@ func (s Setting) schema() schema {
 		described.AnyOf = []schema{{Types: []string{"integer", "string"}, Pattern: "^[0-9]+$"}, fromVariable}
 	case s.Kind == Text && len(s.Choices) > 0:
 		described.AnyOf = []schema{choice, fromVariable}
-	case s.Kind == List || s.Kind == Map || s.Kind == Document:
+	case s.Kind == List || s.Kind == Map || s.mayBeYAML():
 		described.Types = strings.Fields("array object string null")
 		if len(s.Choices) > 0 {
 			described.Items = &schema{AnyOf: []schema{choice, fromVariable}}

@@ -64,6 +64,8 @@ func syntaxError(err error, text string) error {
 		message += `; put quotes around a value that starts with a sign, as in "{name}.audit" or "*.users"`
 	case strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
 		message += "; indent with spaces, not tabs"
+	case strings.Contains(strings.Join(lines[max(0, line-2):line], ""), ":\u00a0"):
+		message += "; a colon here or on the line before has a non-breaking space after it"
 	case begun > 0 && begun != line:
 		message += fmt.Sprintf(" (%s that starts on line %d)", refusal.ContextMsg, begun)
 	}

@@ -216,3 +216,27 @@ func TestLostRepliesRestartNothing(t *testing.T) {
 	harness.Must(t, member.Confirm(t.Context(), "b"))
 	s.check(2, 0)
 }
+
+func TestNextGroupOfAProcessKeepsItsMemberID(t *testing.T) {
+	t.Parallel()
+	client, err := broker.New(broker.Settings{Brokers: harness.SharedBrokers(t)}, "test")
+	harness.Must(t, err)
+	defer client.Close()
+	var membership Membership
+	var ids []string
+	name := rand.Text()
+	for _, plan := range []string{"first", "second", "first"} {
+		group, err := New(client, Member{Name: name, Plan: plan, Units: []string{plan}, Membership: &membership}, slog.New(slog.DiscardHandler))
+		harness.Must(t, err)
+		ctx, stop := context.WithTimeout(t.Context(), harness.Patience)
+		harness.Must(t, group.Run(ctx, func(context.Context, string) { stop() }))
+		if stop(); errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			t.Fatalf("the plan %s did not run", plan)
+		}
+		ids = append(ids, membership.last.memberID)
+	}
+	membership.Leave(t.Context())
+	if len(slices.Compact(ids)) != 1 {
+		t.Errorf("the member ids are %q", ids)
+	}
+}

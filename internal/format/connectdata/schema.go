@@ -137,7 +137,7 @@ func (s *Schema) has(test func(*Schema) bool) bool {
 // size is about the bytes that the schema takes, and so does what is derived from it.
 func (s *Schema) size() (total int) {
 	s.has(func(part *Schema) bool {
-		total += 160 + len(part.Name)
+		total += 64 + len(part.Name) // most parts are shared
 		for _, field := range part.Fields {
 			total += len(field.Name)
 		}

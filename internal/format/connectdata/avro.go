@@ -156,11 +156,9 @@ func withDefault(schema Schema, text json.RawMessage) (*Schema, error) {
 
 // takesDefault holds a default to the JSON of its type. The connector fails on one for an array or a map.
 func takesDefault(schema *Schema, value bsoncore.Value) bool {
-	switch {
-	case schema.Type == String || schema.Type == Bytes:
-		text, isText := value.StringValueOK()
-		return isText && (schema.Type == String || !strings.ContainsFunc(text, func(r rune) bool { return r > 0x7f }))
-	default:
+	if schema.Type != String && schema.Type != Bytes {
 		return schema.Items == nil && (value.IsNumber() || value.Type == bsoncore.TypeBoolean)
 	}
+	text, isText := value.StringValueOK()
+	return isText && (schema.Type == String || !strings.ContainsFunc(text, func(r rune) bool { return r > 0x7f }))
 }

@@ -119,7 +119,7 @@ func New(config Config) *Loop {
 	if unit.Class.Transactions && config.Source.Server().Sharded {
 		lookahead.shards = &shardCommits{}
 	}
-	transactions := &transactions{settings: settings, open: tracker.Transactions(), lookahead: lookahead, router: router, writer: writer,
+	transactions := &transactions{settings: settings, registrar: config.Registrar, open: tracker.Transactions(), lookahead: lookahead, router: router, writer: writer,
 		formats: map[*plan.Profile]format.Transactions{}, routes: map[string]*publish.Route{}}
 	if settings.Delivery == plan.ExactlyOnce {
 		writer.span.limit = settings.TransactionLimit()
@@ -153,5 +153,5 @@ func New(config Config) *Loop {
 		requests: &requests{worker: unit.Name, auditsControl: first, checkpoints: config.Checkpoints, tracker: tracker, collections: collections,
 			catalog: catalog, auditor: auditor, attempts: config.Attempts, monitor: config.Monitor, log: log, taken: map[string]bool{}},
 		inventory:  &inventory{first: first, settings: settings, source: config.Source, auditor: auditor},
-		heartbeats: &heartbeats{enabled: first, settings: settings, tracker: tracker, router: router, writer: writer}}
+		heartbeats: &heartbeats{enabled: first, settings: settings, tracker: tracker, router: router, writer: writer, registrar: config.Registrar, log: log}}
 }

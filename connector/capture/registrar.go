@@ -13,6 +13,8 @@ import (
 
 	"tailrace/internal/broker"
 	"tailrace/internal/format"
+	"tailrace/internal/format/confluent"
+	"tailrace/internal/format/connectdata"
 	"tailrace/internal/registry"
 	"tailrace/internal/supervise"
 )
@@ -57,6 +59,9 @@ func (r *Registrar) id(ctx context.Context, settings registry.Settings, subject 
 		return 0, outage.cause()
 	}
 	if request == nil {
+		if len(r.requests) >= connectdata.MostIDs {
+			maps.DeleteFunc(r.requests, isAnswered)
+		}
 		request = &idRequest{done: make(chan struct{})}
 		r.requests[digest] = request
 		go r.ask(request, settings, subject)
@@ -75,6 +80,20 @@ func (r *Registrar) id(ctx context.Context, settings registry.Settings, subject 
 		delete(r.requests, digest)
 	}
 	return request.id, request.err
+}
+
+// resolve gets the id that a converter lacks.
+func (r *Registrar) resolve(ctx context.Context, missing *confluent.MissingIDError) error {
+	id, err := r.id(ctx, missing.Registry, &format.Subject{Name: missing.Subject, Schema: missing.Schema})
+	if err == nil {
+		missing.Resolve(id)
+	}
+	return err
+}
+
+// withIDs runs convert until it lacks no id.
+func (r *Registrar) withIDs(ctx context.Context, convert func() error) error {
+	return confluent.WithIDs(convert, func(missing *confluent.MissingIDError) error { return r.resolve(ctx, missing) })
 }
 
 func (r *Registrar) ask(request *idRequest, settings registry.Settings, subject *format.Subject) {
@@ -104,13 +123,15 @@ func (q *idRequest) cause() error {
 // endOutages forgets those whose registry has answered, and reports whether there were any.
 func (r *Registrar) endOutages() bool {
 	before := len(r.outages)
-	maps.DeleteFunc(r.outages, func(_ string, request *idRequest) bool {
-		select {
-		case <-request.done:
-			return true
-		default:
-			return false
-		}
-	})
+	maps.DeleteFunc(r.outages, isAnswered)
 	return len(r.outages) < before
+}
+
+func isAnswered(_ string, request *idRequest) bool {
+	select {
+	case <-request.done:
+		return true
+	default:
+		return false
+	}
 }

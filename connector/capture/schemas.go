@@ -12,6 +12,7 @@ import (
 	"tailrace/checkpoint"
 	"tailrace/internal/change"
 	"tailrace/internal/format"
+	"tailrace/internal/format/confluent"
 	"tailrace/internal/registry"
 )
 
@@ -57,8 +58,15 @@ func (s *schemas) encode(ctx context.Context, c *collection, event *change.Event
 		}
 		records, err = c.encoder.Encode(&s.writer.output, event)
 	}
-	if err != nil {
-		return nil, unencodable(c, event, err)
+	for err != nil {
+		missing, lacks := errors.AsType[*confluent.MissingIDError](err)
+		if !lacks {
+			return nil, unencodable(c, event, err)
+		}
+		if err := s.registrar.resolve(ctx, missing); err != nil {
+			return nil, registryFailed(ctx, c, err)
+		}
+		records, err = c.encoder.Encode(&s.writer.output, event)
 	}
 	return records, nil
 }
@@ -158,6 +166,9 @@ func digestOf(settings registry.Settings, subjects ...*format.Subject) string {
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(settings.URLs)
 	_ = json.NewEncoder(hash).Encode(subjects)
+	if settings.Normalize {
+		hash.Write([]byte("normalized"))
+	}
 	return fmt.Sprintf("%.8x", hash.Sum(nil))
 }
 

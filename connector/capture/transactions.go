@@ -3,6 +3,7 @@ package capture
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"tailrace/checkpoint"
@@ -11,6 +12,7 @@ import (
 	"tailrace/connector/publish"
 	"tailrace/internal/change"
 	"tailrace/internal/format"
+	"tailrace/internal/registry"
 )
 
 // mostOpen is how many transactions may wait for further events, since each is in every checkpoint.
@@ -23,6 +25,7 @@ type transactions struct {
 	lookahead *lookahead
 	router    *router
 	writer    *writer
+	registrar *Registrar
 
 	formats map[*plan.Profile]format.Transactions
 	routes  map[string]*publish.Route
@@ -41,6 +44,11 @@ func (t *transactions) formatOf(profile *plan.Profile) format.Transactions {
 	return t.formats[profile]
 }
 
+// ready gets the ids of the schemas of BEGIN and END records, if they need any.
+func (t *transactions) ready(profile *plan.Profile) error {
+	return t.registrar.withIDs(t.registrar.ctx, t.formatOf(profile).Ready)
+}
+
 // openTopics creates the transaction topics, so that consumers can subscribe before there is a transaction.
 func (t *transactions) openTopics(ctx context.Context) (err error) {
 	for _, spec := range t.settings.TransactionSpecs() {
@@ -54,6 +62,9 @@ func (t *transactions) openTopics(ctx context.Context) (err error) {
 
 // count runs what publishes an event of a transaction, and counts its records.
 func (t *transactions) count(c *collection, event *change.Event, id string, emit func() error) error {
+	if err := t.ready(c.Profile); err != nil {
+		return registryFailed(t.registrar.ctx, c, err)
+	}
 	op := event.Op // publishing may relabel the event
 	t.beginEvent(c, event, id)
 	failure := emit()
@@ -148,6 +159,12 @@ func (t *transactions) end(due func(checkpoint.Transaction) bool) error {
 			continue
 		}
 		if profile := t.settings.TransactionProfile(open.Topic); profile != nil { // else the settings have changed
+			// Only a transaction that an earlier session began can lack the ids. It stays open during an outage.
+			if err := t.ready(profile); errors.Is(err, registry.ErrUnavailable) {
+				return nil
+			} else if err != nil {
+				return fmt.Errorf("end a transaction in %s: %w", open.Topic, err)
+			}
 			if record, has := t.formatOf(profile).End(open.Name, open.Time, open.Counts); has {
 				if err := t.writer.addShared(t.routes[open.Topic], &record, true); err != nil {
 					return err

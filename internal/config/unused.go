@@ -54,7 +54,7 @@ var prerequisites = []prerequisite{
 		met: func(p plan.Profile) bool { return p.Format.Encoding.IsTyped() && p.Format.Format != format.KeyOnly }},
 	{settings: []string{"METADATA_FIELDS"}, needs: "TAILRACE_ENCODING=avro, protobuf, json-schema or connect, in the document format",
 		met: func(p plan.Profile) bool { return p.Format.Encoding.IsTyped() && p.Format.Format == format.Document }},
-	{settings: []string{"SCHEMA_REGISTRY_*"}, needs: "TAILRACE_ENCODING=avro, protobuf or json-schema, or such a TAILRACE_KEY_ENCODING",
+	{settings: []string{"SCHEMA_REGISTRY_*"}, needs: "TAILRACE_ENCODING=avro, protobuf or json-schema, or such a TAILRACE_KEY_ENCODING or converter",
 		met: func(p plan.Profile) bool { return p.Format.Registers() }},
 	{settings: []string{"MASK_*"}, needs: "TAILRACE_FIELDS_MASK",
 		met: func(p plan.Profile) bool { return len(p.Format.Fields.Mask) > 0 }},

@@ -16,10 +16,11 @@ import (
 func (e *checker) checkSchemas(ctx context.Context, s inventory) (all findings) {
 	names := s.where(func(name change.Namespace, info source.Info) bool {
 		settings := e.settings.For(name).Format
-		return info.Kind != "" && (settings.Registers() || settings.Infers())
+		return info.Kind != "" && (settings.Registers() || settings.Infers()) && !settings.ConvertersRegister()
 	})
+	converters := e.checkConverters(ctx, s)
 	if len(names) == 0 {
-		return nil
+		return converters
 	}
 	state, err := e.stored()
 	if err != nil {
@@ -47,7 +48,7 @@ func (e *checker) checkSchemas(ctx context.Context, s inventory) (all findings) 
 		}
 	}
 	all.about(faulty, Fault, "%s cannot have its schema", func(first string) string { return faults[first].Error() })
-	return all.or(fmt.Sprintf("each can be used; the registry has %d of them", registered))
+	return append(all.or(fmt.Sprintf("each can be used; the registry has %d of them", registered)), converters...)
 }
 
 // subjectsOf returns those of a collection's stored schema or, where it has none yet, of one from a sample.

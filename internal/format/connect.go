@@ -6,8 +6,10 @@ import (
 	"fmt"
 
 	"tailrace/internal/extjson"
+	"tailrace/internal/format/confluent"
 	"tailrace/internal/format/connectdata"
 	"tailrace/internal/format/transform"
+	"tailrace/internal/registry"
 	"tailrace/internal/setting"
 )
 
@@ -41,7 +43,8 @@ type connectPath struct {
 
 func (s Settings) connectPath() *connectPath {
 	key, value := s.converters()
-	p := &connectPath{chain: s.Transforms, java: s.Java.dialects(), key: key.connect(s, s.KeyOptions), value: value.connect(s, s.ValueOptions)}
+	p := &connectPath{chain: s.Transforms, java: s.Java.dialects(),
+		key: key.connect(s, registry.Key, s.KeyOptions), value: value.connect(s, registry.Value, s.ValueOptions)}
 	if s.Format == Debezium && s.Debezium.Transform == Unwrap {
 		p.chain = s.Debezium.unwrapping().Before(p.chain)
 	}
@@ -110,11 +113,16 @@ func (p *connectPath) emit(out *Output, from *connectdata.Record) (err error) {
 }
 
 // single returns a heartbeat or a transaction's record, unless a transform drops it or fails on it.
-func (p *connectPath) single(out *Output, from *connectdata.Record) (Record, bool) {
-	if p.emit(out, from) != nil || len(out.records) == 0 {
-		return Record{}, false
+// The only error is a confluent.MissingIDError.
+func (p *connectPath) single(out *Output, from *connectdata.Record) (_ Record, kept bool, _ error) {
+	err := p.emit(out, from)
+	if missing, lacks := errors.AsType[*confluent.MissingIDError](err); lacks {
+		return Record{}, false, missing
 	}
-	return out.records[0], true
+	if err == nil && len(out.records) > 0 {
+		return out.records[0], true, nil
+	}
+	return Record{}, false, nil
 }
 
 func (o *Output) convert(c connectdata.Converter, topic string, value connectdata.Value) ([]byte, error) {

@@ -10,6 +10,7 @@ import (
 
 	"tailrace/internal/extjson"
 	"tailrace/internal/format/connectdata"
+	"tailrace/internal/registry"
 	"tailrace/internal/setting"
 )
 
@@ -22,11 +23,16 @@ const (
 	JSONConverter   Converter = "json"         // with schemas.enable=false
 	SchemaConverter Converter = "json-schemas" // JsonConverter as it comes
 	BytesConverter  Converter = "bytes"        // ByteArrayConverter, with mongo-kafka's BSON output
+
+	// These are Confluent's, which need a schema registry.
+	AvroConverter       Converter = "avro"
+	ProtobufConverter   Converter = "protobuf"
+	JSONSchemaConverter Converter = "json-schema-registry"
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (c *Converter) UnmarshalText(text []byte) error {
-	return setting.Choose(c, text, StringConverter, JSONConverter, SchemaConverter, BytesConverter)
+	return setting.Choose(c, text, StringConverter, JSONConverter, SchemaConverter, BytesConverter, AvroConverter, ProtobufConverter, JSONSchemaConverter)
 }
 
 func (s Settings) converters() (key, value Converter) {
@@ -60,6 +66,16 @@ type ConverterOptions map[string]string
 var converterChoices = map[string][]string{
 	"decimal.format":            {"base64", "numeric"},
 	"replace.null.with.default": {"true", "false"},
+
+	"auto.register.schemas":        {"true", "false"},
+	"connect.meta.data":            {"true", "false"},
+	"ignore.default.for.nullables": {"false", "true"},
+	"normalize.schemas":            {"false", "true"},
+	"object.additional.properties": {"true", "false"},
+	"optional.for.nullables":       {"false", "true"},
+	"scrub.invalid.names":          {"false", "true"},
+	"subject.name.strategy":        {string(registry.TopicName), string(registry.RecordName), string(registry.TopicRecordName)},
+	"wrapper.for.nullables":        {"false", "true"},
 }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
@@ -82,8 +98,10 @@ func (o *ConverterOptions) UnmarshalText(text []byte) error {
 }
 
 // connect returns the converter over Connect's data model.
-func (c Converter) connect(s Settings, options ConverterOptions) connectdata.Converter {
+func (c Converter) connect(s Settings, part registry.Part, options ConverterOptions) connectdata.Converter {
 	switch c {
+	case AvroConverter, ProtobufConverter, JSONSchemaConverter:
+		return c.confluent(s, part, options)
 	case StringConverter:
 		return connectdata.StringConverter{JSONParts: s.Debezium.transforms()}
 	case BytesConverter:

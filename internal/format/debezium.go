@@ -8,19 +8,21 @@ import (
 
 	"tailrace/internal/change"
 	"tailrace/internal/extjson"
+	"tailrace/internal/format/connectdata"
 	"tailrace/internal/setting"
 )
 
 // DebeziumSettings mirror the options of Debezium and of its two transforms.
 type DebeziumSettings struct {
-	Prefix     string       `env:"DEBEZIUM_PREFIX" help:"Debezium's topic.prefix. Without it the prefix is NAME."`
-	Tombstones setting.Bool `env:"DEBEZIUM_TOMBSTONES" envDefault:"true" help:"Whether a tombstone follows each delete, as with Debezium's tombstones.on.delete."`
-	Headers    setting.Bool `env:"DEBEZIUM_HEADERS" envDefault:"true" help:"Whether records have Debezium's context headers, as with extended.headers.enabled."`
-	Transform  Transform    `env:"DEBEZIUM_TRANSFORM" envDefault:"none" help:"The transform that Debezium ran with: unwrap is ExtractNewDocumentState, and outbox is MongoEventRouter."`
-	Deletes    Deletes      `env:"DEBEZIUM_DELETES" envDefault:"tombstone" help:"What the unwrap transform makes of a delete, as with delete.tombstone.handling.mode."`
-	DeletesID  setting.Bool `env:"DEBEZIUM_DELETES_WITH_ID" help:"Whether a rewritten delete holds the _id, as with delete.tombstone.handling.mode.rewrite-with-id."`
-	AddFields  Additions    `env:"DEBEZIUM_ADD_FIELDS" example:"op,source.ts_ms=time" help:"Facts about the event that the unwrap transform adds to the value, as with add.fields."`
-	AddHeaders Additions    `env:"DEBEZIUM_ADD_HEADERS" example:"op,source.db" help:"Facts about the event that the unwrap transform adds as headers, as with add.headers."`
+	Prefix      string         `env:"DEBEZIUM_PREFIX" help:"Debezium's topic.prefix. Without it the prefix is NAME."`
+	Tombstones  setting.Bool   `env:"DEBEZIUM_TOMBSTONES" envDefault:"true" help:"Whether a tombstone follows each delete, as with Debezium's tombstones.on.delete."`
+	Headers     setting.Bool   `env:"DEBEZIUM_HEADERS" envDefault:"true" help:"Whether records have Debezium's context headers, as with extended.headers.enabled."`
+	SchemaNames NameAdjustment `env:"DEBEZIUM_SCHEMA_NAMES" envDefault:"none" help:"How the names of schemas are made legal in Avro, as with Debezium's schema.name.adjustment.mode."`
+	Transform   Transform      `env:"DEBEZIUM_TRANSFORM" envDefault:"none" help:"The transform that Debezium ran with: unwrap is ExtractNewDocumentState, and outbox is MongoEventRouter."`
+	Deletes     Deletes        `env:"DEBEZIUM_DELETES" envDefault:"tombstone" help:"What the unwrap transform makes of a delete, as with delete.tombstone.handling.mode."`
+	DeletesID   setting.Bool   `env:"DEBEZIUM_DELETES_WITH_ID" help:"Whether a rewritten delete holds the _id, as with delete.tombstone.handling.mode.rewrite-with-id."`
+	AddFields   Additions      `env:"DEBEZIUM_ADD_FIELDS" example:"op,source.ts_ms=time" help:"Facts about the event that the unwrap transform adds to the value, as with add.fields."`
+	AddHeaders  Additions      `env:"DEBEZIUM_ADD_HEADERS" example:"op,source.db" help:"Facts about the event that the unwrap transform adds as headers, as with add.headers."`
 }
 
 func (s DebeziumSettings) prefix(connector string) string { return cmp.Or(s.Prefix, connector) }
@@ -33,6 +35,23 @@ func (s DebeziumSettings) validate() error {
 		return setting.Invalid("DEBEZIUM_TRANSFORM", fmt.Errorf("only %s adds fields and headers", Unwrap))
 	}
 	return nil
+}
+
+// NameAdjustment is schema.name.adjustment.mode.
+type NameAdjustment string
+
+const unicodeNames NameAdjustment = "avro-unicode"
+
+func (n NameAdjustment) adjust(name string) string {
+	if n == unicodeNames {
+		return connectdata.AvroUnicodeNames.SchemaName(name)
+	}
+	return connectdata.Adjustment(n).SchemaName(name)
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *NameAdjustment) UnmarshalText(text []byte) error {
+	return setting.Choose(n, text, NameAdjustment(connectdata.NoAdjustment), NameAdjustment(connectdata.AvroNames), unicodeNames)
 }
 
 // Transform is the transform that Debezium ran with.
@@ -76,7 +95,7 @@ func newDebezium(s Settings, c Collection) layout {
 	d := &debezium{DebeziumSettings: s.Debezium, java: s.Java.dialects(), prefix: s.Debezium.prefix(c.Connector), source: c.Namespace, connect: s.connectPathOf(c)}
 	d.key, d.value = s.converters()
 	name, _ := s.UntransformedTopic("", c.Connector, c.Namespace)
-	d.schemas = newDebeziumSchemas(name, d.java)
+	d.schemas = newDebeziumSchemas(d.SchemaNames.adjust(name), d.java)
 	if d.Headers {
 		d.headers = []Header{
 			{"__debezium.context.connectorLogicalName", []byte(d.prefix)},

@@ -29,11 +29,12 @@ type debeziumTransactions struct {
 	topic      string // before the transforms
 	transforms bool   // so an event may have no record
 	skip       Operations
+	ready      bool // the converters have their schemas' ids, or need none
 	out        Output
 }
 
 func newDebeziumTransactions(s Settings) *debeziumTransactions {
-	return &debeziumTransactions{connect: s.connectPath(), topic: s.Untransformed.TransactionTopic, skip: s.Skip,
+	return &debeziumTransactions{connect: s.connectPath(), topic: s.Untransformed.TransactionTopic, skip: s.Skip, ready: !s.ConvertersRegister(),
 		transforms: s.Debezium.transforms() || !s.Transforms.OnlyRoutes()}
 }
 
@@ -56,21 +57,31 @@ func (d *debeziumTransactions) Counts(op change.Op, records int) int64 {
 	return 0
 }
 
+// Ready tries a BEGIN record, which has the schemas of an END record.
+func (d *debeziumTransactions) Ready() (err error) {
+	if !d.ready {
+		_, _, err = d.record("BEGIN", "", time.Time{}, nil)
+		d.ready = err == nil
+	}
+	return err
+}
+
 func (d *debeziumTransactions) Begin(id string, at time.Time) (Record, bool) {
-	return d.record("BEGIN", id, at, nil)
+	record, kept, _ := d.record("BEGIN", id, at, nil) // see Ready
+	return record, kept
 }
 
 func (d *debeziumTransactions) End(id string, at time.Time, counts []change.Count) (Record, bool) {
 	listed := slices.Clone(counts)
 	jdk.SortAsHashMap(listed, 16, func(count change.Count) string { return count.Namespace.String() })
-	record, kept := d.record("END", id, at, listed)
+	record, kept, _ := d.record("END", id, at, listed) // see Ready
 	if dead := deadLetterCounts(counts); dead != nil {
 		record.Headers = append(record.Headers, Header{HeaderDeadLetters, dead})
 	}
 	return record, kept
 }
 
-func (d *debeziumTransactions) record(status, id string, at time.Time, counts []change.Count) (Record, bool) {
+func (d *debeziumTransactions) record(status, id string, at time.Time, counts []change.Count) (Record, bool, error) {
 	d.out.reset()
 	s, record := &d.out.connect, d.out.newConnectRecord(0, d.topic)
 	var total, collections connectdata.Value

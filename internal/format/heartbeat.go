@@ -45,7 +45,8 @@ var (
 
 // Heartbeat returns the imitated connector's heartbeat for a stream that has reached
 // position, if it has one. One that a transform drops, or fails on, is left out.
-func (s Settings) Heartbeat(out *Output, connector string, position change.Position) (Record, bool) {
+// The only error is a confluent.MissingIDError.
+func (s Settings) Heartbeat(out *Output, connector string, position change.Position) (_ Record, due bool, _ error) {
 	out.reset()
 	scratch, beat := &out.connect, out.newConnectRecord(0, s.untransformedHeartbeatName(connector))
 	switch {
@@ -60,7 +61,7 @@ func (s Settings) Heartbeat(out *Output, connector string, position change.Posit
 			s.KeyConverter = StringConverter
 		}
 	default:
-		return Record{}, false
+		return Record{}, false, nil
 	}
 	return s.connectPath().single(out, beat)
 }

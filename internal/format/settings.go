@@ -48,8 +48,8 @@ type Settings struct {
 	// The rest belongs to the debezium and mongo-kafka formats.
 	KeyConverter   Converter        `env:"KEY_CONVERTER" section:"The Java connectors' formats" help:"The key.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
 	ValueConverter Converter        `env:"VALUE_CONVERTER" section:"The Java connectors' formats" help:"The value.converter that the Java connector ran with. The default is json for the debezium format, and string for mongo-kafka."`
-	KeyOptions     ConverterOptions `env:"KEY_CONVERTER_OPTIONS" section:"The Java connectors' formats" example:"decimal.format=numeric" help:"Options of the key's converter, under Connect's names: decimal.format and replace.null.with.default."`
-	ValueOptions   ConverterOptions `env:"VALUE_CONVERTER_OPTIONS" section:"The Java connectors' formats" example:"decimal.format=numeric" help:"Options of the value's converter, under Connect's names: decimal.format and replace.null.with.default."`
+	KeyOptions     ConverterOptions `env:"KEY_CONVERTER_OPTIONS" section:"The Java connectors' formats" example:"decimal.format=numeric" help:"Options of the key's converter, under Connect's names, such as decimal.format or scrub.invalid.names."`
+	ValueOptions   ConverterOptions `env:"VALUE_CONVERTER_OPTIONS" section:"The Java connectors' formats" example:"decimal.format=numeric" help:"Options of the value's converter, under Connect's names, such as decimal.format or scrub.invalid.names."`
 	Transforms     transform.Chain  `env:"TRANSFORMS" section:"The Java connectors' formats" example:"[{\"type\":\"ExtractField$Key\",\"field\":\"id\"}]" help:"Kafka Connect's transforms for the debezium and mongo-kafka formats, as a JSON list. Each has a type, that class's own options, and perhaps a predicate."`
 	Untransformed  Untransformed
 	Java           Java               `env:"CONNECTOR_JAVA" section:"The Java connectors' formats" envDefault:"17" help:"The release of Java that the Connect worker ran on, which decides how a few rare characters are escaped."`

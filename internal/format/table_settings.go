@@ -86,7 +86,7 @@ func (s Settings) Infers() bool { return s.SchemaSource() == avro.Infer || s.Key
 
 // Registers reports whether values or keys need a schema registry.
 func (s Settings) Registers() bool {
-	return s.Encoding.registers() || Encoding(s.KeyEncoding).registers()
+	return s.Encoding.registers() || Encoding(s.KeyEncoding).registers() || s.ConvertersRegister()
 }
 
 // metadata returns the facts that are columns. The other formats have them already.

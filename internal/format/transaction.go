@@ -2,6 +2,7 @@ package format
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -27,6 +28,8 @@ type Transactions interface {
 	Mark(record Record, id string, index, inCollection int64) Record
 	// Counts returns how many an event adds to the counts, given how many records it has had.
 	Counts(op change.Op, records int) int64
+	// Ready returns a confluent.MissingIDError for as long as Begin and End lack a schema's id.
+	Ready() error
 	// Begin returns the record that opens a transaction, if the format has one.
 	Begin(id string, at time.Time) (Record, bool)
 	// End returns the record that closes a transaction, unless a transform drops it.
@@ -54,7 +57,8 @@ func (s Settings) SameTransactionRecords(other Settings) bool {
 	}
 	key, value := s.converters()
 	otherKey, otherValue := other.converters()
-	return key == otherKey && value == otherValue && s.Java == other.Java && s.Transforms.String() == other.Transforms.String()
+	return key == otherKey && value == otherValue && s.Java == other.Java && s.Transforms.String() == other.Transforms.String() &&
+		(!s.ConvertersRegister() || maps.Equal(s.KeyOptions, other.KeyOptions) && maps.Equal(s.ValueOptions, other.ValueOptions) && slices.Equal(s.Registry.URLs, other.Registry.URLs))
 }
 
 // WriteTime returns when an event's write was made.
@@ -90,6 +94,8 @@ func (o *ownTransactions) Mark(record Record, id string, index, _ int64) Record 
 }
 
 func (*ownTransactions) Counts(_ change.Op, records int) int64 { return int64(records) }
+
+func (*ownTransactions) Ready() error { return nil }
 
 func (*ownTransactions) Begin(string, time.Time) (Record, bool) { return Record{}, false }
 

@@ -104,7 +104,7 @@ func TestHeartbeatGoesThroughTheTransforms(t *testing.T) {
 		`{"type":"Filter","predicate":{"type":"TopicNameMatches","pattern":"__.*"}}`:                                  " ",
 		`{"type":"ExtractField$Key","field":"id"}`:                                                                    " ",
 	} {
-		beat, due := mustSettings(t, "FORMAT=debezium", "TRANSFORMS=["+steps+"]").Heartbeat(new(Output), "app", token)
+		beat, due, _ := mustSettings(t, "FORMAT=debezium", "TRANSFORMS=["+steps+"]").Heartbeat(new(Output), "app", token)
 		if got := beat.Topic + " " + string(beat.Key); got != want || due != (want != " ") {
 			t.Errorf("%s gives %s, %t", steps, got, due)
 		}

@@ -52,7 +52,7 @@ func TestBytesEqualTheCapture(t *testing.T) {
 			for _, record := range goldentest.ReadLines[goldentest.Record](t, folder, name, "records.jsonl") {
 				if record.Step != nil {
 					want[*record.Step] = append(want[*record.Step], record.Comparable())
-				} else if beat, _ := profile.Format.Heartbeat(new(format.Output), name, idle); asCaptured("", beat) != record.Comparable() {
+				} else if beat, _, _ := profile.Format.Heartbeat(new(format.Output), name, idle); asCaptured("", beat) != record.Comparable() {
 					t.Errorf("heartbeat:\n got %s\nwant %s", asCaptured("", beat), record.Comparable())
 				}
 			}

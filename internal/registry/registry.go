@@ -62,6 +62,9 @@ func (s Settings) Lookup(ctx context.Context, subject string, schema Schema) (ui
 }
 
 func (s Settings) askID(ctx context.Context, path string, schema Schema) (uint32, error) {
+	if s.Normalize {
+		path += "?normalize=true"
+	}
 	answer, err := s.post(ctx, path, schema)
 	if err == nil && answer.ID == nil {
 		err = errors.New("the answer has no id: check TAILRACE_SCHEMA_REGISTRY_URL")
@@ -75,6 +78,7 @@ func (s Settings) askID(ctx context.Context, path string, schema Schema) (uint32
 // Verdict is what the registry says of a schema that is not yet registered.
 type Verdict struct {
 	Compatible bool
+	First      bool   // the subject has no version yet
 	Reasons    string // the registry's own, if it gives any
 }
 
@@ -84,7 +88,7 @@ func (s Settings) Check(ctx context.Context, subject string, schema Schema) (Ver
 	answer, err := s.post(ctx, "/compatibility/subjects/"+url.PathEscape(subject)+"/versions/latest?verbose=true", schema)
 	switch {
 	case errors.Is(err, ErrNotRegistered):
-		return Verdict{Compatible: true}, nil
+		return Verdict{Compatible: true, First: true}, nil
 	case err != nil:
 		return Verdict{}, fmt.Errorf("check a schema against the subject %s: %w", subject, err)
 	}

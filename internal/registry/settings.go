@@ -15,6 +15,8 @@ type Settings struct {
 	URLs         setting.List `env:"SCHEMA_REGISTRY_URL" example:"https://registry.example.com" help:"The address of the schema registry. Several are tried in turn."`
 	Strategy     Strategy     `env:"SCHEMA_REGISTRY_SUBJECT_STRATEGY" envDefault:"topic" help:"What a subject is named after, as in Confluent's subject name strategies."`
 	AutoRegister setting.Bool `env:"SCHEMA_REGISTRY_AUTO_REGISTER" envDefault:"true" help:"With false, schemas are only looked up, and someone else has to register them."`
+	// Normalize has the registry normalize a schema before it compares or stores it. Only a converter's options set it.
+	Normalize bool
 
 	Username     string         `env:"SCHEMA_REGISTRY_USERNAME" help:"The user name or API key for the registry's basic authentication."`
 	Password     setting.Secret `env:"SCHEMA_REGISTRY_PASSWORD" help:"The password or API secret for the registry's basic authentication."`

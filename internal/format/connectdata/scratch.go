@@ -15,6 +15,8 @@ import (
 // Scratch holds one goroutine's values until Reset, and what it has worked out
 // about schemas for longer. The zero value works.
 type Scratch struct {
+	IDs SchemaIDs // which outlive the schemas, since those can be worked out again
+
 	bytes  []byte // only grows, so a part cut from it stays intact
 	values []Value
 	text   []byte // the result of Value.Text
@@ -35,7 +37,7 @@ const (
 // Reset ends the life of all values.
 func (s *Scratch) Reset() {
 	if s.weight > keptWeight {
-		*s = Scratch{}
+		*s = Scratch{IDs: s.IDs}
 	}
 	clear(s.values) // they point into events
 	s.values = s.values[:0]

@@ -90,6 +90,7 @@ var wide = []workload{
 	{"foreign", "2 KB of non-ASCII text", &dataset{shape: foreign, count: 80_000}, catchingUp, nil},
 	{"binary", "8 KB binary fields", &dataset{shape: attachment, count: 30_000, large: true}, catchingUp, nil},
 	{"uuids", "UUID ids, updates", &dataset{shape: orderByUUID, count: 100_000, arrival: updated}, catchingUp, nil},
+	{"rare-ids", "1 KB inserts, one in 1,000 not built from the oplog", &dataset{shape: orderByRareID, count: 300_000}, catchingUp, nil},
 	{"compound", "Compound ids, snapshot", &dataset{shape: orderByCompoundID, count: 200_000, arrival: beforehand}, everyone, nil},
 	{"transactions", "Transactions of 25,000 inserts", &dataset{shape: order, count: 150_000, transaction: 25_000}, catchingUp, nil},
 	{"hot", "Updates to 10 documents", &dataset{shape: order, count: 100_000, arrival: updated, hot: 10}, catchingUp, nil},

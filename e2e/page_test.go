@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
@@ -148,17 +147,10 @@ func TestStatusPageShowsTheBridgeInABrowser(t *testing.T) {
 				Health: admin.Health{State: admin.Streaming, Lag: 0.1, Headroom: new(90_000.0)}})
 		}
 		worker.Collections[3].Name = "tenant_3." + strings.Repeat("long", 55)
-		worker.Collections[777].State, worker.Collections[777].Problem = admin.Parked, "the cause; `the remedy`"
-		address := stack.FreeAddress()
-		stop, err := admin.New(admin.Settings{Address: address}, "test", func() admin.View {
-			return admin.View{Name: "tenants", Time: time.Now(), Instance: &admin.Instance{ID: worker.Owner}, Workers: []admin.Worker{worker}}
-		}).Start(t.Context())
-		harness.Must(t, err)
-		t.Cleanup(stop)
-
-		page := openTab(t, browser, "http://"+address)
+		worker.Collections[777].State, worker.Collections[777].Problem = admin.Parked, "the cause; `tailrace remedy`"
+		page := openTab(t, browser, serveView(t, admin.View{Name: "tenants", Instance: &admin.Instance{ID: worker.Owner}, Workers: []admin.Worker{worker}}))
 		page.holds(`$$("#tiles i").length === 1000 && $("#rows .title").innerText === "tenant_777.orders"`)
-		page.shows("#problems code", "the remedy")
+		page.shows("#problems code", "tailrace remedy")
 		page.fitsEveryScreen("thousand")
 		page.do(chromedp.Click(chromedp.CSS("[data-key=rate] button")))
 		page.holds(`$("#rows .title").innerText === "tenant_998.orders"`)

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -328,4 +329,23 @@ func TestTableSettingsThatCannotWorkAreRefused(t *testing.T) {
 			t.Errorf("%s: %v", settings, err)
 		}
 	}
+}
+
+// A topic may hold any bytes as a key.
+func FuzzDeadKeyOfAnyBytesGetsARecord(f *testing.F) {
+	var encoders []*Encoder
+	for _, keys := range []string{"text", "avro", "protobuf", "json-schema", "connect"} {
+		e := newEncoder(f, "FORMAT=document", "ENCODING=connect", "METADATA_FIELDS=deleted", "KEY=namespace-id", "KEY_ENCODING="+keys, anyRegistry)
+		records, _ := e.Encode(new(Output), view(f, bsontest.OrderEvent()))
+		f.Add(records[0].Key)
+		encoders = append(encoders, e)
+	}
+	f.Fuzz(func(t *testing.T, key []byte) {
+		for _, e := range encoders {
+			e.OwnsKey(key)
+			if dead := e.Tombstone(new(Output), key, []byte(token)); dead.Value != nil && !json.Valid(dead.Value) {
+				t.Errorf("%q gives %s", key, dead.Value)
+			}
+		}
+	})
 }

@@ -71,7 +71,7 @@ func (d *demo) play(ctx context.Context) error {
 		return err
 	}
 	stage.Step("The schema has two more columns, and the same query has gone on")
-	return d.printResult(ctx)
+	return d.printResult(ctx, "Quito")
 }
 
 func order(id int, city string) bson.D {
@@ -125,11 +125,11 @@ func (d *demo) startQuery(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return d.printResult(ctx)
+	return d.printResult(ctx, "Oslo")
 }
 
-// printResult waits until the query has counted every order.
-func (d *demo) printResult(ctx context.Context) error {
+// printResult waits until the query has counted every order, with those of the city that was written last.
+func (d *demo) printResult(ctx context.Context, last string) error {
 	want, err := d.Orders.CountDocuments(ctx, bson.D{})
 	if err != nil {
 		return err
@@ -146,7 +146,7 @@ func (d *demo) printResult(ctx context.Context) error {
 			table += fmt.Sprintf("%-8s%8d%12.2f\n", city, count, revenue)
 			counted += count
 		}
-		if err != nil || counted != want {
+		if err != nil || counted != want || !strings.Contains(table, last) {
 			return errors.Join(err, fmt.Errorf("the query has counted %d orders of %d", counted, want))
 		}
 		fmt.Print(table)

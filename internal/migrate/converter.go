@@ -10,6 +10,9 @@ var converters = map[string]format.Converter{
 	"org.apache.kafka.connect.json.JsonConverter":            format.SchemaConverter,
 	"org.apache.kafka.connect.storage.StringConverter":       format.StringConverter,
 	"org.apache.kafka.connect.converters.ByteArrayConverter": format.BytesConverter,
+	"io.confluent.connect.avro.AvroConverter":                format.AvroConverter,
+	"io.confluent.connect.protobuf.ProtobufConverter":        format.ProtobufConverter,
+	"io.confluent.connect.json.JsonSchemaConverter":          format.JSONSchemaConverter,
 }
 
 var converterTable = table{
@@ -35,7 +38,7 @@ func (t *translation) converter(part string, likely format.Converter) format.Con
 		}
 	}
 	if chosen == "" {
-		t.refuse(option, "%s is not reproduced, only JsonConverter, StringConverter and ByteArrayConverter", class)
+		t.refuse(option, "%s is not reproduced, only JsonConverter, StringConverter, ByteArrayConverter and Confluent's three", class)
 		t.dismiss(option+".", "*", whyNoEffect)
 		return likely
 	}
@@ -47,20 +50,29 @@ func (t *translation) converter(part string, likely format.Converter) format.Con
 			"if the worker has another, copy its %s lines into this file and migrate again, or the records will differ", chosen, option)
 	}
 	if chosen == format.SchemaConverter || chosen == format.JSONConverter {
-		t.jsonConverterOptions(part)
+		t.set(option, strings.ToUpper(part)+"_CONVERTER_OPTIONS", strings.Join(t.changedOptions(option+".", converterOptions[format.SchemaConverter]...), ","))
+	} else if chosen.Registers() {
+		t.confluentConverter(part, chosen)
 	}
 	t.apply(option+".", converterTable)
 	t.set(option, strings.ToUpper(part)+"_CONVERTER", string(chosen))
 	return chosen
 }
 
-// jsonConverterOptions keeps those that differ from their defaults.
-func (t *translation) jsonConverterOptions(part string) {
-	var changed []string
-	for _, choices := range [][]string{{"decimal.format", "base64", "numeric"}, {"replace.null.with.default", "true", "false"}} {
-		if value := t.choose(part+".converter."+choices[0], choices[1:]...); value != choices[1] {
+// converterOptions has those that change each converter's bytes: a name, its default, and its other values.
+var converterOptions = map[format.Converter][][]string{
+	format.SchemaConverter:     {{"decimal.format", "base64", "numeric"}, {"replace.null.with.default", "true", "false"}},
+	format.AvroConverter:       {{"connect.meta.data", "true", "false"}, {"scrub.invalid.names", "false", "true"}},
+	format.ProtobufConverter:   {{"scrub.invalid.names", "false", "true"}, {"optional.for.nullables", "false", "true"}, {"wrapper.for.nullables", "false", "true"}},
+	format.JSONSchemaConverter: {{"decimal.format", "base64", "numeric"}, {"object.additional.properties", "true", "false"}},
+}
+
+// changedOptions returns those that differ from their defaults, as name=value.
+func (t *translation) changedOptions(prefix string, options ...[]string) (changed []string) {
+	for _, choices := range options {
+		if value := t.choose(prefix+choices[0], choices[1:]...); value != choices[1] {
 			changed = append(changed, choices[0]+"="+value)
 		}
 	}
-	t.set(part+".converter", strings.ToUpper(part)+"_CONVERTER_OPTIONS", strings.Join(changed, ","))
+	return changed
 }

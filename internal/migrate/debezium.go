@@ -16,7 +16,7 @@ func (t *translation) debezium() {
 	t.debeziumCollections()
 	t.set("connector.class", "FORMAT", string(format.Debezium))
 	key, value := t.converter("key", format.SchemaConverter), t.converter("value", format.SchemaConverter)
-	t.debeziumTopics(key == format.SchemaConverter || value == format.SchemaConverter)
+	t.debeziumTopics(key == format.SchemaConverter || value == format.SchemaConverter || key.Registers() || value.Registers())
 	t.debeziumSnapshot()
 	t.debeziumCursor()
 	t.debeziumFields()

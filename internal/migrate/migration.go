@@ -191,7 +191,7 @@ func (t *translation) validate() {
 			return
 		}
 	}
-	settings, err := config.Load(t.Environment())
+	settings, err := config.Load(t.validatedEnvironment())
 	if err == nil {
 		err = errors.Join(settings.Connector.Validate(), settings.ForCollections())
 	}

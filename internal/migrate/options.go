@@ -42,12 +42,12 @@ var debeziumTable = table{
 	same: []same{
 		{"tombstones.on.delete", "DEBEZIUM_TOMBSTONES", nil},
 		{"extended.headers.enabled", "DEBEZIUM_HEADERS", nil},
+		{"schema.name.adjustment.mode", "DEBEZIUM_SCHEMA_NAMES", nil},
 		{"heartbeat.interval.ms", "HEARTBEAT_INTERVAL", milliseconds},
 	},
 	fixed: []fixed{
 		{"transaction.metadata.factory", "io.debezium.pipeline.txmetadata.DefaultTransactionMetadataFactory", whyJava},
 		{"json.serialization.mode", "legacy", "only the legacy JSON is reproduced"},
-		{"schema.name.adjustment.mode field.name.adjustment.mode", "none", "names are not adjusted for Avro"},
 		{"sanitize.field.names", "false", "names are not adjusted for Avro"},
 		{"header.converter", "org.apache.kafka.connect.storage.SimpleHeaderConverter", "headers are written as SimpleHeaderConverter does"},
 		{"topic.naming.strategy", "io.debezium.schema.DefaultTopicNamingStrategy", whyJava + "; see TAILRACE_TOPIC"},
@@ -66,6 +66,7 @@ var debeziumTable = table{
 		{"signal.* notification.*", "`tailrace snapshot NS` takes a new snapshot, and the audit topic reports it"},
 		{"errors.max.retries retriable.restart.connector.wait.ms connection.validation.timeout.ms executor.shutdown.timeout.ms", whyRetried},
 		{"mongodb.connect.timeout.ms mongodb.server.selection.timeout.ms mongodb.socket.timeout.ms mongodb.heartbeat.frequency.ms mongodb.poll.interval.ms connect.backoff.* connect.max.attempts", whyRetried},
+		{"field.name.adjustment.mode", whyNoEffect}, // only the unwrap transform's own has one
 		{"custom.metric.tags custom.sanitize.pattern statistics.metrics.enabled openlineage.integration.*", whyMetrics},
 		{"guardrail.collections.* internal.* mongodb.connection.mode mongodb.connection.string.shard.params mongodb.members.auto.discover", "it tunes Debezium's own workings"},
 		{"topic.transaction cursor.oversize.skip.threshold snapshot.mode.* snapshot.query.mode* snapshot.locking.mode* snapshot.collection.filter.overrides* header.converter.*", whyNoEffect},

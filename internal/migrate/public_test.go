@@ -17,10 +17,6 @@ import (
 // refusedInPublic has the options for which each of those files is refused.
 var refusedInPublic = map[string][]string{
 	"041.json": {"transforms.JsonToStruct.type"}, // a Java class of its own
-	"064.json": {"key.converter", "value.converter"},
-	"081.json": {"value.converter"},
-	"107.json": {"value.converter"},
-	"133.json": {"key.converter", "value.converter"},
 }
 
 func TestPublicConnectorsGiveSettingsThatLoad(t *testing.T) {

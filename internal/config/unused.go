@@ -33,7 +33,7 @@ func lacksFormat(f format.Format) func(plan.Profile) bool {
 // Masks and exclusions have no prerequisite. They are welcome in any format,
 // since a collection can be renamed into one that shows its fields.
 var prerequisites = []prerequisite{
-	{settings: []string{"KEY_CONVERTER", "VALUE_CONVERTER", "CONNECTOR_JAVA"}, needs: "the debezium or mongo-kafka format",
+	{settings: []string{"KEY_CONVERTER*", "VALUE_CONVERTER*", "CONNECTOR_JAVA"}, needs: "the debezium or mongo-kafka format",
 		met: hasFormat(format.Debezium, format.MongoKafka)},
 	{settings: []string{"HEARTBEAT_*"}, needs: "the debezium or mongo-kafka format, both set for the whole connector",
 		met: hasFormat(format.Debezium, format.MongoKafka), forConnector: true},

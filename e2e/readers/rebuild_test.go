@@ -74,6 +74,8 @@ func rebuild(t failer, schema *avro.RecordSchema, record map[string]any) map[str
 		case !present || role == "metadata":
 		case role == "key":
 			id = column
+		case role == "fallback" && column == "null": // only an _id is kept when it is null
+			id = nil
 		case role == "extra":
 			for name, value := range valuesOfJSON(t, column.(string)).(map[string]any) {
 				put(t, document, append(path, name), value)

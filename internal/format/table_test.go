@@ -100,6 +100,14 @@ func TestEachValueGoesIntoAColumnThatHoldsIt(t *testing.T) {
 	}
 }
 
+func TestNullIDIsKeptBesideTheValueThatStandsForIt(t *testing.T) {
+	for sample, want := range map[string]string{`{"_id":1}`: `"_extra":"{\"_id\":null}"`, `{"_id":1}` + "\n" + `{"_id":{"$minKey":1}}`: `"_id__json":"null"`} {
+		if got := rows(t, sample, `{"_id":null}`); !strings.Contains(got, want) {
+			t.Errorf("after %s: %s", sample, got)
+		}
+	}
+}
+
 func TestFlattenedColumnsAreScalars(t *testing.T) {
 	got := rows(t, `{"_id":1,"a":{"b":1,"c":{"d":true}},"a_b":"own","tags":["x"]}`, `{"_id":1,"a":{"b":2,"c":{"d":"drift"},"7":1},"a_b":"own","tags":[]}
 {"_id":1,"a":{}}

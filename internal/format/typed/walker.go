@@ -228,7 +228,7 @@ func (w *Walker) columns(dst []byte, n *node, slots []bsoncore.Value) (_ []byte,
 			return dst, w.within(c.Path)
 		case value.Type == 0:
 			dst = appendShort(dst, c.absent)
-		case (value.Type == bsoncore.TypeNull || value.Type == bsoncore.TypeUndefined && !n.strict) && c.Optional:
+		case (value.Type == bsoncore.TypeNull || value.Type == bsoncore.TypeUndefined && !n.strict) && c.Optional && c.Role != schema.Fallback:
 			dst = appendShort(dst, c.null)
 		default:
 			if dst, ok = w.value(appendShort(dst, c.present), c.node, *value); !ok {

@@ -184,4 +184,3 @@ func (w *watch) failed(err error) {
 		w.Observer.Unusable(err)
 	}
 }
-

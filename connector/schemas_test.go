@@ -150,3 +150,15 @@ func TestReplayHasTheColumnsOfTheCollectionsOwnTopic(t *testing.T) {
 		}
 	})
 }
+
+func TestSnapshotOfSomeDocumentsWaitsForThatOfAParkedCollection(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation.Simulation, delivery string) {
+		insert(s, "users", 1, 2, 3)
+		s.RegistryOutage(20 * time.Second)
+		s.Start(typed("WATCH=db.*", delivery)...)
+		s.Settle()
+		s.AskForSome("users", `{"_id":{"$mod":[3,1]}}`)
+		time.Sleep(30 * time.Second)
+		s.CheckCompacted("users")
+	})
+}

@@ -74,8 +74,9 @@ func (r *requests) setControl(activity checkpoint.Activity) error {
 
 func (r *requests) isDue(request checkpoint.Request) bool {
 	// A repair was worked out for the topic as it is, and waits for what would change that.
-	// A snapshot of some documents must not take the place of one that is due.
-	if c := r.collections[request.Namespace]; (request.Kind == checkpoint.Repair || request.Copy != nil) && c != nil && c.Task.Due() {
+	// A snapshot of some documents must not take the place of one that is unfinished, even while its collection is parked.
+	if c := r.collections[request.Namespace]; (request.Kind == checkpoint.Repair || request.Copy != nil) && c != nil &&
+		(c.Task.Snapshot() != nil || c.Task.Purge() != nil) {
 		return false
 	}
 	return request.Worker == r.worker || request.Worker == "" && r.catalog.owns(request.Namespace)

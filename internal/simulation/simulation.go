@@ -250,8 +250,9 @@ func (s *Simulation) covers(last change.Position) bool {
 			return false
 		}
 	}
-	for _, request := range state.Requests { // one can wait for a snapshot, which a parked worker does not take
-		if state.Workers[state.Collections[request.Namespace].Worker].Report.Activity != checkpoint.Parked || request.Copy == nil {
+	for _, request := range state.Requests { // one can wait for a snapshot, which a parked collection does not take
+		record := state.Collections[request.Namespace]
+		if parked := record.Parked != nil || state.Workers[record.Worker].Report.Activity == checkpoint.Parked; !parked || request.Copy == nil {
 			return false
 		}
 	}

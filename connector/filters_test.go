@@ -75,3 +75,18 @@ func TestCrashUnderAChangeOfFilterLeavesNoKeyWithConsumersThatGoByPosition(t *te
 		})
 	}
 }
+
+func TestSnapshotOfSomeDocumentsWaitsForAWholeOneThatIsParked(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation.Simulation, delivery string) {
+		insert(s, "open", 1, 3)
+		s.Write(simulation.Write{Collection: "open", ID: 2, Oversize: true})
+		s.Start("WATCH=db.open", "FORMAT=document", delivery)
+		s.Settle()
+		s.AskForSome("open", oddIDs)
+		time.Sleep(2 * time.Second)
+		s.FixKafka()
+		time.Sleep(time.Minute)
+		s.Settle()
+		s.CheckCompacted("open")
+	})
+}

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/bufbuild/protocompile"
-	_ "github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/confluent"       // confluent/meta.proto
-	_ "github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/confluent/types" // confluent/type/decimal.proto
+	_ "github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/confluent"      // confluent/meta.proto
+	_ "github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/confluent/type" // confluent/type/decimal.proto
 	"github.com/iskorotkov/avro/v2"
 	"github.com/santhosh-tekuri/jsonschema/v5"
 	"google.golang.org/protobuf/proto"

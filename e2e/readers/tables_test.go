@@ -135,10 +135,10 @@ func TestEveryDocumentIsRebuiltFromItsRecord(t *testing.T) {
 			versions = append(versions, b.version)
 		}
 
-		last := b.version
+		// A document may now go into a column that came after it, and so need another version.
 		for i, document := range all {
-			if again := b.publish(document); !bytes.Equal(again.Key, records[i].Key) || b.version != last {
-				t.Fatalf("published again, document %d has the key %q for %q, and version %d follows %d", i, again.Key, records[i].Key, b.version, last)
+			if again := b.publish(document); !bytes.Equal(again.Key, records[i].Key) {
+				t.Fatalf("published again, document %d has the key %q for %q", i, again.Key, records[i].Key)
 			}
 			expectSameAt(t, b, versions[i], document, records[i])
 		}

@@ -22,7 +22,8 @@ type Misfit struct {
 func (w *Walker) place(slots []bsoncore.Value, n *node, l *layout, document []byte) bool {
 	firstStray, next := len(w.strays), 0
 	for at := 4; at < len(document)-1; {
-		s, start := &unknown, 0
+		var start int
+		s := &unknown
 		// Fields mostly come in the schema's order, which spares the map.
 		if next < len(l.sources) && l.sources[next].namedAt(document, at+1) {
 			s = &l.sources[next]

@@ -19,8 +19,8 @@ func printProtobuf(record *schema.Type, _ int) string {
 		file += "package " + namespace + ";\n"
 	}
 	p.typeOf(record)
-	for i := 0; i < len(p.queue); i++ {
-		p.message(p.queue[i])
+	for ; len(p.queue) > 0; p.queue = p.queue[1:] { // a message adds those of its fields
+		p.message(p.queue[0])
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.imports)) {
 		file += "import \"" + path + "\";\n"

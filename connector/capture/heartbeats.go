@@ -23,7 +23,7 @@ type heartbeats struct {
 
 	route  *publish.Route
 	last   time.Time
-	warned time.Time // of a missing id
+	warned time.Time // of a heartbeat that could not be made
 }
 
 // publish adds a heartbeat if one is due.
@@ -41,7 +41,7 @@ func (h *heartbeats) publish(ctx context.Context) (err error) {
 	})
 	if failure != nil && time.Since(h.warned) > time.Minute { // a heartbeat is not worth holding events back for
 		h.warned = time.Now()
-		h.log.Warn("heartbeats are left out until their schemas have ids", "cause", failure.Error())
+		h.log.Warn("heartbeats are left out", "cause", failure.Error())
 	}
 	if failure != nil {
 		h.last = time.Now()

@@ -39,8 +39,8 @@ func (i *inference) schemaOf(c *collection) (home string, _ checkpoint.Schema) {
 	return i.stored.Of(c.Record().Topic)
 }
 
-func (i *inference) encoderOf(ctx context.Context, c *collection, columns json.RawMessage) (*format.Encoder, error) {
-	encoder, err := format.New(ctx, c.Profile.Format, format.Collection{Connector: i.connector, Namespace: c.Namespace, Topic: c.Record().Topic,
+func (i *inference) encoderOf(c *collection, columns json.RawMessage) (*format.Encoder, error) {
+	encoder, err := format.New(c.Profile.Format, format.Collection{Connector: i.connector, Namespace: c.Namespace, Topic: c.Record().Topic,
 		Options: c.info.Options, ShardKey: c.info.ShardKey, IDType: c.Record().IDType, Withheld: c.Record().Withheld, Schema: columns})
 	if err != nil {
 		return nil, parkFor(checkpoint.Unencodable, schemaError{err})
@@ -67,7 +67,7 @@ func (i *inference) extend(ctx context.Context, c *collection, event *change.Eve
 		}
 	}
 	extended := func(schema checkpoint.Schema) (checkpoint.Schema, error) {
-		return i.extended(ctx, c, schema, sample, event)
+		return i.extended(c, schema, sample, event)
 	}
 	return i.reading.Retry(ctx, func(ctx context.Context) error { return i.store(ctx, c, extended) })
 }
@@ -94,8 +94,8 @@ func (i *inference) store(ctx context.Context, c *collection, extended func(chec
 }
 
 // extended returns a schema with a further version, unless the event needs none.
-func (i *inference) extended(ctx context.Context, c *collection, schema checkpoint.Schema, sample []bsoncore.Document, event *change.Event) (checkpoint.Schema, error) {
-	encoder, err := i.encoderOf(ctx, c, schema.Columns)
+func (i *inference) extended(c *collection, schema checkpoint.Schema, sample []bsoncore.Document, event *change.Event) (checkpoint.Schema, error) {
+	encoder, err := i.encoderOf(c, schema.Columns)
 	if err != nil {
 		return schema, err
 	}

@@ -86,7 +86,7 @@ func (s *schemas) evolve(ctx context.Context, c *collection, event *change.Event
 
 func (s *schemas) useLatest(ctx context.Context, c *collection) error {
 	home, stored := s.inference.schemaOf(c)
-	encoder, err := s.inference.encoderOf(ctx, c, stored.Columns)
+	encoder, err := s.inference.encoderOf(c, stored.Columns)
 	if err != nil {
 		return err
 	}

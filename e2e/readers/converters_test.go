@@ -91,7 +91,7 @@ func TestOtherLibrariesReadWhatTheConvertersWrite(t *testing.T) {
 		{"protobuf", "optional.for.nullables=true", "protobuf", true},
 		{"json-schema-registry", "decimal.format=numeric,object.additional.properties=false", "json-schema", true},
 	} {
-		encoder, err := format.New(t.Context(), settingsOf(t, "FORMAT=mongo-kafka", "MONGO_KAFKA_PUBLISH=document", "MONGO_KAFKA_VALUE_SCHEMA=infer",
+		encoder, err := format.New(settingsOf(t, "FORMAT=mongo-kafka", "MONGO_KAFKA_PUBLISH=document", "MONGO_KAFKA_VALUE_SCHEMA=infer",
 			"VALUE_CONVERTER="+c.converter, "VALUE_CONVERTER_OPTIONS="+c.options), format.Collection{Namespace: orders})
 		check(t, err)
 		var out format.Output

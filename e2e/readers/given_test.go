@@ -33,7 +33,7 @@ func TestAvroSchemaServesTheOtherEncodings(t *testing.T) {
 	const want = `map[_id:-7 box:map[sides:[1 2]] gaps:[1 <nil>] mixed:[1 "a"] n__double:2.5 next:{"_id":8} none:map[] state:paid ` +
 		`stock:map[a:[1] b:[]] tax:-1/100 unit:kg unit_price:-199/10 weight:0.5]`
 	for _, encoding := range []string{"protobuf", "json-schema", "connect"} {
-		encoder, err := format.New(t.Context(), settingsOf(t, "FORMAT=document", "ENCODING="+encoding, "AVRO_SCHEMA="+path), format.Collection{DryRun: true})
+		encoder, err := format.New(settingsOf(t, "FORMAT=document", "ENCODING="+encoding, "AVRO_SCHEMA="+path), format.Collection{DryRun: true})
 		check(t, err)
 		records, err := encoder.Encode(new(format.Output), snapshotOf(t, bsontest.Parse(document)))
 		check(t, err)

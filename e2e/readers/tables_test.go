@@ -2,7 +2,6 @@ package readers
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -53,7 +52,7 @@ func newBridge(t failer, variables ...string) *bridge {
 
 func (b *bridge) restart() {
 	var err error
-	b.encoder, err = format.New(context.Background(), b.settings, format.Collection{Namespace: orders, Schema: b.stored})
+	b.encoder, err = format.New(b.settings, format.Collection{Namespace: orders, Schema: b.stored})
 	check(b.t, err)
 	b.accept()
 }

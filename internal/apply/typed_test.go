@@ -18,7 +18,7 @@ func TestRowOfATypedTableIsRefusedWithItsRemedy(t *testing.T) {
 	}
 	for _, shape := range []format.Format{format.Event, format.Document} {
 		for _, encoding := range []format.Encoding{format.Avro, format.Protobuf, format.JSONSchema, format.Connect} {
-			encoder, err := format.New(t.Context(), format.Settings{Format: shape, Encoding: encoding, Key: format.KeyID}, format.Collection{Namespace: event.Namespace(), DryRun: true})
+			encoder, err := format.New(format.Settings{Format: shape, Encoding: encoding, Key: format.KeyID}, format.Collection{Namespace: event.Namespace(), DryRun: true})
 			if err != nil {
 				t.Fatal(err)
 			}

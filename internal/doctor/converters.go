@@ -56,7 +56,7 @@ func (e *checker) checkConverters(ctx context.Context, s inventory) (all finding
 func (e *checker) sampleSchemas(ctx context.Context, name change.Namespace, info source.Info, topic string) ([]*confluent.MissingIDError, error) {
 	const size = 100
 	profile := e.settings.For(name)
-	encoder, err := format.New(ctx, profile.Format, format.Collection{Connector: e.settings.Name, Namespace: name, Topic: topic, Options: info.Options, ShardKey: info.ShardKey})
+	encoder, err := format.New(profile.Format, format.Collection{Connector: e.settings.Name, Namespace: name, Topic: topic, Options: info.Options, ShardKey: info.ShardKey})
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ import (
 const sampled = 1000
 
 // checkFormats makes each collection's encoder, as the bridge will. It asks no schema registry.
-func (e *checker) checkFormats(ctx context.Context, s inventory) (all findings) {
+func (e *checker) checkFormats(_ context.Context, s inventory) (all findings) {
 	if s.unlisted != nil {
 		return unchecked(s.unlisted)
 	}
@@ -28,7 +28,7 @@ func (e *checker) checkFormats(ctx context.Context, s inventory) (all findings) 
 		if info.Kind == "" {
 			return false
 		}
-		_, faults[name] = format.New(ctx, e.settings.For(name).Format,
+		_, faults[name] = format.New(e.settings.For(name).Format,
 			format.Collection{Connector: e.settings.Name, Namespace: name, Options: info.Options, ShardKey: info.ShardKey, DryRun: true})
 		return faults[name] != nil
 	}), Fault, "%s cannot be encoded", func(first string) string {

@@ -55,7 +55,7 @@ func (e *checker) checkSchemas(ctx context.Context, s inventory) (all findings) 
 func (e *checker) subjectsOf(ctx context.Context, name change.Namespace, info source.Info, state checkpoint.State) (subjects []format.Subject, err error) {
 	profile, topic := e.settings.For(name), e.settings.TopicOf(name, state.Collections[name].Topic)
 	_, stored := state.Schemas.Of(topic)
-	encoder, err := format.New(ctx, profile.Format, format.Collection{Connector: e.settings.Name, Namespace: name, Options: info.Options, ShardKey: info.ShardKey,
+	encoder, err := format.New(profile.Format, format.Collection{Connector: e.settings.Name, Namespace: name, Options: info.Options, ShardKey: info.ShardKey,
 		Schema: stored.Columns, DryRun: true})
 	if err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ func routedEncoder(t testing.TB, variables ...string) (*Encoder, error) {
 	if err := s.Validate(); err != nil {
 		return nil, err
 	}
-	return New(t.Context(), s, Collection{Connector: "app", Namespace: orders, DryRun: true})
+	return New(s, Collection{Connector: "app", Namespace: orders, DryRun: true})
 }
 
 func headerText(record Record, name string) string { return string(header(record, name)) }
@@ -176,7 +176,7 @@ func TestDocumentAndKeyRecordsHaveTheWritesTime(t *testing.T) {
 
 func TestPlainKeyForgetsTheTypeOfAnotherField(t *testing.T) {
 	for stored, parks := range map[string]bool{"number": false, "other:number": false, "number:string": false, "number:number": true} {
-		e, _ := New(t.Context(), mustSettings(t, "KEY=plain", "KEY_FIELD=number"), Collection{Namespace: orders, IDType: stored})
+		e, _ := New(mustSettings(t, "KEY=plain", "KEY_FIELD=number"), Collection{Namespace: orders, IDType: stored})
 		if _, err := e.Encode(&Output{}, streamed(t, "insert", isA)); (err != nil) != parks {
 			t.Errorf("after %s: %v", stored, err)
 		}

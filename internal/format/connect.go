@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"tailrace/internal/extjson"
-	"tailrace/internal/format/confluent"
 	"tailrace/internal/format/connectdata"
 	"tailrace/internal/format/transform"
 	"tailrace/internal/registry"
@@ -112,17 +111,16 @@ func (p *connectPath) emit(out *Output, from *connectdata.Record) (err error) {
 	return out.connect.Err()
 }
 
-// single returns a heartbeat or a transaction's record, unless a transform drops it or fails on it.
-// The only error is a confluent.MissingIDError.
+// single returns a heartbeat or a transaction's record, unless a transform drops it.
 func (p *connectPath) single(out *Output, from *connectdata.Record) (_ Record, kept bool, _ error) {
-	err := p.emit(out, from)
-	if missing, lacks := errors.AsType[*confluent.MissingIDError](err); lacks {
-		return Record{}, false, missing
+	topic := from.Topic
+	if err := p.emit(out, from); err != nil {
+		return Record{}, false, fmt.Errorf("the record for topic %s: %w", topic, err)
 	}
-	if err == nil && len(out.records) > 0 {
-		return out.records[0], true, nil
+	if len(out.records) == 0 {
+		return Record{}, false, nil
 	}
-	return Record{}, false, nil
+	return out.records[0], true, nil
 }
 
 func (o *Output) convert(c connectdata.Converter, topic string, value connectdata.Value) ([]byte, error) {

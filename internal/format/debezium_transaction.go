@@ -34,7 +34,7 @@ type debeziumTransactions struct {
 }
 
 func newDebeziumTransactions(s Settings) *debeziumTransactions {
-	return &debeziumTransactions{connect: s.connectPath(), topic: s.Untransformed.TransactionTopic, skip: s.Skip, ready: !s.ConvertersRegister(),
+	return &debeziumTransactions{connect: s.connectPath(), topic: s.Untransformed.TransactionTopic, skip: s.Skip,
 		transforms: s.Debezium.transforms() || !s.Transforms.OnlyRoutes()}
 }
 

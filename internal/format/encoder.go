@@ -1,7 +1,6 @@
 package format
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -64,9 +63,7 @@ type Encoder struct {
 type layout func(out *Output, event *change.Event) error
 
 // New returns an Encoder for validated settings.
-func New(_ context.Context, s Settings, c Collection) (*Encoder, error) { return newEncoderOf(s, c) }
-
-func newEncoderOf(s Settings, c Collection) (*Encoder, error) {
+func New(s Settings, c Collection) (*Encoder, error) {
 	filter, err := newFilter(s.Fields, c.ShardKey)
 	if err != nil {
 		return nil, err

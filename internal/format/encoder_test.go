@@ -38,7 +38,7 @@ func mustSettings(t testing.TB, variables ...string) Settings {
 
 func newEncoder(t testing.TB, variables ...string) *Encoder {
 	t.Helper()
-	e, err := New(t.Context(), mustSettings(t, variables...), Collection{Connector: "app", Namespace: orders, DryRun: true})
+	e, err := New(mustSettings(t, variables...), Collection{Connector: "app", Namespace: orders, DryRun: true})
 	if err != nil {
 		t.Fatal(err)
 	}

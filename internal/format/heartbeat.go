@@ -44,8 +44,7 @@ var (
 )
 
 // Heartbeat returns the imitated connector's heartbeat for a stream that has reached
-// position, if it has one. One that a transform drops, or fails on, is left out.
-// The only error is a confluent.MissingIDError.
+// position, if it has one. One that a transform drops is not due.
 func (s Settings) Heartbeat(out *Output, connector string, position change.Position) (_ Record, due bool, _ error) {
 	out.reset()
 	scratch, beat := &out.connect, out.newConnectRecord(0, s.untransformedHeartbeatName(connector))

@@ -16,7 +16,7 @@ var nameAndCity = fields.Settings{Include: []string{"name", "address.city", "ite
 
 func includingEncoder(t *testing.T, rules fields.Settings, collection format.Collection) *format.Encoder {
 	t.Helper()
-	encoder, err := format.New(t.Context(), format.Settings{Format: format.Event, Encoding: format.Relaxed, Key: format.KeyID, Fields: rules}, collection)
+	encoder, err := format.New(format.Settings{Format: format.Event, Encoding: format.Relaxed, Key: format.KeyID, Fields: rules}, collection)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,7 +52,7 @@ func TestIncludeListLeavesOnlyItsPaths(t *testing.T) {
 
 func TestIncludeListMustHoldTheShardKey(t *testing.T) {
 	for key, refused := range map[string]bool{"_id": false, "address.city": false, "name.a": false, "address": true, "names": true} {
-		_, err := format.New(t.Context(), format.Settings{Fields: nameAndCity}, format.Collection{ShardKey: []string{key}})
+		_, err := format.New(format.Settings{Fields: nameAndCity}, format.Collection{ShardKey: []string{key}})
 		if (err != nil) != refused {
 			t.Errorf("the shard key %s: %v", key, err)
 		}

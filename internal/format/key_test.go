@@ -65,7 +65,7 @@ func TestPlainKeyRefusesASecondType(t *testing.T) {
 		{`7.0`, "7 =>"},
 		{`"7"`, "error: this _id is of type string and earlier ones were of type number"},
 	} {
-		e, _ := New(t.Context(), s, Collection{Namespace: orders, IDType: idType}) // as after a restart
+		e, _ := New(s, Collection{Namespace: orders, IDType: idType}) // as after a restart
 		if got := brief(e.Encode(new(Output), row(t, bsontest.Parse(`{"_id":`+c[0]+`}`)))); !strings.HasPrefix(got, c[1]) {
 			t.Errorf("%s: %s", c[0], got)
 		}

@@ -32,7 +32,7 @@ func (e *Encoder) rows(documents []bsoncore.Document) (rows []typed.Row) {
 // Infer returns the table that a sample would give in the document format, whatever
 // format and encoding the settings name, and the rows from which it was learned.
 func Infer(s Settings, c Collection, sample []bsoncore.Document) (*infer.Table, []typed.Row, error) {
-	e, err := newEncoderOf(Settings{Fields: s.Fields, Projection: s.Projection}, c)
+	e, err := New(Settings{Fields: s.Fields, Projection: s.Projection}, c)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -140,7 +140,7 @@ func TestWhatNoColumnKeepsExactlyHasTheRawHeader(t *testing.T) {
 func TestHiddenFieldIsInNoSchema(t *testing.T) {
 	for _, format := range []string{"document", "event"} {
 		s := mustSettings(t, "FORMAT="+format, "ENCODING=protobuf", anyRegistry, "FIELDS_EXCLUDE=secret,lines.secret", "FIELDS_MASK=card", "FIELDS_RENAME=secretly=openly")
-		e, err := newEncoderOf(s, Collection{Namespace: orders, Withheld: []string{"withheld"}, DryRun: true})
+		e, err := New(s, Collection{Namespace: orders, Withheld: []string{"withheld"}, DryRun: true})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -157,7 +157,7 @@ func TestHiddenFieldIsInNoSchema(t *testing.T) {
 
 func TestRecordWaitsOnlyForAVersionThatItNeeds(t *testing.T) {
 	s := mustSettings(t, "FORMAT=document", "ENCODING=avro", "AVRO_SCHEMA=infer", anyRegistry)
-	e, _ := newEncoderOf(s, Collection{Namespace: orders})
+	e, _ := New(s, Collection{Namespace: orders})
 	expect := func(document, want string) {
 		t.Helper()
 		records, err := e.Encode(new(Output), row(t, bsontest.Parse(document)))
@@ -181,10 +181,10 @@ func TestRecordWaitsOnlyForAVersionThatItNeeds(t *testing.T) {
 	expect(`{"_id":1,"n":3}`, "000000000802020600")
 
 	s.Metadata = Metadata{"op"}
-	e, _ = newEncoderOf(s, Collection{Namespace: orders, Schema: stored})
+	e, _ = New(s, Collection{Namespace: orders, Schema: stored})
 	expect(`{"_id":1,"n":3}`, "3 [_op string]")
 	s.Flatten = "_"
-	if _, err := newEncoderOf(s, Collection{Namespace: orders, Schema: stored}); err == nil || !strings.Contains(err.Error(), "TAILRACE_FLATTEN") {
+	if _, err := New(s, Collection{Namespace: orders, Schema: stored}); err == nil || !strings.Contains(err.Error(), "TAILRACE_FLATTEN") {
 		t.Errorf("with another FLATTEN: %v", err)
 	}
 }
@@ -193,7 +193,7 @@ func TestEarlierVersionIgnoresLaterMetadata(t *testing.T) {
 	first := newEncoder(t, "FORMAT=document", "ENCODING=connect", "METADATA_FIELDS=op")
 	event := write(t, "insert", `"fullDocument":{"_id":1,"n":2}`)
 	records, _ := first.Encode(new(Output), event)
-	later, _ := newEncoderOf(mustSettings(t, "FORMAT=document", "ENCODING=connect", "METADATA_FIELDS=op,time"), Collection{Schema: first.Accepted().Stored})
+	later, _ := New(mustSettings(t, "FORMAT=document", "ENCODING=connect", "METADATA_FIELDS=op,time"), Collection{Schema: first.Accepted().Stored})
 	at, err := later.At(ConnectVersion(records[0].Value))
 	if err != nil {
 		t.Fatal(err)

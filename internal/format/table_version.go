@@ -223,7 +223,7 @@ func (e *Encoder) At(number int) (*Encoder, error) {
 		}
 		c.Schema = earlier.Marshal()
 	}
-	at, err := newEncoderOf(e.settings, c)
+	at, err := New(e.settings, c)
 	if err != nil || at.versions == nil {
 		return at, err
 	}

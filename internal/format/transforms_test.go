@@ -111,6 +111,17 @@ func TestHeartbeatGoesThroughTheTransforms(t *testing.T) {
 	}
 }
 
+func TestTransformThatFailsOnATransactionsRecordIsAnError(t *testing.T) {
+	settings := mustSettings(t, "FORMAT=debezium", `TRANSFORMS=[{"type":"ExtractField$Value","field":"after"}]`)
+	settings.Untransformed.TransactionTopic = "app.transaction"
+	if err := settings.Transactions().Ready(); err == nil || !strings.Contains(err.Error(), "app.transaction") {
+		t.Errorf("the transaction's records would be left out, with the error %v", err)
+	}
+	if _, _, err := settings.Heartbeat(new(Output), "app", token); err == nil {
+		t.Error("the heartbeat is left out without an error")
+	}
+}
+
 func TestDataModelGivesTheSameBytesAsTheDirectFormats(t *testing.T) {
 	folder := goldentest.Folder(t)
 	for _, settings := range []string{"FORMAT=debezium", "FORMAT=debezium KEY_CONVERTER=string VALUE_CONVERTER=json-schemas", "FORMAT=mongo-kafka VALUE_CONVERTER=json-schemas KEY_CONVERTER=bytes"} {

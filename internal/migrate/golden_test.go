@@ -67,7 +67,7 @@ func TestBytesEqualTheCapture(t *testing.T) {
 
 func comparableRecords(t *testing.T, profile plan.Profile, event *change.Event) (all []string) {
 	topic, _ := profile.Format.Topic(profile.Topic, "app", event.Namespace())
-	encoder, err := format.New(t.Context(), profile.Format, format.Collection{Connector: "app", Namespace: event.Namespace(), Topic: topic})
+	encoder, err := format.New(profile.Format, format.Collection{Connector: "app", Namespace: event.Namespace(), Topic: topic})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -164,7 +164,7 @@ func TestDigestsAgreeExactlyWhereDocumentsDo(t *testing.T) {
 			read.Headers = []broker.Header{{Key: format.HeaderRaw, Value: []byte(test.read.raw)}}
 			encoded.Headers = []format.Header{{Key: format.HeaderRaw, Value: []byte(test.encoded.raw)}}
 		}
-		encoder, err := Collection{Format: format.Settings{Format: format.Document, Encoding: test.encoding}}.newEncoder(t.Context(), nil)
+		encoder, err := Collection{Format: format.Settings{Format: format.Document, Encoding: test.encoding}}.newEncoder(nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -37,8 +37,8 @@ type Collection struct {
 // visitor takes a document, its event and its record, which are valid during the call.
 type visitor func(document bsoncore.Document, row *change.Event, record *format.Record, optional bool) error
 
-func (c Collection) newEncoder(ctx context.Context, schema json.RawMessage) (*format.Encoder, error) {
-	return format.New(ctx, c.Format, format.Collection{Connector: c.Connector, Namespace: c.Namespace, Options: c.Info.Options, ShardKey: c.Info.ShardKey,
+func (c Collection) newEncoder(schema json.RawMessage) (*format.Encoder, error) {
+	return format.New(c.Format, format.Collection{Connector: c.Connector, Namespace: c.Namespace, Options: c.Info.Options, ShardKey: c.Info.ShardKey,
 		Schema: schema, DryRun: true})
 }
 

@@ -34,7 +34,7 @@ func (v *versions) load(ctx context.Context) (err error) {
 	c := v.collection
 	v.byID, v.encoders = map[uint32]int{}, map[int]*format.Encoder{}
 	if !c.Format.Infers() {
-		v.latest, err = c.newEncoder(ctx, nil)
+		v.latest, err = c.newEncoder(nil)
 		return err
 	}
 	state, err := v.bridge.Store.Load(ctx)
@@ -43,7 +43,7 @@ func (v *versions) load(ctx context.Context) (err error) {
 	}
 	record := state.Collections[c.Namespace]
 	_, schema := state.Schemas.Of(record.Topic)
-	v.latest, err = c.newEncoder(ctx, schema.Columns)
+	v.latest, err = c.newEncoder(schema.Columns)
 	if err != nil {
 		return err
 	}

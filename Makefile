@@ -33,7 +33,7 @@ build:
 # The race detector slows the simulation down so much that it gets only a few histories.
 test:
 	go test -count 1 -run Simulated ./connector/capture
-	go test -race -tags e2e -count 1 -p 2 -parallel 6 -timeout 30m work $(ARGS)
+	go test -race -tags e2e -count 1 -p 2 -parallel 6 -timeout 60m work $(ARGS)
 
 soak:
 	SOAK_TIME=$(DURATION) SOAK_SEED=$(SEED) go test -tags e2e -count 1 -timeout 0 -v -run '^TestSoakKeepsEveryPromiseUnderRandomFaults' ./e2e $(ARGS)

@@ -30,9 +30,10 @@ build:
 
 # The pattern work is every package of both modules in go.work.
 # Scenarios mostly wait on servers, so more of them run at once than there are cores.
-# The race detector slows the simulation down so much that it gets only a few histories.
+# The race detector slows the simulation down so much that it gets only a few histories,
+# and adds allocations of its own.
 test:
-	go test -count 1 -run Simulated ./connector/capture
+	go test -count 1 -run 'Simulated|AllocatesNothing' ./connector/capture ./internal/format
 	go test -race -tags e2e -count 1 -p 2 -parallel 6 -timeout 60m work $(ARGS)
 
 soak:

@@ -43,7 +43,7 @@ func TestRESTChangesNeedTheToken(t *testing.T) {
 	foreign.Set("Sec-Fetch-Site", "cross-site")
 	answers(guarded, "PUT /pause", foreign, http.StatusForbidden, "")
 	answers(guarded, "GET /pause", restLogin, http.StatusMethodNotAllowed, "")
-	answers(guarded, "PUT /config", restLogin, http.StatusMethodNotAllowed, "from the environment")
+	answers(guarded, "PUT /config", restLogin, http.StatusMethodNotAllowed, "from a file or the environment")
 	s.awaitTasks(guarded, "RUNNING", "RUNNING")
 
 	answers(guarded, "PUT /pause", with("bearer "+restToken), http.StatusAccepted, "")

@@ -17,8 +17,9 @@ const (
 	// farAway is the round trip to Kafka from which waiting, and not the work, limits a worker.
 	farAway = 8 * time.Millisecond
 	// usefulBatch is the bytes for a partition below which a broker spends more on a batch than on its records.
-	usefulBatch = 32 << 10
-	widest      = 4 // the most that a record set grows to, in multiples of its usual size
+	usefulBatch  = 32 << 10
+	largestUsual = 2 << 20 // bytes of a record set that has not grown
+	widest       = 4       // the most that a record set grows to, in multiples of its usual size
 )
 
 // Route is the way to a topic.
@@ -81,7 +82,7 @@ type Queue struct {
 // NewQueue returns a queue that takes records until ctx, the publisher's, ends.
 func NewQueue(ctx context.Context, producer Producer, buffer *budget.Budget) *Queue {
 	// Near the broker, larger record sets only cost CPU.
-	return &Queue{ctx: ctx, producer: producer, budget: buffer, usual: int(min(buffer.Size()/16, 2<<20)),
+	return &Queue{ctx: ctx, producer: producer, budget: buffer, usual: int(min(buffer.Size()/16, largestUsual)),
 		sends: make(chan *pendingSend, 2), idle: make(chan struct{}, 1)}
 }
 
@@ -126,7 +127,8 @@ func (q *Queue) IsThin() bool {
 	return q.open != nil && q.open.isThin() && time.Since(q.open.opened) < longestFill
 }
 
-func (p *pendingSend) isThin() bool { return p.partitions*usefulBatch > p.limit }
+// isThin is false where only a small BUFFER makes the batches small, since that is meant to keep record sets small.
+func (p *pendingSend) isThin() bool { return p.partitions*usefulBatch > max(p.limit, largestUsual) }
 
 // widen lets the open record set grow while its batches are small, or while others wait for a distant
 // broker, since each takes a round trip. It leaves half of the budget to the other workers.

@@ -123,12 +123,12 @@ func TestFlattenedColumnsAreScalars(t *testing.T) {
 }
 
 func TestWhatNoColumnKeepsExactlyHasTheRawHeader(t *testing.T) {
-	e := newEncoder(t, "FORMAT=document", "ENCODING=json-schema", anyRegistry)
 	for want, document := range map[string]*bsoncore.DocumentBuilder{
 		`{"_id":1,"a":1,"_extra":"{\"a\":2}"}`:          bsoncore.NewDocumentBuilder().AppendInt32("_id", 1).AppendInt32("a", 1).AppendInt32("a", 2),
 		"{\"_id\":1,\"b\":\"\ufffd\"}":                  bsoncore.NewDocumentBuilder().AppendInt32("_id", 1).AppendString("b", "\xff"),
 		"{\"_id\":1,\"_extra\":\"{\\\"\ufffd\\\":1}\"}": bsoncore.NewDocumentBuilder().AppendInt32("_id", 1).AppendInt32("\xff", 1),
 	} {
+		e := newEncoder(t, "FORMAT=document", "ENCODING=json-schema", anyRegistry)
 		raw := document.Build()
 		records, err := e.Encode(new(Output), row(t, raw))
 		if err != nil || string(records[0].Value[5:]) != want || !bytes.Equal(headerValue(records[0].Headers, HeaderRaw), raw) {
